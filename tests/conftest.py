@@ -1,0 +1,15 @@
+from hypothesis import HealthCheck, settings
+
+# The same examples on every run, and no time limits: a busy machine is not a failure.
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+# For a wider search: pytest --hypothesis-profile=thorough
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), max_examples=1000, derandomize=False
+)
+settings.load_profile("quick")
