@@ -57,7 +57,10 @@ def scalar_to_days(value: Any) -> float:
     """Convert one of `DATES` or `DURATIONS`; NaT becomes NaN."""
     if value != value:
         return math.nan
-    if isinstance(value, np.generic):
+    if isinstance(value, (np.datetime64, np.timedelta64)):
+        unit, step = np.datetime_data(value.dtype)
+        if unit in _TICKS_PER_DAY:  # several times faster than an array of one
+            return float(_ticks_to_days(int(value.view(np.int64)) * step, unit))
         return float(array_to_days(np.array([value]))[0])
     if isinstance(value, dt.datetime):
         value = value - (_EPOCH if value.utcoffset() is None else _UTC_EPOCH)
@@ -72,13 +75,23 @@ def without_zone(column: Any) -> Any:
     Left to itself, NumPy would make a Python object of every row. Other input is returned as is.
     """
     dtype = getattr(column, "dtype", None)
+    categories = getattr(dtype, "categories", None)
+    if hasattr(categories, "tz"):
+        return without_zone(
+            column.dtype.categories.array.take(_stored(column).codes, allow_fill=True)
+        )
     if hasattr(dtype, "pyarrow_dtype") and column.dtype.kind in "mM":
-        return getattr(column, "array", column).__arrow_array__()
+        return _stored(column).__arrow_array__()
     if hasattr(dtype, "tz"):
         return column.to_numpy(dtype=column.dtype.base)
     if hasattr(dtype, "freq"):
-        return getattr(column, "array", column).to_timestamp()
+        return _stored(column).to_timestamp()
     return column
+
+
+def _stored(column: Any) -> Any:
+    """Give the array inside a Series or an Index, or the column itself if it is that array."""
+    return getattr(column, "array", column)
 
 
 def zone_name(date: Any) -> str | None:

@@ -5,6 +5,7 @@ bad row of any kind, and the error quotes what was given there. pandas is not a 
 types are recognised by their methods.
 """
 
+import functools
 import math
 import numbers
 import reprlib
@@ -21,6 +22,7 @@ from gp import _dates
 Array = npt.NDArray[np.float64]
 
 _NUMBERS = (float, int, np.bool_, Decimal, numbers.Real)
+_FLOAT64 = np.dtype(np.float64)
 _BLOCK_ROWS = 1 << 16  # checked at a time, so that a memory map may be larger than memory
 
 
@@ -37,6 +39,9 @@ class Layout:
     def read(self, points: Any, name: str = "xo") -> Array:
         """Read new points into the training shape, (m,) or (m, d); m may be 0."""
         d = self.n_columns
+        row_shape = () if self.ndim == 1 else (d,)
+        if _is_plain(points) and points.shape[1:] == row_shape and not any(self.dated):
+            return read_only(points.copy())
         if self.names is not None and _is_frame(points):
             picked = _match(_labels(points), self.names, name)
             array, given = _read_frame(points, picked, name)
@@ -134,6 +139,8 @@ def read_only(array: Array) -> Array:
 
 def _read(values: Any, name: str, row_length: int = 1) -> tuple[Array, Layout]:
     """Read anything; where `row_length` is over 1, a flat sequence that long is one row."""
+    if row_length == 1 and _is_plain(values):
+        return read_only(values.copy()), _plain_layout(values.shape[1:])
     if _is_frame(values):
         return _read_frame(values, range(len(values.columns)), name)
     raw = _as_array(values, name)
@@ -149,7 +156,7 @@ def _read(values: Any, name: str, row_length: int = 1) -> tuple[Array, Layout]:
 
     if raw.dtype.kind in "biuf" and not isinstance(raw, np.ma.MaskedArray):
         # The copy of a memory map keeps the class, but has no file.
-        mapped = isinstance(raw, np.memmap) and raw.filename and raw.dtype == np.float64
+        mapped = isinstance(raw, np.memmap) and raw.filename and raw.dtype == _FLOAT64
         array = raw.view() if mapped else np.array(raw, dtype=np.float64, order="C")
         layout = Layout(raw.ndim, d, names, (False,) * d)
     else:
@@ -159,6 +166,22 @@ def _read(values: Any, name: str, row_length: int = 1) -> tuple[Array, Layout]:
         sources = [values] if raw.ndim == 1 and _is_sequence(values) else columns
         layout = Layout(raw.ndim, d, names, dated, _timezone(sources, dated))
     return _checked(array, columns, layout, name), layout
+
+
+def _is_plain(values: Any) -> bool:
+    """Recognise what needs only copying: on small problems, the general route would dominate."""
+    return (
+        type(values) is np.ndarray
+        and values.dtype == _FLOAT64
+        and 1 <= values.ndim <= 2
+        and 0 < int(np.count_nonzero(np.isfinite(values))) == values.size
+    )
+
+
+@functools.cache
+def _plain_layout(row_shape: tuple[int, ...]) -> Layout:
+    d = math.prod(row_shape)
+    return Layout(1 + len(row_shape), d, None, (False,) * d)
 
 
 def _read_frame(frame: Any, picked: Sequence[int], name: str) -> tuple[Array, Layout]:
@@ -260,7 +283,7 @@ def _convert_column(column: npt.NDArray[Any]) -> tuple[Array, bool]:
         floats, dated = _convert_column(column.data)
         return np.where(column.mask, np.nan, floats), dated
     kind = column.dtype.kind
-    if kind in "biuf":
+    if kind in "biuf" or (kind == "O" and set(map(type, column)) == {float}):
         return np.asarray(column, dtype=np.float64), False
     if kind in "mM":
         return _dates.array_to_days(column), kind == "M"

@@ -76,7 +76,7 @@ def test_any_sequence_of_numbers_or_durations_is_read(x):
     [
         [[1, 3], [2, 4]],
         [(1, Decimal(3)), np.array([2, 4])],
-        np.array([[1, 2], [3, 4]]).T,
+        np.array([[1.0, 2], [3, 4]]).T,
         np.array([[1, 3], [2, 4]]).view(np.matrix),
         FRAME,
         FRAME.convert_dtypes(),
@@ -95,10 +95,14 @@ def test_any_table_is_read_by_rows(x):
     )
 )
 def test_an_array_is_copied_exactly_and_left_writable(x):
-    array, _ = read_points(x)
+    array, layout = read_points(x)
     assert_reads_as(array, x)
     assert x.flags.writeable and not np.shares_memory(array, x)
     assert_reads_as(read_points(x.tolist())[0], x)
+    assert layout == layout_of(x.tolist())
+    again = layout.read(array)
+    assert_reads_as(again, x)
+    assert not np.shares_memory(again, array)
 
 
 def test_a_scalar_is_one_point_and_no_points_are_allowed():
@@ -183,7 +187,9 @@ def test_a_frame_may_mix_dates_and_numbers():
         assert_reads_as(layout.read(point), array[1:])
 
 
-@pytest.mark.parametrize("x", [DATED.t, DATED.t.dt.tz_localize(None).dt.to_period("h")])
+@pytest.mark.parametrize(
+    "x", [DATED.t, DATED.t.astype("category"), DATED.t.dt.tz_localize(None).dt.to_period("h")]
+)
 def test_a_column_of_dates_makes_no_object_per_row(x, monkeypatch):
     monkeypatch.delattr("gp._dates.scalar_to_days")
     assert np.diff(read_points(x)[0]) == pytest.approx([1])
@@ -221,6 +227,7 @@ def test_arrow_columns_are_read_like_any_other():
         (np.array(["2020", "NaT"], dtype="M8[s]"), "NaT"),
         (np.array([0, "NaT"], dtype="m8[s]"), "NaT"),
         (DATED.t.shift(-1), "NaT"),
+        (DATED.t.shift(-1).astype("category"), "NaT"),
         (pd.PeriodIndex(["2020", None], freq="Y"), "NaT"),
         ([dt.date.min, pd.NaT], "NaT"),
         ([dt.date.min, 3], "a number, unlike"),
@@ -297,7 +304,7 @@ def test_frames_and_rows_are_matched_by_column_name():
 
 
 def test_columns_go_by_position_where_either_side_has_no_names():
-    assert_reads_as(layout_of(FRAME).read([5, 6]), [[5, 6]])
+    assert_reads_as(layout_of(FRAME).read(np.array([5.0, 6])), [[5, 6]])
     assert_reads_as(layout_of([[0, 0]]).read(FRAME[["b", "a"]]), [[3, 1], [4, 2]])
 
 
@@ -312,7 +319,7 @@ def test_repeated_column_names_are_refused_only_where_ambiguous():
 
 def test_dates_and_numbers_do_not_stand_in_for_each_other():
     with pytest.raises(ValueError, match="xo must hold dates in column 't'"):
-        layout_of(DATED).read([NOON, 3])
+        layout_of(DATED).read(np.array([[NOON, 3]]))
     with pytest.raises(ValueError, match="xo must hold numbers"):
         layout_of([1]).read(DATED.t)
     with pytest.raises(ValueError, match="y must hold numbers"):
