@@ -325,7 +325,8 @@ def _timezone(columns: Any, dated: tuple[bool, ...]) -> str | None:
     """Name the zone of the first date."""
     if not any(dated):
         return None
-    return _dates.zone_name(next(iter(columns[dated.index(True)]), None))
+    column = columns[dated.index(True)]
+    return _dates.zone_name(getattr(column, "iloc", column)[0]) if len(column) else None
 
 
 def _checked(array: Array, columns: Any, layout: Layout, name: str) -> Array:
