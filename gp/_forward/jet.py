@@ -1,0 +1,204 @@
+"""A value with its first and second partial derivatives, and their arithmetic."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from gp._forward import rules
+from gp._forward.partials import ONE, Partial, Products, add_to, scaled, times
+
+
+class Jet(NDArrayOperatorsMixin):
+    """A number or array that carries exact derivatives through NumPy expressions.
+
+    Variables are known by integer keys. ``first[i]`` and ``second[i, j]`` (i ≤ j) hold the
+    partial derivatives; a missing key is a zero. ``second`` is None at first order.
+    """
+
+    __slots__ = ("first", "second", "value")
+
+    def __init__(
+        self, value: Any, first: dict[int, Partial], second: dict[tuple[int, int], Partial] | None
+    ) -> None:
+        self.value = value
+        self.first = first
+        self.second = second
+
+    @classmethod
+    def variable(cls, value: Any, key: int, order: int) -> "Jet":
+        return cls(value, {key: ONE}, {} if order == 2 else None)
+
+    def partials(self, order: int) -> dict[Any, Partial]:
+        return self.first if order == 1 else self.second or {}
+
+    def __add__(self, other: Any) -> "Jet":
+        if not isinstance(other, Jet):
+            return Jet(self.value + other, self.first, self.second)
+        return self._joined(other, self.value + other.value)
+
+    def __mul__(self, other: Any) -> "Jet":
+        if not isinstance(other, Jet):
+            other = _constant(other)
+            return self._scaled(other, self.value * other)
+        product = self._scaled(other.value)._joined(
+            other._scaled(self.value), self.value * other.value
+        )
+        if product.second is not None:
+            for i, left in self.first.items():
+                for j, right in other.first.items():
+                    cross = times(left, right)
+                    key = (i, j) if i < j else (j, i)
+                    add_to(product.second, key, scaled(cross, 2.0) if i == j else cross)
+        return product
+
+    def __neg__(self) -> "Jet":
+        return self._scaled(-1.0, -self.value)
+
+    def __sub__(self, other: Any) -> "Jet":
+        return self + -other  # type: ignore[no-any-return]
+
+    def __rsub__(self, other: Any) -> "Jet":
+        return -self + other  # type: ignore[no-any-return]
+
+    def __truediv__(self, other: Any) -> "Jet":
+        return self * (1 / _constant(other))  # type: ignore[no-any-return]
+
+    def __rtruediv__(self, other: Any) -> "Jet":
+        return self**-1 * other  # type: ignore[no-any-return]
+
+    def __pow__(self, exponent: Any) -> Any:
+        if isinstance(exponent, int) and exponent not in (0, 1):
+            return chain(rules.whole_power(exponent), self)
+        return np.power(self, exponent)
+
+    __radd__ = __iadd__ = __add__
+    __rmul__ = __imul__ = __mul__
+    __isub__ = __sub__
+    __itruediv__ = __truediv__
+    __ipow__ = __pow__
+
+    def _scaled(self, by: Any, value: Any = None) -> "Jet":
+        return self._mapped(lambda partial: scaled(partial, by), value)
+
+    def _mapped(self, change: Callable[[Partial], Partial], value: Any) -> "Jet":
+        first = {key: change(partial) for key, partial in self.first.items()}
+        if self.second is None:
+            return Jet(value, first, None)
+        return Jet(value, first, {key: change(partial) for key, partial in self.second.items()})
+
+    def _joined(self, other: "Jet", value: Any) -> "Jet":
+        """The given value, with the sum of both jets' derivatives."""
+        total = Jet(value, dict(self.first), None)
+        total._absorb(other.first, self.second, other.second)
+        return total
+
+    def _absorb(self, first: dict[int, Partial], *seconds: Any) -> None:
+        for key, partial in first.items():
+            add_to(self.first, key, partial)
+        for second in seconds:
+            if second is not None:
+                self.second = self.second or {}
+                for pair, partial in second.items():
+                    add_to(self.second, pair, partial)
+
+    def linear(self, operation: Callable[[Any], Any]) -> "Jet":
+        """Apply a linear operation on arrays, such as a sum or an index."""
+        products, zero = Products(), np.zeros_like(self.value)
+
+        def change(partial: Partial) -> Partial:
+            return scaled(ONE, operation(products.evaluate(partial) + zero))
+
+        return self._mapped(change, operation(self.value))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return getattr(self.value, "shape", ())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __iter__(self) -> Iterator["Jet"]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> "Jet":
+        return self.linear(lambda array: array[index])
+
+    def sum(self, axis: Any = None, keepdims: bool = False) -> "Jet":
+        return self.linear(lambda array: array.sum(axis=axis, keepdims=keepdims))
+
+    def mean(self, axis: Any = None, keepdims: bool = False) -> "Jet":
+        return self.linear(lambda array: array.mean(axis=axis, keepdims=keepdims))
+
+    def prod(self, axis: int) -> Any:
+        return np.prod(self, axis=axis)
+
+    def reshape(self, *shape: Any) -> "Jet":
+        return self.linear(lambda array: array.reshape(*shape))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        return self.__array_function__(name, (), inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        from gp._forward.functions import call
+
+        return call(getattr(function, "__name__", function), args, options)
+
+    def __array__(self, *args: Any, **options: Any) -> Any:
+        raise TypeError(
+            "a formula cannot turn a parameter into a plain number or array, which would lose its "
+            "derivatives: use NumPy's functions (np.exp, not math.exp) directly on it"
+        )
+
+    __float__ = __array__
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, int):
+        return float(value)
+    return np.asarray(value, dtype=float) if isinstance(value, list | tuple) else value
+
+
+def value_of(number: Any) -> Any:
+    return number.value if isinstance(number, Jet) else number
+
+
+def as_jet(number: Any) -> Jet:
+    return number if isinstance(number, Jet) else Jet(number, {}, None)
+
+
+def chain(rule: rules.Rule, inner: Any) -> Any:
+    """f(inner), by the chain rule; ``rule`` yields f, f′ and f″."""
+    derivatives = rule(value_of(inner))
+    value = next(derivatives)
+    if not isinstance(inner, Jet):
+        return value
+    outer = inner._scaled(next(derivatives), value)
+    if outer.second is not None:
+        curvature = next(derivatives)
+        ordered = sorted(inner.first.items())
+        for position, (i, left) in enumerate(ordered):
+            for j, right in ordered[position:]:
+                add_to(outer.second, (i, j), scaled(times(left, right), curvature))
+    return outer
+
+
+def combination(numbers: Sequence[Any], arrays: Any) -> Any:
+    """Σₖ numbers[k] · arrays[k], in one pass over the constant, stacked ``arrays``."""
+    value = np.einsum("k,kij->ij", np.array([value_of(number) for number in numbers]), arrays)
+    if not isinstance(numbers[0], Jet):
+        return value
+    total = Jet(value, {}, None)
+    for k, number in enumerate(numbers):
+        term = number._scaled(arrays[k])
+        total._absorb(term.first, term.second)
+    return total

@@ -1,0 +1,89 @@
+"""Partial derivatives, held as sums of products that are not yet multiplied out.
+
+The chain and product rules only ever multiply a derivative by one more array. Recording the
+factor is free, and lets a consumer share work: the d²/2 second derivatives of a kernel with a
+scale per column are contracted with a weight matrix without any of them being formed.
+"""
+
+from typing import Any
+
+import numpy as np
+
+Term = tuple[float, tuple[Any, ...]]
+"""A number times some arrays."""
+
+Partial = list[Term]
+"""A sum of terms."""
+
+ONE: Partial = [(1.0, ())]
+
+# Unchecked, the number of terms would grow exponentially with the depth of a formula.
+MOST_TERMS = 6
+
+
+def scaled(partial: Partial, by: Any) -> Partial:
+    if isinstance(by, float):
+        return [(number * by, arrays) for number, arrays in partial]
+    # Outer factors go first: they are the ones that different parameters have in common.
+    return [(number, (by, *arrays)) for number, arrays in partial]
+
+
+def times(first: Partial, second: Partial) -> Partial:
+    if len(first) * len(second) > MOST_TERMS:
+        first, second = _merged(first), _merged(second)
+    return [(a * b, arrays + others) for a, arrays in first for b, others in second]
+
+
+def add_to(partials: dict[Any, Partial], key: Any, partial: Partial) -> None:
+    if key in partials:
+        partial = partials[key] + partial
+        if len(partial) > MOST_TERMS:
+            partial = _merged(partial)
+    partials[key] = partial
+
+
+def _merged(partial: Partial) -> Partial:
+    return partial if len(partial) == 1 else scaled(ONE, Products().evaluate(partial))
+
+
+class Products:
+    """Multiplies partials out, computing the leading factors that they share only once."""
+
+    def __init__(self) -> None:
+        # The factors are kept beside their product so that their ids stay taken.
+        self._known: dict[tuple[int, ...], tuple[Any, Any]] = {}
+
+    def evaluate(self, partial: Partial) -> Any:
+        """The partial as a number or a new array."""
+        total = None
+        for number, arrays in partial:
+            term = number * self.of(arrays, keep=False) if arrays else number
+            total = term if total is None else total + term
+        return 0.0 if total is None else total
+
+    def contract(self, weights: Any, partial: Partial) -> Any:
+        """The sum over all entries of ``weights`` times the partial."""
+        total = 0.0
+        for number, arrays in partial:
+            head = self.of((weights, *arrays[:-1]))
+            if not arrays:
+                rows = head
+            elif arrays[-1].shape == head.shape:
+                # Row by row, the products are too short to wake NumPy's BLAS threads.
+                rows = np.vecdot(head, arrays[-1])
+            else:
+                rows = head * arrays[-1]
+            total = total + number * rows.sum()
+        return total
+
+    def of(self, arrays: tuple[Any, ...], keep: bool = True) -> Any:
+        """The product of the arrays, which must not be written to."""
+        if len(arrays) == 1:
+            return arrays[0]
+        key = tuple(map(id, arrays))
+        if key in self._known:
+            return self._known[key][0]
+        product = self.of(arrays[:-1]) * arrays[-1]
+        if keep:
+            self._known[key] = product, arrays
+        return product
