@@ -121,6 +121,13 @@ def read_scalar(value: Any, name: str, *, zero_ok: bool = False) -> float:
     raise ValueError(f"{name} must be one finite, {sign} number, but is {_describe(value)}")
 
 
+def read_count(value: Any, name: str, least: int = 0) -> int:
+    """Read a whole number."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, but is {value!r}")
+    return int(value)
+
+
 def label_of(values: Any) -> str | None:
     """Return the name of a Series or of a frame's only column, if there is one."""
     if _is_frame(values):

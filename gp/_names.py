@@ -1,0 +1,85 @@
+"""Finding parameters by their names and by abbreviations of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._inputs import Array, read_values
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a parameter θ means, from which fitting takes its starts and limits.
+
+    ``unit * θ**power`` is a variance (for an amplitude or the noise), or a length or period in
+    the units of x.
+    """
+
+    kind: Literal["amplitude", "noise", "length", "period", "shape", "unknown"]
+    power: float = 1.0
+    unit: float = 1.0
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One entry of ``params``."""
+
+    name: str
+    paths: tuple[tuple[str, ...], ...]  # the names that lead to it, for each use of its kernel
+    role: Role
+
+
+def covered(slots: Sequence[Slot], name: str) -> list[int]:
+    """The positions of all the parameters that a name matches."""
+    exact = [i for i, slot in enumerate(slots) if slot.name == name]
+    words = str(name).split(".")
+    found = exact or [
+        i for i, slot in enumerate(slots) if any(_abbreviates(words, path) for path in slot.paths)
+    ]
+    if not found:
+        names = ", ".join(slot.name for slot in slots)
+        raise AttributeError(f"no parameter is called {name!r}; the parameters are {names}")
+    return found
+
+
+def resolve(slots: Sequence[Slot], name: str) -> int | list[int]:
+    """The position of one parameter, or the positions of one that has a value per column."""
+    found = covered(slots, name)
+    if len({_without_index(slots[i].name) for i in found}) > 1:
+        names = ", ".join(slots[i].name for i in found)
+        raise AttributeError(f"{name!r} is ambiguous: it could mean {names}")
+    per_column = slots[found[0]].name.endswith("]") and not name.endswith("]")
+    return found if per_column else found[0]
+
+
+def read_params(params: ArrayLike, owner: Any) -> Array:
+    """New values for all of a kernel's or model's ``params``."""
+    values = read_values(params, "params")
+    if len(values) != len(owner.params):
+        names = owner.param_names
+        raise ValueError(
+            f"params takes {len(names)} values ({', '.join(names)}), not {len(values)}"
+        )
+    return values
+
+
+def with_value(params: Array, slots: Sequence[Slot], name: str, value: ArrayLike) -> Array:
+    """A copy of ``params`` in which the named parameter has a new value."""
+    where, values = np.atleast_1d(resolve(slots, name)), read_values(value, name)
+    if len(values) not in (1, len(where)):
+        raise ValueError(f"{name} takes {len(where)} value(s), not {len(values)}")
+    changed = np.array(params, dtype=float)
+    changed[where] = values
+    return changed
+
+
+def _abbreviates(words: list[str], path: tuple[str, ...]) -> bool:
+    remaining = iter(path)
+    return all(any(word in (step, _without_index(step)) for step in remaining) for word in words)
+
+
+def _without_index(name: str) -> str:
+    return name.rpartition("[")[0] if name.endswith("]") else name

@@ -1,0 +1,229 @@
+"""The base class of all kernels."""
+
+import contextlib
+import copy
+import inspect
+import numbers
+import re
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._inputs import Array, Layout, read_points
+from gp._names import Role, Slot, resolve, with_value
+from gp.kernels import classic, naming
+from gp.kernels.pairs import Columns, Inputs, Pairs, as_columns
+from gp.kernels.tiles import KernelTiles
+
+_MOST_COLUMNS = 10_000
+
+
+class Kernel:
+    """A covariance function :math:`k(x, x')` with `p` parameters.
+
+    Kernels combine with ``k1 + k2``, ``k1 * k2`` and ``2.0 * k``. Points are given as ``(n,)``
+    or ``(n, d)``.
+
+    To write a kernel without deriving anything, subclass `FormulaKernel`. To supply the
+    derivatives yourself, subclass `Kernel` with a settable ``params``, `K`, `jacobian` and, for
+    Hessians, `hessian`. They receive float64 points with as many axes as the user's ``x``, a tile
+    at a time; `check_kernel` tests them.
+
+    Parameters
+    ----------
+    name : str, optional
+        What this kernel's parameters are prefixed with inside a sum or product.
+    columns : int, str or list of these, optional
+        The input columns that it sees, by position or by name in a data frame.
+
+    Attributes
+    ----------
+    params : ndarray of shape (p,)
+        A fresh array of the parameters' plain values. Assign it back whole to change them.
+    """
+
+    params: Array
+
+    # Class-level defaults, as a subclass need not call __init__.
+    _name: str | None = None
+    _columns: Columns = None
+    _parts: tuple["Kernel", ...] = ()
+    _precedence: ClassVar[int] = 3  # of its repr: a sum is 1, a product 2
+    __array_ufunc__ = None  # NumPy scalars then leave `number * kernel` to __rmul__
+
+    def __init__(self, *, name: str | None = None, columns: Any = None) -> None:
+        self.name = name
+        self._columns = as_columns(columns)
+
+    def K(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
+        """The covariances between `n` points and `m` points, ``(n, m)``."""
+        raise NotImplementedError(f"{type(self).__name__} does not define K")
+
+    def jacobian(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
+        """The derivatives of `K` in ``params``, ``(p, n, m)``."""
+        raise NotImplementedError(f"{type(self).__name__} does not define jacobian")
+
+    def hessian(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
+        """The second derivatives of `K` in ``params``, ``(p, p, n, m)``."""
+        raise NotImplementedError(f"{type(self).__name__} does not define hessian")
+
+    def __call__(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
+        """The same as `K`."""
+        return self._filled(x1, x2, 0, out)
+
+    def diag(self, x: ArrayLike) -> Array:
+        """The variances :math:`k(x_i, x_i)`, ``(n,)``."""
+        points, layout = read_points(x)
+        return np.asarray(KernelTiles(self, layout).diagonal(points))
+
+    @property
+    def name(self) -> str | None:
+        """The prefix of this kernel's parameters inside a sum or product."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        if name is not None and not (isinstance(name, str) and name and "." not in name):
+            raise ValueError(f"a kernel's name must be text without a dot, not {name!r}")
+        self._name = name
+
+    def named(self, name: str) -> Self:
+        """Set `name` and return this same kernel, as in ``(a * b).named("season")``."""
+        self.name = name
+        return self
+
+    @property
+    def columns(self) -> Columns:
+        """The input columns that this kernel sees; None for all."""
+        return self._columns
+
+    @property
+    def param_names(self) -> list[str]:
+        """The names of ``params``, in order."""
+        return [slot.name for slot in self._slots()]
+
+    def get_param(self, name: str) -> Any:
+        """The value of a parameter, by its name or any unambiguous abbreviation of it."""
+        return np.array(self.params, dtype=float)[resolve(self._slots(), name)]
+
+    def set_param(self, name: str, val: ArrayLike) -> None:
+        """Change a parameter, by its name or any unambiguous abbreviation of it."""
+        self._assign(with_value(self.params, self._slots(), name, val))
+
+    def copy(self) -> Self:
+        """An independent copy. A part that is used twice stays shared within it."""
+        return copy.deepcopy(self)
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        from gp.kernels.composite import SumKernel
+
+        return SumKernel(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __radd__(self, other: int) -> "Kernel":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        from gp.kernels.composite import ProductKernel, ScaledKernel
+
+        if isinstance(other, Kernel):
+            return ProductKernel(self, other)
+        if isinstance(other, float | int | np.number):
+            return ScaledKernel(other, self)
+        return NotImplemented
+
+    __rmul__ = __mul__
+
+    def __repr__(self) -> str:
+        arguments = [f"{name}={value!r}" for name, value in self._arguments().items()]
+        return f"{type(self).__name__}({', '.join(arguments + self._keywords())})"
+
+    # What follows is the seam that models use. These defaults adapt a classic subclass.
+
+    def _tile(self, pairs: Pairs) -> Any:
+        """The kernel on a tile: a jet, or a plain value where nothing varies."""
+        return classic.tile(self, pairs.select(self._columns))
+
+    def _check(self, inputs: Inputs) -> None:
+        """Raise a ValueError unless the kernel applies to these input columns."""
+        inputs.select(self._columns)
+
+    def _simplest_layout(self) -> Layout:
+        """Inputs with the columns that the kernel names, and as few others as it accepts."""
+        names = {
+            c: None
+            for each in self._walk()
+            for c in np.array(each._columns, object).flat
+            if isinstance(c, str)
+        }
+        for count in range(max(len(names), 1), _MOST_COLUMNS):
+            labels = (*names, *map(str, range(len(names), count))) if names else None
+            layout = Layout(min(count, 2), count, labels, (False,) * count)
+            with contextlib.suppress(ValueError):
+                self._check(Inputs.of(layout))
+                return layout
+        raise ValueError(f"the parts of {self!r} disagree on the number of input columns")
+
+    def _assign(self, values: Array) -> None:
+        """Set ``params`` from finite values of the right number; if that fails, change nothing."""
+        old = np.array(self.params, dtype=float)
+        try:
+            self.params = values.copy()
+        except ValueError:
+            self.params = old
+            raise
+
+    def _snapshot(self, done: dict[int, "Kernel"]) -> "Kernel":
+        """A copy that later changes do not reach; ``done`` keeps shared parts shared."""
+        if id(self) not in done:
+            done[id(self)] = self._detached(done)
+        return done[id(self)]
+
+    def _detached(self, done: dict[int, "Kernel"]) -> "Kernel":
+        return copy.deepcopy(self)
+
+    def _walk(self) -> Iterator["Kernel"]:
+        """Every use of every part, parents first, from left to right."""
+        waiting = [self]
+        while waiting:
+            yield (kernel := waiting.pop())
+            waiting += reversed(kernel._parts)
+
+    def _leaves(self) -> list["Kernel"]:
+        """The kernels that own parameters, each once."""
+        return list({id(kernel): kernel for kernel in self._walk() if not kernel._parts}.values())
+
+    def _slots(self) -> list[Slot]:
+        return naming.slots(self)
+
+    def _own_parameters(self) -> dict[str, Role]:
+        values = list(np.asarray(self.params, dtype=float))
+        if type(self).param_names is not Kernel.param_names:
+            names = list(self.param_names)
+        else:
+            # Use the constructor's names if attributes of those names make up `params`.
+            given = {k: v for k, v in self._arguments().items() if isinstance(v, numbers.Real)}
+            names = list(given)[: len(values)]
+            if [given[name] for name in names] != values:
+                names = [f"theta{i}" for i in range(len(values))]
+        return dict.fromkeys(names, Role("unknown"))
+
+    def _arguments(self) -> dict[str, Any]:
+        """The constructor's arguments, but for ``name`` and ``columns``."""
+        names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
+        found = {name: getattr(self, name) for name in names if name not in ("name", "columns")}
+        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in found.items()}
+
+    def _keywords(self) -> list[str]:
+        columns = list(self._columns) if isinstance(self._columns, tuple) else self._columns
+        given = {"name": self._name, "columns": columns}
+        return [f"{key}={value!r}" for key, value in given.items() if value is not None]
+
+    def _default_label(self) -> str:
+        stem = type(self).__name__.removesuffix("Kernel") or "kernel"
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", stem).lower()
+
+    def _filled(self, x1: ArrayLike, x2: ArrayLike, order: int, out: Array | None) -> Array:
+        left, layout = read_points(x1, "x1")
+        return KernelTiles(self, layout).array(left, layout.read(x2, "x2"), order, out)

@@ -1,0 +1,58 @@
+"""The adapter for kernels that give whole matrices: ``K``, ``jacobian`` and ``hessian``."""
+
+from itertools import combinations_with_replacement
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gp._forward import Jet
+from gp._forward.partials import ONE, scaled
+from gp._inputs import Array
+from gp.kernels.pairs import Pairs
+
+if TYPE_CHECKING:
+    from gp.kernels.base import Kernel
+
+_DIAGONAL_BLOCK = 64
+
+
+def tile(kernel: "Kernel", pairs: Pairs) -> Any:
+    if pairs.moving:
+        raise ValueError(
+            f"{type(kernel).__name__} gives no derivatives in x, so it has no slopes; "
+            "write it as a FormulaKernel"
+        )
+    value = _matrices(kernel, "K", 0, pairs)
+    if pairs.order == 0:
+        return value
+    offset = pairs.offsets[id(kernel)]
+    J = _matrices(kernel, "jacobian", 1, pairs)
+    jet = Jet(value, {offset + i: scaled(ONE, J[i]) for i in range(len(J))}, None)
+    if pairs.order == 2:
+        H = _matrices(kernel, "hessian", 2, pairs)
+        jet.second = {
+            (offset + i, offset + j): scaled(ONE, H[i, j])
+            for i, j in combinations_with_replacement(range(len(J)), 2)
+        }
+    return jet
+
+
+def _matrices(kernel: "Kernel", method: str, order: int, pairs: Pairs) -> Array:
+    def call(x1: Array, x2: Array) -> Array:
+        result = np.asarray(getattr(kernel, method)(x1, x2), dtype=float)
+        shape = (len(kernel.params),) * order + (len(x1), len(x2))
+        if result.shape != shape:
+            raise ValueError(
+                f"{type(kernel).__name__}.{method} returned shape {result.shape}, not {shape}"
+            )
+        return result
+
+    x1, x2 = (
+        np.array(side.ravel() if pairs.inputs.flat else side.reshape(len(side), -1).T, order="C")
+        for side in (pairs.left, pairs.right)
+    )
+    if pairs.right.shape[1] == 1:
+        return call(x1, x2)
+    blocks = np.array_split(x1, -(-len(x1) // _DIAGONAL_BLOCK))
+    diagonals = [call(block, block).diagonal(axis1=-2, axis2=-1) for block in blocks]
+    return np.concatenate(diagonals, axis=-1)[..., None]

@@ -1,0 +1,106 @@
+"""Kernels that users write as one NumPy expression."""
+
+import inspect
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gp._names import Role
+from gp.kernels.native import Parameter, ParametricKernel
+from gp.kernels.pairs import Pairs
+
+
+class FormulaKernel(ParametricKernel):
+    """A kernel of your own, differentiated for you.
+
+    Subclass it and write ``formula(self, x1, x2, ...)``. The remaining arguments are the
+    parameters. They are positive, become attributes and constructor arguments, and default to 1
+    unless the signature says otherwise. One that is given a value per column arrives as a
+    ``(d,)`` array.
+
+    ``x1`` and ``x2`` arrive ready to broadcast, as ``(n, 1)`` and ``(1, m)``, with a last axis
+    `d` if the inputs are two-dimensional. The formula must treat each pair of points on its own.
+
+    Derivatives are exact to rounding. The formula may use arithmetic, powers, comparisons,
+    indexing, NumPy's exponential, logarithmic, trigonometric and hyperbolic functions, ``abs``,
+    ``sqrt``, ``hypot``, ``sinc``, ``where``, ``minimum``, ``maximum``, ``clip``, ``sum``,
+    ``mean``, ``prod`` and ``linalg.norm`` along an axis, and SciPy's ``erf`` and ``expit``.
+    Applying anything else to a parameter is a `TypeError` when a derivative is asked for.
+
+    Parameters
+    ----------
+    *values, **named_values : float or array_like of shape (d,)
+        The parameters of ``formula``.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> class Damped(FormulaKernel):
+    ...     def formula(self, x1, x2, h, w, period):
+    ...         d = x1 - x2
+    ...         return h**2 * np.exp(-abs(d) / w) * np.cos(2 * np.pi * d / period)
+    >>> k = Damped(w=3)
+    >>> k
+    Damped(h=1.0, w=3.0, period=1.0)
+    >>> k.hessian([0, 1], [0, 1, 2]).shape
+    (3, 3, 2, 3)
+    """
+
+    _signature: ClassVar[inspect.Signature] = inspect.Signature()
+
+    def __init_subclass__(cls) -> None:
+        if "formula" in vars(cls):
+            arguments = list(inspect.signature(cls.formula).parameters.values())[3:]
+            for each in arguments:
+                if each.kind is not each.POSITIONAL_OR_KEYWORD or hasattr(FormulaKernel, each.name):
+                    raise TypeError(f"a formula cannot have {str(each)!r} as a parameter")
+                setattr(cls, each.name, Parameter(Role("unknown"), per_column=True, name=each.name))
+            cls._declared = {each.name: vars(cls)[each.name] for each in arguments}
+            cls._signature = inspect.Signature(
+                [each.replace(default=1.0) if each.default is each.empty else each
+                 for each in arguments]
+            )  # fmt: skip
+        super().__init_subclass__()
+
+    def __init__(
+        self, *values: Any, name: str | None = None, columns: Any = None, **named_values: Any
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        given = self._signature.bind(*values, **named_values)
+        given.apply_defaults()
+        for parameter, value in given.arguments.items():
+            setattr(self, parameter, value)
+
+    def formula(self, x1: Any, x2: Any, *parameters: Any) -> Any:
+        """The covariance of ``x1`` and ``x2``; subclasses define it."""
+        raise NotImplementedError(f"{type(self).__name__} does not define formula")
+
+    def _covariance(self, pairs: Pairs, *parameters: Any) -> Any:
+        arguments = [_vector(each) if isinstance(each, list) else each for each in parameters]
+        # A branch that np.where discards may divide by zero; NaNs that matter are caught later.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = self.formula(*pairs.points(), *arguments)
+        shape = np.shape(value)
+        if len(shape) == 3 and shape[2] == 1:  # a one-column formula given an (n, 1) array
+            value, shape = value[..., 0], shape[:2]
+        fits = len(shape) == 2 and all(a in (1, b) for a, b in zip(shape, pairs.shape, strict=True))
+        if value is None or (shape and not fits):
+            hint = (
+                "x is (n,), so x1 and x2 have no axis of columns; give x as (n, 1) to have one"
+                if pairs.inputs.flat
+                else "x1 and x2 have a last axis of columns, which the formula must reduce"
+            )
+            raise ValueError(
+                f"{type(self).__name__}.formula returned shape {shape}, not {pairs.shape}: {hint}"
+            )
+        return value
+
+    def _arguments(self) -> dict[str, Any]:
+        if type(self).__init__ is not FormulaKernel.__init__:
+            return super()._arguments()
+        return {name: np.array(getattr(self, name)).tolist() for name in self._declared}
+
+
+def _vector(numbers: list[Any]) -> Any:
+    return sum(number * unit for number, unit in zip(numbers, np.eye(len(numbers)), strict=True))

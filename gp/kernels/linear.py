@@ -1,0 +1,58 @@
+"""The kernels of a random offset and of a random plane."""
+
+from typing import Any
+
+from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
+from gp.kernels.pairs import Pairs
+
+
+class _AmplitudeKernel(ParametricKernel):
+    h = Parameter(AMPLITUDE)
+
+    def __init__(self, h: float = 1.0, *, name: str | None = None, columns: Any = None) -> None:
+        super().__init__(name=name, columns=columns)
+        self.h = h
+
+
+class ConstantKernel(_AmplitudeKernel):
+    """An unknown offset.
+
+    .. math:: k(x, x') = h^2
+
+    Parameters
+    ----------
+    h : float, default 1
+        The offset's standard deviation.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> ConstantKernel(3)([0], [1, 2])
+    array([[9., 9.]])
+    """
+
+    def _covariance(self, pairs: Pairs, h: Any) -> Any:
+        return h**2
+
+
+class LinearKernel(_AmplitudeKernel):
+    r"""A line or plane through the origin, of unknown slope.
+
+    .. math:: k(x, x') = h^2 x^\top x'
+
+    Parameters
+    ----------
+    h : float, default 1
+        The standard deviation of each slope.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> LinearKernel()([[1, 2]], [[3, 4]])
+    array([[11.]])
+    """
+
+    def _covariance(self, pairs: Pairs, h: Any) -> Any:
+        return h**2 * pairs.dot()

@@ -1,0 +1,153 @@
+"""Kernels that state one formula, from which every derivative follows."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._forward import Jet
+from gp._inputs import Array, read_only, read_scalar, read_values
+from gp._names import Role, read_params
+from gp.kernels import classic
+from gp.kernels.base import Kernel
+from gp.kernels.pairs import Inputs, Pairs
+
+AMPLITUDE = Role("amplitude", power=2)
+
+
+class NativeKernel(Kernel):
+    """A kernel whose ``K``, ``jacobian`` and ``hessian`` all come from its tiles."""
+
+    def K(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
+        return self._as_written()._filled(x1, x2, 0, out)
+
+    def jacobian(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
+        return self._as_written()._filled(x1, x2, 1, out)
+
+    def hessian(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
+        return self._as_written()._filled(x1, x2, 2, out)
+
+    def _as_written(self) -> Kernel:
+        return self
+
+    def _detached(self, done: dict[int, Kernel]) -> Kernel:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _parts=tuple(part._snapshot(done) for part in self._parts))
+        return twin
+
+
+@dataclass
+class Parameter:
+    """An attribute of a kernel that is validated on assignment and listed in ``params``.
+
+    A value per column is stored as a tuple, so that nothing can change it unchecked.
+    """
+
+    role: Role
+    per_column: bool = False
+    zero_ok: bool = False
+    name: str = ""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, kernel: Any, owner: Any = None) -> Any:
+        if kernel is None:
+            return self
+        value = vars(kernel)[self.name]
+        return read_only(np.array(value)) if isinstance(value, tuple) else value
+
+    def __set__(self, kernel: Any, value: Any) -> None:
+        old = vars(kernel).get(self.name)
+        if self.per_column and (isinstance(old, tuple) or np.ndim(value) > 0):
+            values = read_values(value, self.name).tolist()
+            if isinstance(old, tuple) and np.ndim(value) == 0:
+                values *= len(old)
+            if not values or (isinstance(old, tuple) and len(values) != len(old)):
+                raise ValueError(f"{self.name} takes one value per column, not {len(values)}")
+            value = tuple(values)
+        vars(kernel)[self.name] = self.checked(value, several=self.per_column)
+
+    def checked(self, value: Any, several: bool) -> Any:
+        if several and isinstance(value, tuple):
+            return tuple(self.checked(each, False) for each in value)
+        return read_scalar(value, self.name, zero_ok=self.zero_ok)
+
+
+class ParametricKernel(NativeKernel):
+    """A kernel with declared `Parameter` attributes and a ``_covariance`` formula."""
+
+    _declared: ClassVar[dict[str, Parameter]] = {}
+    _by_formula = True
+
+    def __init_subclass__(cls) -> None:
+        own = {name: item for name, item in vars(cls).items() if isinstance(item, Parameter)}
+        cls._declared = cls._declared | own
+        # A subclass that overrides the matrices means its own to be used.
+        if vars(cls).keys() & {"K", "jacobian", "hessian"}:
+            cls._by_formula = False
+
+    def _covariance(self, pairs: Pairs, /, *parameters: Any) -> Any:
+        """The kernel on a tile. A parameter is a number or a jet, or a list of one per column."""
+        raise NotImplementedError
+
+    @property
+    def params(self) -> Array:
+        """A fresh array of the parameters' values, ``(p,)``. Assign it back whole."""
+        flat: list[float] = []
+        for value in self._values():
+            flat += value if isinstance(value, tuple) else (value,)
+        return np.array(flat)
+
+    @params.setter
+    def params(self, params: ArrayLike) -> None:
+        self._assign(read_params(params, self))
+
+    def _assign(self, values: Array) -> None:
+        grouped = self._grouped(values.tolist(), tuple)
+        declared = zip(self._declared.values(), grouped, strict=True)
+        vars(self).update({each.name: each.checked(value, True) for each, value in declared})
+
+    def _values(self) -> list[Any]:
+        stored = vars(self)
+        return [stored[name] for name in self._declared]
+
+    def _grouped(self, flat: list[Any], group: type) -> list[Any]:
+        """One item per declared parameter, from one per entry of ``params``."""
+        items = iter(flat)
+        return [
+            group(next(items) for _ in value) if isinstance(value, tuple) else next(items)
+            for value in self._values()
+        ]
+
+    def _tile(self, pairs: Pairs) -> Any:
+        if not self._by_formula:
+            return classic.tile(self, pairs)
+        flat = list(self.params)
+        if pairs.order and not pairs.moving:
+            keyed = enumerate(flat, pairs.offsets[id(self)])
+            flat = [Jet.variable(value, key, pairs.order) for key, value in keyed]
+        return self._covariance(pairs.select(self._columns), *self._grouped(flat, list))
+
+    def _as_written(self) -> Kernel:
+        twin = self._detached({})
+        vars(twin)["_by_formula"] = True
+        return twin
+
+    def _check(self, inputs: Inputs) -> None:
+        count = len(inputs.select(self._columns).positions)
+        for name, value in zip(self._declared, self._values(), strict=True):
+            if isinstance(value, tuple) and len(value) != count:
+                raise ValueError(
+                    f"{type(self).__name__} has {len(value)} values of {name}, one per column, "
+                    f"but sees {count} input column(s)"
+                )
+
+    def _own_parameters(self) -> dict[str, Role]:
+        found = {}
+        for (name, declared), value in zip(self._declared.items(), self._values(), strict=True):
+            many = isinstance(value, tuple)
+            names = [f"{name}[{k}]" for k in range(len(value))] if many else [name]
+            found.update(dict.fromkeys(names, declared.role))
+        return found

@@ -1,0 +1,141 @@
+"""Kernels that repeat exactly."""
+
+import math
+import operator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from gp._names import Role
+from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
+from gp.kernels.pairs import Pairs
+
+
+def _exp_sine_squared(pairs: Pairs, h: Any, w: Any, period: Any) -> Any:
+    # A sum over columns: the sine of the Euclidean distance is not positive semi-definite.
+    squares = (pairs.sine(k, 2 * period) ** 2 for k in range(pairs.n_columns))
+    return h**2 * np.exp(-2 * w**-2 * reduce(operator.add, squares))
+
+
+class ExpSineSquaredKernel(ParametricKernel):
+    r"""A periodic kernel, for a repeating pattern of any shape (RW 4.31).
+
+    .. math:: k(x, x') = h^2 \exp\left(-\frac{2}{w^2} \sum_k
+              \sin^2 \frac{\pi (x_k - x'_k)}{\mathrm{period}}\right)
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    w : float, default 1
+        The smoothness within a period, without units. Small values allow sharp features.
+    period : float, default 1
+        The period, in the units of x.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> ExpSineSquaredKernel(period=7)([0], [3.5, 7, 70]).round(4)
+    array([[0.1353, 1.    , 1.    ]])
+    """
+
+    h = Parameter(AMPLITUDE)
+    w = Parameter(Role("shape"))
+    period = Parameter(Role("period"))
+
+    def __init__(
+        self,
+        h: float = 1.0,
+        w: float = 1.0,
+        period: float = 1.0,
+        *,
+        name: str | None = None,
+        columns: Any = None,
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        self.h, self.w, self.period = h, w, period
+
+    def _covariance(self, pairs: Pairs, h: Any, w: Any, period: Any) -> Any:
+        return _exp_sine_squared(pairs, h, w, period)
+
+
+class PeriodicKernel(ParametricKernel):
+    r"""A periodic kernel that repeats every :math:`2\pi p`.
+
+    .. math:: k(x, x') = h^2 \exp\left(-\frac{2}{w^2} \sum_k \sin^2 \frac{x_k - x'_k}{2p}\right)
+
+    `ExpSineSquaredKernel` is the same kernel in terms of the period itself.
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    w : float, default 1
+        The smoothness within a period, without units.
+    p : float, default 1
+        The period divided by :math:`2\pi`.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> PeriodicKernel(1, 1, 1)([0], [np.pi, 2 * np.pi]).round(4)
+    array([[0.1353, 1.    ]])
+    """
+
+    h = Parameter(AMPLITUDE)
+    w = Parameter(Role("shape"))
+    p = Parameter(Role("period", unit=2 * math.pi))
+
+    def __init__(
+        self,
+        h: float = 1.0,
+        w: float = 1.0,
+        p: float = 1.0,
+        *,
+        name: str | None = None,
+        columns: Any = None,
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        self.h, self.w, self.p = h, w, p
+
+    def _covariance(self, pairs: Pairs, h: Any, w: Any, p: Any) -> Any:
+        return _exp_sine_squared(pairs, h, w, 2 * math.pi * p)
+
+
+class CosineKernel(ParametricKernel):
+    r"""A sinusoid of unknown amplitude and phase.
+
+    .. math:: k(x, x') = h^2 \prod_k \cos \frac{2\pi (x_k - x'_k)}{\mathrm{period}}
+
+    Multiply it by a stationary kernel for an oscillation whose phase drifts.
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    period : float, default 1
+        The period, in the units of x.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> CosineKernel(2, period=6)([0], [0, 1, 3]).round(4)
+    array([[ 4.,  2., -4.]])
+    """
+
+    h = Parameter(AMPLITUDE)
+    period = Parameter(Role("period"))
+
+    def __init__(
+        self, h: float = 1.0, period: float = 1.0, *, name: str | None = None, columns: Any = None
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        self.h, self.period = h, period
+
+    def _covariance(self, pairs: Pairs, h: Any, period: Any) -> Any:
+        cosines = (pairs.sine(k, period, cosine=True) for k in range(pairs.n_columns))
+        return h**2 * reduce(operator.mul, cosines)

@@ -1,0 +1,70 @@
+"""The four-parameter kernel of PRML 6.4."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._inputs import Array
+from gp._names import Role
+from gp.kernels.native import Parameter, ParametricKernel
+from gp.kernels.pairs import Pairs
+
+
+class PRMLKernel(ParametricKernel):
+    r"""A squared exponential plus a constant and a linear term (PRML 6.63).
+
+    .. math:: k(x, x') = \theta_0 \exp\left(-\frac{\theta_1}{2} \|x - x'\|^2\right)
+              + \theta_2 + \theta_3\, x^\top x'
+
+    Any parameter may be zero.
+
+    Parameters
+    ----------
+    theta0 : float, default 1
+        The variance of the smooth part.
+    theta1 : float, default 1
+        Its inverse squared length scale: a larger value means *shorter* scales.
+    theta2 : float, default 1
+        The variance of the offset.
+    theta3 : float, default 1
+        The variance of each slope.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> PRMLKernel(1, 4, 0, 5)([1], [1, 2]).round(4)
+    array([[ 6.    , 10.1353]])
+    """
+
+    theta0 = Parameter(Role("amplitude"), zero_ok=True)
+    theta1 = Parameter(Role("length", power=-0.5), zero_ok=True)
+    theta2 = Parameter(Role("amplitude"), zero_ok=True)
+    theta3 = Parameter(Role("amplitude"), zero_ok=True)
+
+    def __init__(
+        self,
+        theta0: float = 1.0,
+        theta1: float = 1.0,
+        theta2: float = 1.0,
+        theta3: float = 1.0,
+        *,
+        name: str | None = None,
+        columns: Any = None,
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        self.theta0, self.theta1, self.theta2, self.theta3 = theta0, theta1, theta2, theta3
+
+    @property
+    def theta(self) -> Array:
+        """The book's name for ``params``."""
+        return self.params
+
+    @theta.setter
+    def theta(self, theta: ArrayLike) -> None:
+        self.params = theta
+
+    def _covariance(self, pairs: Pairs, theta0: Any, theta1: Any, theta2: Any, theta3: Any) -> Any:
+        smooth = np.exp(pairs.squared_distance(-0.5 * theta1))
+        return theta0 * smooth + theta2 + theta3 * pairs.dot()

@@ -1,0 +1,225 @@
+"""Kernels that are a profile of the scaled squared distance r² = Σₖ (Δₖ/wₖ)²."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._forward import chain
+from gp._names import Role
+from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
+from gp.kernels.pairs import Pairs
+
+
+class StationaryKernel(ParametricKernel):
+    """h² times a profile of r², with one length scale or one per column."""
+
+    h = Parameter(AMPLITUDE)
+    w = Parameter(Role("length"), per_column=True)
+
+    def __init__(
+        self, h: float = 1.0, w: ArrayLike = 1.0, *, name: str | None = None, columns: Any = None
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        self.h, self.w = h, w
+
+
+def scaled_distance(pairs: Pairs, w: Any, factor: float = 1.0) -> Any:
+    """factor · r², with the factor folded into the weights, where it costs nothing."""
+    if isinstance(w, list):
+        return pairs.squared_distance([factor * each**-2 for each in w])
+    return pairs.squared_distance(factor * w**-2)
+
+
+class RBFKernel(StationaryKernel):
+    r"""The squared-exponential kernel, for infinitely smooth functions (RW 4.9).
+
+    .. math:: k(x, x') = h^2 \exp(-r^2 / 2), \qquad r^2 = \sum_k (x_k - x'_k)^2 / w_k^2
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    w : float or array_like of shape (d,), default 1
+        The length scale, or one per column.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> k = RBFKernel(h=2, w=[1, 10])
+    >>> k.param_names
+    ['h', 'w[0]', 'w[1]']
+    >>> k([[0, 0]], [[0, 0], [0, 10]]).round(3)
+    array([[4.   , 2.426]])
+    """
+
+    def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
+        return h**2 * np.exp(scaled_distance(pairs, w, -0.5))
+
+
+class GaussianKernel(RBFKernel):
+    r"""The squared-exponential kernel, normalised as a Gaussian density.
+
+    .. math:: k(x, x') = h^2 \prod_k (2\pi w_k^2)^{-1/2} \exp(-r^2 / 2),
+              \qquad r^2 = \sum_k (x_k - x'_k)^2 / w_k^2
+
+    Its variance depends on `w` as well as on `h`. In `RBFKernel`, it is :math:`h^2`.
+
+    Parameters
+    ----------
+    h : float, default 1
+        The output scale: the kernel integrates to :math:`h^2`.
+    w : float or array_like of shape (d,), default 1
+        The length scale, or one per column.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> GaussianKernel(1, 1).diag([0]).round(4)
+    array([0.3989])
+    """
+
+    def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
+        volume = math.prod(w) if isinstance(w, list) else w**pairs.n_columns
+        height = h * (volume * (2 * math.pi) ** (pairs.n_columns / 2)) ** -0.5
+        return super()._covariance(pairs, height, w)
+
+
+class RationalQuadraticKernel(StationaryKernel):
+    r"""A mixture of squared-exponential kernels over length scales (RW 4.19).
+
+    .. math:: k(x, x') = h^2 \left(1 + \frac{r^2}{2\alpha}\right)^{-\alpha},
+              \qquad r^2 = \sum_k (x_k - x'_k)^2 / w_k^2
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    w : float or array_like of shape (d,), default 1
+        The length scale, or one per column.
+    alpha : float, default 1
+        :math:`\alpha`. As it grows, the kernel becomes `RBFKernel`.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> RationalQuadraticKernel(alpha=0.5)([0], [1, 2]).round(4)
+    array([[0.7071, 0.4472]])
+    """
+
+    alpha = Parameter(Role("shape"))
+
+    def __init__(
+        self,
+        h: float = 1.0,
+        w: ArrayLike = 1.0,
+        alpha: float = 1.0,
+        *,
+        name: str | None = None,
+        columns: Any = None,
+    ) -> None:
+        super().__init__(h, w, name=name, columns=columns)
+        self.alpha = alpha
+
+    def _covariance(self, pairs: Pairs, h: Any, w: Any, alpha: Any) -> Any:
+        # log1p keeps the limit of large α, where 1 + r²/2α rounds to 1.
+        return h**2 * np.exp(-alpha * np.log1p(scaled_distance(pairs, w, 0.5) / alpha))
+
+
+class MaternKernel(StationaryKernel):
+    r"""The Matérn kernel, for functions with :math:`\nu - 1/2` derivatives (RW 4.16).
+
+    .. math:: k(x, x') = h^2 P_\nu(z)\, e^{-z}, \qquad z^2 = 2\nu \sum_k (x_k - x'_k)^2 / w_k^2
+
+    where :math:`P_\nu` is :math:`1`, :math:`1 + z`, :math:`1 + z + z^2/3` or
+    :math:`1 + z + 2z^2/5 + z^3/15`.
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    w : float or array_like of shape (d,), default 1
+        The length scale, or one per column.
+    nu : {0.5, 1.5, 2.5, 3.5}, default 2.5
+        The smoothness :math:`\nu`: a fixed setting, not among ``params``.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> MaternKernel(nu=0.5)([0], [0, 1]).round(4)
+    array([[1.    , 0.3679]])
+    """
+
+    def __init__(
+        self,
+        h: float = 1.0,
+        w: ArrayLike = 1.0,
+        nu: float = 2.5,
+        *,
+        name: str | None = None,
+        columns: Any = None,
+    ) -> None:
+        if np.ndim(nu) or nu not in _MATERN_PROFILES:
+            raise ValueError(f"nu must be 0.5, 1.5, 2.5 or 3.5, not {nu!r}")
+        super().__init__(h, w, name=name, columns=columns)
+        self._nu = float(nu)
+
+    @property
+    def nu(self) -> float:
+        """The smoothness."""
+        return self._nu
+
+    def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
+        if pairs.moving and self._nu == 0.5:
+            raise ValueError("MaternKernel with nu=0.5 has no slope: its functions are too rough")
+        return h**2 * chain(_MATERN_PROFILES[self._nu], scaled_distance(pairs, w, 2 * self._nu))
+
+
+# Each profile yields its value and two derivatives in z², since differentiating through the
+# square root fails at z = 0.
+
+
+def _matern_12(z2: Any) -> Iterator[Any]:
+    z = np.sqrt(z2)
+    yield (decay := np.exp(-z))
+    inverse = _inverse(z)
+    yield (slope := -0.5 * decay * inverse)
+    yield -0.5 * slope * inverse * (1 + inverse)
+
+
+def _matern_32(z2: Any) -> Iterator[Any]:
+    z = np.sqrt(z2)
+    decay = np.exp(-z)
+    yield (1 + z) * decay
+    yield -0.5 * decay
+    yield 0.25 * decay * _inverse(z)
+
+
+def _matern_52(z2: Any) -> Iterator[Any]:
+    z = np.sqrt(z2)
+    decay, linear = np.exp(-z), 1 + z
+    yield (linear + z2 * (1 / 3)) * decay
+    yield -1 / 6 * linear * decay
+    yield 1 / 12 * decay
+
+
+def _matern_72(z2: Any) -> Iterator[Any]:
+    z = np.sqrt(z2)
+    decay, linear = np.exp(-z), 1 + z
+    yield (linear + z2 * (0.4 + z * (1 / 15))) * decay
+    yield (-0.1 * linear - z2 * (1 / 30)) * decay
+    yield 1 / 60 * linear * decay
+
+
+def _inverse(z: Any) -> Any:
+    """1/z, but finite at 0, where the chain rule multiplies it by zero."""
+    return 1 / (z + 1e-60)
+
+
+_MATERN_PROFILES = {0.5: _matern_12, 1.5: _matern_32, 2.5: _matern_52, 3.5: _matern_72}

@@ -1,0 +1,196 @@
+"""The loops that evaluate a kernel over many point pairs, one tile at a time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from gp._backend import CPU, Backend
+from gp._forward import Jet, Products, as_jet
+from gp._inputs import Array, Layout
+from gp.kernels.pairs import Inputs, Pairs
+
+if TYPE_CHECKING:
+    from gp.kernels.base import Kernel
+
+Tile = tuple[slice, slice]
+
+
+class KernelTiles:
+    """A kernel on inputs of a known layout: fills matrices, and applies or contracts them.
+
+    No loop forms more than a tile of any derivative. Points and results live on ``backend``.
+    Where ``x2`` is None, the matrix is K(x1, x1) and only its upper triangle is visited; in
+    row-major order, that is the lower triangle of LAPACK's column-major order.
+    """
+
+    def __init__(self, kernel: "Kernel", layout: Layout, backend: Backend = CPU) -> None:
+        self.kernel, self.layout, self.backend = kernel, layout, backend
+        self.inputs = Inputs.of(layout)
+        kernel._check(self.inputs)
+        self._offsets: dict[int, int] = {}
+        self.n_params = 0
+        for leaf in kernel._leaves():
+            self._offsets[id(leaf)] = self.n_params
+            self.n_params += len(leaf.params)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.kernel, self.layout, self.backend)  # ids do not travel
+
+    def on_cpu(self) -> "KernelTiles":
+        return self if self.backend is CPU else KernelTiles(self.kernel, self.layout)
+
+    def array(self, x1: Array, x2: Array, order: int = 0, out: Array | None = None) -> Array:
+        """`fill` for users: in main memory, and only if it fits there."""
+        shape = (self.n_params,) * order + (len(x1), len(x2))
+        if out is None:
+            CPU.require(math.prod(shape), f"An array of shape {shape}", "Ask for it in parts.")
+            out = np.zeros(shape)
+        elif isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float64:
+            out[...] = 0
+        else:
+            raise ValueError(f"out must be a float64 array of shape {shape}")
+        self.on_cpu().fill_into(out, x1, x2, order)
+        return out
+
+    def fill(self, x1: Any, x2: Any = None, order: int = 0) -> Any:
+        """The kernel (n, m), its Jacobian (p, n, m) or its Hessian (p, p, n, m)."""
+        shape = len(x1), len(x1 if x2 is None else x2)
+        out = self.backend.zeros((self.n_params,) * order + shape)
+        self.fill_into(out, x1, x2, order)
+        return out
+
+    def fill_into(self, out: Any, x1: Any, x2: Any = None, order: int = 0) -> None:
+        """As `fill`, into an array of zeros."""
+
+        def write(jet: Jet, tile: Tile) -> None:
+            if order == 0:
+                out[tile] = jet.value
+                return
+            products = Products()
+            for key, partial in jet.partials(order).items():
+                if order == 1:
+                    out[key][tile] = products.evaluate(partial)
+                else:
+                    out[key][tile] = out[key[::-1]][tile] = products.evaluate(partial)
+
+        for _ in self._each(write, x1, x2, order):
+            pass
+
+    def diagonal(self, x: Any, order: int = 0) -> Any:
+        """k(xᵢ, xᵢ), (n,), or its Jacobian, (p, n)."""
+        out = self.backend.zeros((self.n_params,) * order + (len(x), 1))
+        for rows, jet in self._each_point(x, order):
+            if order == 0:
+                out[rows] = jet.value
+            for key, partial in jet.first.items():
+                out[key][rows] = Products().evaluate(partial)
+        return out[..., 0]
+
+    def contract(self, x1: Any, x2: Any, weights: Callable[[Tile], Any], order: int) -> Array:
+        """Σᵢⱼ Wᵢⱼ ∂Kᵢⱼ, (p,), or the same of the second derivatives, (p, p).
+
+        ``weights`` gives a tile of W, which must be symmetric if ``x2`` is None.
+        """
+
+        def sums(jet: Jet, tile: Tile) -> dict[Any, Any]:
+            W, products = weights(tile), Products()
+            if x2 is None:
+                W = self.halved(W, tile)
+            return {key: products.contract(W, each) for key, each in jet.partials(order).items()}
+
+        totals: dict[Any, Any] = defaultdict(float)
+        for part in self._each(sums, x1, x2, order):
+            for key, value in part.items():
+                totals[key] += value
+        out = np.zeros((self.n_params,) * order)
+        for key, value in totals.items():
+            out[key] = out.T[key] = float(value)
+        return 2 * out if x2 is None else out
+
+    def apply(self, x1: Any, x2: Any, V: Any, order: int = 0, absolute: bool = False) -> Any:
+        """K V or, if ``absolute``, |K| V, (n, k); or the same of the Jacobian, (p, n, k)."""
+        matmul = self.backend.matmul
+
+        def multiply(jet: Jet, tile: Tile) -> list[tuple[int, slice, Any]]:
+            rows, columns = tile
+            products, pieces = Products(), []
+            for key, partial in jet.first.items() if order else [(0, None)]:
+                block = self._full(products.evaluate(partial) if partial else jet.value, tile)
+                if absolute:
+                    block = abs(block)
+                if x2 is None:
+                    block = self.halved(block, tile)
+                    pieces.append((key, columns, matmul(block.T, V[rows])))
+                pieces.append((key, rows, matmul(block, V[columns])))
+            return pieces
+
+        out = self.backend.zeros((self.n_params if order else 1, len(x1), V.shape[1]))
+        for pieces in self._each(multiply, x1, x2, order):
+            for key, rows, piece in pieces:
+                out[key, rows] += piece
+        return out if order else out[0]
+
+    def halved(self, block: Any, tile: Tile) -> Any:
+        """A tile of a symmetric matrix's share of half of it: the diagonal counts half."""
+        if tile[0].start != tile[1].start:
+            return block
+        rows, columns = block.shape[-2:]
+        return block * _triangle(self.backend)[:rows, :columns]
+
+    def tiling(self, n: int, m: int | None = None) -> Iterator[Tile]:
+        """Tiles that cover an (n, m) matrix, or the upper triangle of an (n, n) one."""
+        height, width = self.backend.tile_shape
+        if m is not None and 0 < m < width:
+            height = height * width // m
+        elif 0 < n < height and m is not None:
+            width = height * width // n
+        end = n if m is None else m
+        for top in range(0, n, height):
+            rows = slice(top, min(top + height, n))
+            for left in range(top if m is None else 0, end, width):
+                yield rows, slice(left, min(left + width, end))
+
+    def _each(
+        self,
+        consume: Callable[[Jet, Tile], Any],
+        x1: Any,
+        x2: Any,
+        order: int,
+        moving: Literal["left"] | None = None,
+    ) -> Iterator[Any]:
+        left = self._by_column(x1)
+        right = left if x2 is None else self._by_column(x2)
+
+        def work(tile: Tile) -> Any:
+            sides = left[:, tile[0], None], right[:, None, tile[1]]
+            pairs = Pairs(*sides, self.inputs, order, self._offsets, moving)
+            return consume(self._evaluate(pairs), tile)
+
+        return self.backend.map(work, self.tiling(len(x1), None if x2 is None else len(x2)))
+
+    def _each_point(
+        self, x: Any, order: int, moving: Literal["left", "both"] | None = None
+    ) -> Iterator[tuple[slice, Jet]]:
+        points = self._by_column(x)
+        for rows, _ in self.tiling(len(x), 1):
+            side = points[:, rows, None]
+            yield rows, self._evaluate(Pairs(side, side, self.inputs, order, self._offsets, moving))
+
+    def _evaluate(self, pairs: Pairs) -> Jet:
+        return as_jet(self.kernel._tile(pairs))
+
+    def _by_column(self, x: Any) -> Any:
+        return x[None] if x.ndim == 1 else x.T.copy()
+
+    def _full(self, block: Any, tile: Tile) -> Any:
+        shape = tile[0].stop - tile[0].start, tile[1].stop - tile[1].start
+        return block if getattr(block, "shape", ()) == shape else block + self.backend.zeros(shape)
+
+
+@lru_cache
+def _triangle(backend: Backend) -> Any:
+    return backend.put(np.triu(np.ones(backend.tile_shape)) - np.eye(*backend.tile_shape) / 2)
