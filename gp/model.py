@@ -1,0 +1,118 @@
+"""What all models have in common."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import ArrayLike
+
+from gp._cache import Caching
+from gp._inputs import Array
+from gp._names import Slot, resolve, with_value
+from gp.fitting.objective import Objective
+
+if TYPE_CHECKING:
+    from gp.fitting.protocol import Likelihood
+
+
+class Model(Caching, ABC):
+    """A model with named, positive parameters and a likelihood that can be differentiated."""
+
+    params: Array
+
+    @abstractmethod
+    def _slots(self) -> list[Slot]:
+        """The name and role of each entry of ``params``."""
+
+    @abstractmethod
+    def _likelihood(self) -> "Likelihood":
+        """The model as a function of its parameters, unaffected by later changes."""
+
+    @property
+    def param_names(self) -> list[str]:
+        """The names of ``params``, in order."""
+        return [slot.name for slot in self._slots()]
+
+    def get_param(self, name: str) -> Any:
+        """The value of a parameter.
+
+        Parameters
+        ----------
+        name : str
+            One of `param_names`, or any unambiguous abbreviation of one. ``"w"`` gives all of
+            ``w[0]``, ``w[1]``, ... as an array.
+
+        Raises
+        ------
+        AttributeError
+            If the name is unknown or ambiguous.
+        """
+        return self.params[resolve(self._slots(), name)]
+
+    def set_param(self, name: str, val: ArrayLike) -> None:
+        """Change a parameter.
+
+        Parameters
+        ----------
+        name : str
+            As for `get_param`.
+        val : float or array_like
+            The new value. A bad one is a `ValueError` and changes nothing.
+        """
+        self.params = with_value(self.params, self._slots(), name, val)
+
+    def copy(self, deep: bool = True) -> Self:
+        """A copy of the model, with an empty cache.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            If False, the copy shares the kernel and the data, and follows changes to that kernel.
+        """
+        return copy.deepcopy(self) if deep else copy.copy(self)
+
+    def objective(
+        self,
+        fixed: str | Iterable[str] = (),
+        bounds: Mapping[str, tuple[Any, Any]] | None = None,
+        priors: Mapping[str, Any] | None = None,
+    ) -> Objective:
+        """The negative log likelihood over log parameters, for any optimiser or sampler.
+
+        A name covers all the parameters that it matches: ``"w"`` is every length scale, and
+        ``"trend"`` every parameter of that part.
+
+        Parameters
+        ----------
+        fixed : list of str, optional
+            Parameters that keep their present values.
+        bounds : dict, optional
+            ``{name: (low, high)}``, in plain values; None leaves an end open.
+        priors : dict, optional
+            ``{name: distribution}``: frozen `scipy.stats` distributions over the plain values.
+
+        Returns
+        -------
+        Objective
+
+        Raises
+        ------
+        ValueError
+            If a free parameter is 0, which has no logarithm.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from scipy.optimize import minimize
+        >>> from gp import GP, RBFKernel
+        >>> x = np.linspace(0, 10, 40)
+        >>> y = np.sin(x) + 0.1 * np.random.default_rng(0).standard_normal(40)
+        >>> model = GP(RBFKernel(), x, y, s=0.1)
+        >>> f = model.objective()
+        >>> best = minimize(f.fun, f.x0, jac=f.jac, hess=f.hess, method="trust-exact")
+        >>> f.apply(best.x)
+        >>> model.params.round(3)
+        array([0.96 , 1.784, 0.066])
+        """
+        return Objective(self, fixed, bounds, priors)

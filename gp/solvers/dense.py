@@ -1,0 +1,249 @@
+"""The solver for any kernel: a Cholesky factor, in O(n³) time and O(n²) memory."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from gp._cache import lazy
+from gp._inputs import Array
+from gp.kernels.tiles import KernelTiles, Tile
+from gp.solvers import triangular
+from gp.solvers.base import Rows, Solver
+
+EPS = float(np.finfo(float).eps)
+FEWER_POINTS = "Use fewer points (thin or bin the data), or a machine with more memory."
+
+
+class DenseSolver(Solver):
+    """Holds L, and C⁻¹ once a derivative is asked for; all else is made a tile at a time."""
+
+    def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
+        super().__init__(tiles, x, s, yerr)
+        self.backend = tiles.backend
+        self._x = self.backend.put(x)
+
+    def matrix(self) -> Array:
+        """C, whole."""
+        return self.backend.get(triangular.mirror(self._lower()).T)
+
+    def factor(self) -> Array:
+        """L, with zeros above the diagonal."""
+        return np.tril(self._fetched(self._factor))
+
+    def inverse(self) -> Array:
+        """C⁻¹, whole."""
+        return self.backend.get(triangular.mirror(self._inverse).T)
+
+    def _fetched(self, matrix: Any) -> Array:
+        self._require(1, "A copy of an n × n matrix")
+        return self.backend.get(matrix)
+
+    def _require(self, matrices: int, job: str) -> None:
+        n = len(self.x)
+        self.backend.require(matrices * n * n, f"{job} at n = {n:,}", FEWER_POINTS)
+
+    def _lower(self) -> Any:
+        """The lower triangle of C, column-major."""
+        self._require(1, "The dense solver")
+        C = self.tiles.fill(self._x)
+        _diagonal(C)[...] += self.noise if self.yerr is None else self.backend.put(self.noise)
+        return C.T
+
+    @lazy
+    def _factor(self) -> Any:
+        C = self._lower()
+        self._variances = self.backend.get(C.diagonal().copy())
+        L = triangular.cholesky(C, self.backend)
+        if L is not None:
+            self._pivots = self.backend.get(L.diagonal().copy())
+            self._log_det = 2 * float(np.log(self._pivots).sum())
+        return L if L is not None and math.isfinite(self._log_det) else None
+
+    @lazy
+    def _inverse(self) -> Any:
+        L = self._factor
+        if self.backend.has_room(L.size + 4 * len(L) * self.backend.block_size):
+            L = L.T.copy().T
+        else:
+            del self._factor  # overwritten; computed again if it is needed again
+        return triangular.cholesky_inverse(L, self.backend)
+
+    def _triangular_solve(self, V: Any, transposed: bool = False) -> Any:
+        if "_factor" not in vars(self):
+            vars(self).pop("_inverse", None)  # there is room for only one of the two
+        return self.backend.solve(self._factor, V, transposed)
+
+    def _solve(self, V: Array) -> Any:
+        return self._triangular_solve(self._triangular_solve(self.backend.put(V)), True)
+
+    @property
+    def singular(self) -> bool:
+        return self._singular
+
+    @lazy
+    def _singular(self) -> bool:
+        n = len(self.x)
+        if self._factor is None:
+            self._check_finite()
+            return True
+        # With a unit diagonal, ‖C‖₁ ≤ n and ‖C⁻¹‖₁ ≤ √n / noise.
+        if (self.noise > n**1.5 * EPS * self._variances).all():
+            return False
+        # The factorisation often succeeds on a singular matrix, with a meaningless result.
+        if (self._pivots**2 <= n * EPS * self._variances).any():
+            return True
+        scale = np.sqrt(self._variances)[:, None]
+        inverse_norm = triangular.norm_estimate(
+            lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n
+        )
+        if n * inverse_norm * EPS <= 1:
+            return False
+        sums = self.tiles.apply(self._x, None, self.backend.put(1 / scale), absolute=True)
+        norm = (self.backend.get(sums) / scale)[:, 0] + self.noise / self._variances
+        return bool(norm.max() * inverse_norm * EPS > 1)
+
+    def _check_finite(self) -> None:
+        sums = self.backend.get(
+            self.tiles.apply(self._x, None, self.backend.put(np.ones((len(self.x), 1))))
+        )
+        if (bad := ~np.isfinite(sums[:, 0])).any():
+            raise LinAlgError(
+                f"the kernel is NaN or infinite at row {bad.argmax()} of x: {self.tiles.kernel!r}"
+            )
+
+    def diagnosis(self) -> str:
+        n, peak = len(self.x), float(abs(self._variances).max()) or 1.0
+        s = float(f"{2 * math.sqrt(n**1.5 * EPS * peak):.0e}")
+        if DenseSolver(self.tiles, self.x, s, self.yerr).singular:
+            return (
+                "The covariance matrix is not positive definite, even with some noise: the kernel "
+                "is not a covariance function on these points. gp.kernels.check_kernel tests one."
+            )
+        _, first, group = np.unique(self.x, axis=0, return_index=True, return_inverse=True)
+        original = first[group.ravel()]
+        cause = "some points follow from the others under this kernel (too close for its scale)"
+        if (repeats := np.flatnonzero(original != np.arange(n))).size:
+            cause = f"rows {original[repeats[0]]} and {repeats[0]} of x are the same point"
+        return (
+            f"The covariance matrix is numerically singular: {cause}, and s = {self.s:g} is too "
+            f"little noise to tell them apart. s = {s:g} or more would do."
+        )
+
+    def independent(self) -> tuple[Rows, Solver]:
+        deviations = self.backend.put(np.sqrt(abs(self._variances)))
+        order, L = triangular.pivoted_factor(self._lower(), deviations, 16 * EPS, self.backend)
+        rows: Any = self.backend.get(order[: L.shape[1]])
+        yerr = None if self.yerr is None else self.yerr[rows]
+        solver = DenseSolver(self.tiles, self.x[rows], self.s, yerr)
+        vars(solver).update(_factor=L[: len(rows)].T.copy().T, _singular=False)
+        return rows, solver
+
+    def whiten(self, V: Array) -> Array:
+        return self.backend.get(self._triangular_solve(self.backend.put(V)))
+
+    def solve(self, V: Array) -> Array:
+        return self.backend.get(self._solve(V))
+
+    def log_det(self) -> float:
+        return self._log_det
+
+    def gradient(self, Z: Array) -> Array:
+        kernel_part, trace = self._contract(self._solve(Z), order=1)
+        return np.concatenate([kernel_part, [self.s * trace]])
+
+    def _contract(self, A: Any, order: int) -> tuple[Array, float]:
+        """½ tr(W ∂K) and tr W, with W = AAᵀ − C⁻¹ (RW 5.9)."""
+        inverse = self._inverse.T
+
+        def weights(tile: Tile) -> Any:
+            W = self.backend.matmul(A[tile[0]], A[tile[1]].T)
+            W -= inverse[tile]
+            return W
+
+        trace = float((A * A).sum() - inverse.diagonal().sum())
+        return self.tiles.contract(self._x, None, weights, order) / 2, trace
+
+    def products(self, Z: Array) -> Array:
+        A = self._solve(Z)
+        kernel_part = self.backend.get(self.tiles.apply(self._x, None, A, order=1))
+        return np.concatenate([kernel_part, [2 * self.s * self.backend.get(A)]])
+
+    def require_hessian(self) -> None:
+        missing = len({"_factor", "_inverse"} - vars(self).keys())
+        self._require(self.tiles.n_params + 1 + missing, "The exact Hessian")
+
+    def hessian(self, Z: Array) -> Array:
+        """½ tr(W Cᵢⱼ) + ½ tr(C⁻¹Cᵢ C⁻¹Cⱼ) − tr(AᵀCᵢ C⁻¹ CⱼA), with A = C⁻¹Z."""
+        n, p = len(self.x), self.tiles.n_params + 1
+        H = np.zeros((p, p))
+        H[:-1, :-1], H[-1, -1] = self._contract(self._solve(Z), order=2)
+        # With Gᵢ = L⁻¹CᵢL⁻ᵀ and U = L⁻¹Z, the other terms are ½⟨Gᵢ, Gⱼ⟩ and ⟨GᵢU, GⱼU⟩.
+        G = self.backend.zeros((p, n, n))
+        self.tiles.fill_into(G[:-1], self._x, order=1)
+        _diagonal(G[-1])[...] = 2 * self.s
+        for matrix in G:
+            triangular.congruence(matrix.T, self._factor, self.backend)
+        U = self._triangular_solve(self.backend.put(Z))
+        inner, GU = self.backend.zeros((p, p)), self.backend.zeros((p, *U.shape))
+        matmul = self.backend.matmul
+        for tile in self.tiles.tiling(n):
+            rows, columns = tile
+            whole = G[:, rows, columns].copy()
+            half = self.tiles.halved(whole, tile)
+            inner += matmul(half.reshape(p, -1), whole.reshape(p, -1).T)
+            for i in range(p):
+                GU[i, rows] += matmul(half[i], U[columns])
+                GU[i, columns] += matmul(half[i].T, U[rows])
+        flat = GU.reshape(p, U.size)
+        H += self.backend.get(inner - matmul(flat, flat.T))
+        return (H + H.T) / 2
+
+    def cross(self, xo: Array, V: Array, order: int = 0) -> Array:
+        put = self.backend.put
+        return self.backend.get(self.tiles.apply(put(xo), self._x, put(V), order))
+
+    def _explained(self, xo: Any) -> Any:
+        """L⁻¹K(x, xo)."""
+        return self.backend.solve(self._factor, self.tiles.fill(xo, self._x).T, overwrite=True)
+
+    def variance(self, xo: Array) -> Array:
+        variance = np.empty(len(xo))
+        size = max(256, self.backend.block_entries // max(len(self.x), 64))
+        for block in triangular.blocks(len(xo), size):
+            points = self.backend.put(xo[block])
+            V = self._explained(points)
+            left = self.tiles.diagonal(points) - np.einsum("ij,ij->j", V, V)
+            variance[block] = np.maximum(self.backend.get(left), 0)
+        return variance
+
+    def _covariance(self, xo: Any) -> Any:
+        """Its lower triangle, column-major."""
+        m = len(xo)
+        advice = "Ask for fewer points at a time, or for var, which needs no such matrix."
+        self.backend.require(m * (2 * m + len(self.x)), f"The covariance of {m:,} points", advice)
+        covariance = self.tiles.fill(xo).T
+        covariance -= self.backend.gram(self._explained(xo))
+        _diagonal(covariance.T)[...] = np.maximum(covariance.diagonal(), 0)
+        return covariance
+
+    def covariance(self, xo: Array) -> Array:
+        return self.backend.get(triangular.mirror(self._covariance(self.backend.put(xo))).T)
+
+    def draws(self, xo: Array, size: int, rng: np.random.Generator) -> Array:
+        points = self.backend.put(xo)
+        # A fine grid's covariance is singular. Its rounding errors scale with the prior variance.
+        deviations = np.sqrt(self.tiles.diagonal(points))
+        order, L = triangular.pivoted_factor(
+            self._covariance(points), deviations, len(xo) * EPS, self.backend
+        )
+        normal = self.backend.put(rng.standard_normal((size, L.shape[1])))
+        draws = self.backend.zeros((size, len(xo)))
+        draws[:, order] = self.backend.matmul(normal, np.tril(L).T)
+        return self.backend.get(draws)
+
+
+def _diagonal(matrix: Any) -> Any:
+    """A writable view of a row-major matrix's diagonal."""
+    return matrix.reshape(-1)[:: len(matrix) + 1]

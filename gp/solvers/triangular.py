@@ -1,0 +1,106 @@
+"""Cholesky factors and what follows from them, in place and at any size.
+
+Matrices are column-major, and only their lower triangle counts. Up to the backend's
+``direct_limit`` each operation is one library call. Beyond it, they are built from matrix
+products on blocks, with no more extra memory than a panel.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gp._backend import Backend
+from gp._inputs import Array
+
+_MIRROR_BLOCK = 256
+
+
+def blocks(n: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def cholesky(A: Any, backend: Backend) -> Any:
+    """The factor of A, or None if A is not positive definite."""
+    if len(A) <= backend.direct_limit:
+        return backend.cholesky(A)
+    for block in blocks(len(A), backend.block_size):
+        done, rest, below = slice(block.start), slice(block.start, None), slice(block.stop, None)
+        A[rest, block] -= (A[block, done] @ A[rest, done].T).T
+        corner = backend.cholesky(A[block, block])
+        if corner is None:
+            return None
+        A[block, block] = corner
+        A[below, block] = backend.solve(corner, A[below, block].T).T
+    return A
+
+
+def cholesky_inverse(L: Any, backend: Backend) -> Any:
+    """(LLᵀ)⁻¹."""
+    if len(L) <= backend.direct_limit:
+        return backend.cholesky_inverse(L) if len(L) else L
+    parts = blocks(len(L), backend.block_size)
+    # M = L⁻¹, from the top down: M[i, j] = −M[i, i] L[i, j:i] M[j:i, j].
+    for i, row in enumerate(parts):
+        corner = backend.solve(L[row, row], backend.put(np.eye(row.stop - row.start)))
+        for column in parts[:i]:
+            between = slice(column.start, row.start)
+            L[row, column] = -corner @ (L[row, between] @ L[between, column])
+        L[row, row] = corner
+    # A row of MᵀM needs only the rows of M from there down.
+    for row in parts:
+        rest, upto = slice(row.start, None), slice(row.stop)
+        L[row, upto] = (L[rest, upto].T @ L[rest, row]).T
+    return L
+
+
+def congruence(A: Any, L: Any, backend: Backend) -> None:
+    """Overwrite the symmetric A with L⁻¹AL⁻ᵀ."""
+    if len(L) <= backend.direct_limit:
+        if len(L):
+            backend.congruence(A, L)
+        return
+    mirror(A)
+    for side in (A, A.T):
+        for block in blocks(len(L), backend.block_size):
+            side[:, block] = backend.solve(L, side[:, block])
+
+
+def mirror(A: Any) -> Any:
+    """Copy the lower triangle over the upper one."""
+    for block in blocks(len(A), _MIRROR_BLOCK):
+        corner = A[block, block]
+        A[block, block] = np.tril(corner) + np.tril(corner, -1).T
+        A[block, block.stop :] = A[block.stop :, block].T
+    return A
+
+
+def pivoted_factor(A: Any, deviations: Any, tolerance: float, backend: Backend) -> tuple[Any, Any]:
+    """A row order and an (n, rank) factor of a positive semi-definite A in that order.
+
+    Pivots count as zero below ``tolerance`` times the row's squared ``deviations``, so the result
+    does not depend on units.
+    """
+    scale = deviations + (deviations == 0)
+    A /= scale
+    A /= scale[:, None]
+    order, L = backend.pivoted_cholesky(A, tolerance)
+    L *= scale[order][:, None]
+    return order, L
+
+
+def norm_estimate(multiply: Callable[[Array], Array], n: int) -> float:
+    """The 1-norm of a symmetric matrix from a few products, as LAPACK's dpocon finds it.
+
+    This is Hager's method, with Higham's alternating vector as a safeguard.
+    """
+    alternating = np.linspace(1, 2, n) * (-1.0) ** np.arange(n)
+    safeguard = abs(multiply(alternating)).sum() / abs(alternating).sum()
+    probe, best = np.full(n, 1 / n), 0.0
+    for _ in range(5):
+        image = multiply(probe)
+        if abs(image).sum() <= best:
+            break
+        best = abs(image).sum()
+        probe = np.eye(1, n, int(abs(multiply(np.copysign(1, image))).argmax()))[0]
+    return float(max(best, safeguard))
