@@ -1,0 +1,55 @@
+"""
+Forecasting CO₂ at Mauna Loa
+============================
+
+The model of Rasmussen & Williams, section 5.4.3: a trend, a season that changes slowly,
+irregularities over a few years, and noise. Newton's method on the exact Hessian finds its eleven
+free parameters.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from scipy.optimize import minimize
+
+import gp
+
+# %%
+# The prior has zero mean, so it describes the departure from the average.
+year, ppm = gp.datasets.mauna_loa()
+average = ppm.mean()
+
+trend = gp.RBFKernel(h=50, w=50, name="trend")
+decay = gp.RBFKernel(h=2, w=100, name="decay")
+cycle = gp.ExpSineSquaredKernel(h=1, w=1, period=1, name="cycle")
+irregular = gp.RationalQuadraticKernel(h=0.5, w=1, alpha=1, name="irregular")
+weather = gp.RBFKernel(h=0.1, w=0.1, name="weather")
+model = gp.GP(trend + decay * cycle + irregular + weather, year, ppm - average, s=0.1)
+
+# %%
+# The period is known to be a year, and a product needs only one free amplitude.
+objective = model.objective(fixed=["cycle.period", "cycle.h"])
+start = model.log_lh
+result = minimize(
+    objective.fun, objective.x0, jac=objective.jac, hess=objective.hess, method="trust-exact"
+)
+objective.apply(result.x)
+
+print(f"{len(year)} monthly means. {result.message}")
+print(f"log likelihood: {start:.3f} -> {model.log_lh:.3f} in {result.nit} Newton steps\n")
+for name, value in zip(model.param_names, model.params, strict=True):
+    print(f"{name:<16}{value:>10.4g}{'' if name in objective.names else '  (fixed)'}")
+
+# %%
+# The band is for new measurements, so it includes the noise.
+grid = np.linspace(year[0], year[-1] + 20, 2000)
+mean = average + model.mean(grid)
+margin = 1.96 * np.sqrt(model.var(grid, noise=True))
+
+fig, ax = plt.subplots(figsize=(9, 5), layout="constrained")
+ax.plot(year, ppm, "k.", markersize=3, zorder=3, label="monthly means")
+ax.plot(grid, mean, linewidth=0.8, label="posterior mean")
+ax.fill_between(grid, mean - margin, mean + margin, alpha=0.25, linewidth=0, label="95% interval")
+ax.set(xlabel="year", ylabel="CO$_2$ (ppm)", title="Mauna Loa: a 20-year forecast")
+ax.legend(loc="upper left")
+fig.savefig("mauna_loa.png", dpi=150)
+print("\nThe forecast is in mauna_loa.png")
