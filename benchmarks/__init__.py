@@ -1,0 +1,1 @@
+"""Timings and peak memory beside the peers. Run them with ``make bench``."""
