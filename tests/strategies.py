@@ -65,8 +65,8 @@ def reference(kernel, x1, x2, order=0):
 
 def differentiate(function, params, x1, x2, order):
     """Central differences of ``function(a, b, theta)`` in theta, with digits to spare."""
-    with mp.workdps(90):
-        step = mp.mpf(10) ** -25
+    with mp.workdps(160):
+        step = mp.mpf(10) ** -40
         x1, x2 = ([list(map(mp.mpf, np.ravel(row).tolist())) for row in x] for x in (x1, x2))
 
         def derivative(theta, indices):
@@ -81,7 +81,7 @@ def differentiate(function, params, x1, x2, order):
         start = [mp.mpf(float(value)) for value in params]
         for indices in combinations_with_replacement(range(len(params)), order):
             out[indices] = out[indices[::-1]] = derivative(start, indices).astype(float)
-    return np.where(abs(out) < 1e-35, 0.0, out)  # what is left of an exact zero
+    return np.where(abs(out) < 1e-55, 0.0, out)  # what is left of an exact zero
 
 
 def covariance(kernel, a, b, theta):

@@ -37,7 +37,9 @@ def _power(base: Any, exponent: Any) -> Any:
         return _variable_power(base, exponent)
     if np.ndim(exponent) == 0 and exponent == round(exponent):
         whole = round(exponent)
-        return base**whole if whole not in (0, 1) else base if whole else np.ones_like(base)
+        if whole in (0, 1):
+            return base + 0.0 if whole else np.ones_like(base)
+        return base**whole
     return _fixed_power(base, exponent)
 
 
@@ -78,24 +80,47 @@ def _fixed_power(base: Jet, exponent: Any) -> Any:
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
-    a, b = as_jet(a), as_jet(b)
-    products = Products()
-
-    def pick(order: int) -> dict[Any, Any]:
-        # A selection, not a product with a mask: the branch not taken may be NaN.
-        pair = a.partials(order), b.partials(order)
-        return {
-            key: scaled(
-                ONE, np.where(condition, *(products.evaluate(side.get(key, [])) for side in pair))
-            )
-            for key in {**pair[0], **pair[1]}
-        }
-
-    second = None if a.second is None and b.second is None else pick(2)
-    return Jet(np.where(condition, a.value, b.value), pick(1), second)
+    # A selection, not a product with a mask: the branch not taken may be NaN.
+    return as_jet(a).linear(partial(np.where, value_of(condition)), as_jet(b))
 
 
-def _prod(jet: Jet, axis: int) -> Any:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for limit, bound in (
+        (np.maximum, a_min),
+        (np.maximum, min),
+        (np.minimum, a_max),
+        (np.minimum, max),
+    ):
+        if bound is not None:
+            a = limit(a, bound)
+    return a
+
+
+def _arctan2(y: Any, x: Any) -> Any:
+    # The angle from the present direction is zero, so it is far from any branch cut.
+    y0, x0 = value_of(y), value_of(x)
+    return np.arctan2(y0, x0) + np.arctan((y * x0 - x * y0) / (x * x0 + y * y0))
+
+
+def _logaddexp(a: Any, b: Any) -> Any:
+    return np.maximum(a, b) + np.log1p(np.exp(-abs(a - b)))
+
+
+def _norm(a: Jet, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord not in (None, 1, 2) or (ord and a.ndim > 1 and not isinstance(axis, int)):
+        raise TypeError("only the 1-norm and the 2-norm of vectors can be differentiated")
+    return abs(a).sum(axis, keepdims) if ord == 1 else np.sqrt((a**2).sum(axis, keepdims))
+
+
+def _dot(a: Any, b: Any) -> Any:
+    if np.ndim(b) != 1:
+        raise TypeError("a matrix product can be differentiated only with a vector on the right")
+    return (a * b).sum(-1)
+
+
+def _prod(jet: Jet, axis: int | None = None) -> Any:
+    if axis is None:
+        jet, axis = jet.reshape(-1), 0
     leading = (slice(None),) * (axis % jet.ndim)
     return reduce(operator.mul, (jet[(*leading, k)] for k in range(jet.shape[axis])))
 
@@ -103,6 +128,7 @@ def _prod(jet: Jet, axis: int) -> Any:
 _PIECEWISE_CONSTANT = {
     *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "isclose"),
     *("sign", "floor", "ceil", "rint", "round", "shape", "ndim", "ones_like", "zeros_like"),
+    *("floor_divide", "trunc", "size", "isnan", "isinf", "isfinite"),
 }
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -112,29 +138,34 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "multiply": _arithmetic("mul"),
     "divide": _arithmetic("truediv"),
     "negative": operator.neg,
-    "positive": lambda a: a,
+    "positive": lambda a: a + 0.0,
     "power": _power,
+    "float_power": _power,
     "square": lambda a: a**2,
     "reciprocal": lambda a: a**-1,
     "sqrt": lambda a: _fixed_power(a, 0.5),
     "hypot": lambda a, b: np.sqrt(a**2 + b**2),
     "fabs": partial(chain, rules.absolute),
     "sinc": partial(chain, rules.sinc),
+    "arctan2": _arctan2,
+    "logaddexp": _logaddexp,
+    "logaddexp2": lambda a, b: _logaddexp(math.log(2) * a, math.log(2) * b) / math.log(2),
+    **dict.fromkeys(("radians", "deg2rad"), lambda a: a * (math.pi / 180)),
+    **dict.fromkeys(("degrees", "rad2deg"), lambda a: a * (180 / math.pi)),
     "exp2": lambda a: np.exp(math.log(2) * a),
     "log2": lambda a: np.log(a) / math.log(2),
     "log10": lambda a: np.log(a) / math.log(10),
-    "expit": lambda a: 0.5 + 0.5 * np.tanh(0.5 * a),
     "remainder": lambda a, b: a - np.floor(a / b) * b,
     "where": _where,
     "maximum": lambda a, b: _where(a >= b, a, b),
     "minimum": lambda a, b: _where(a <= b, a, b),
-    "clip": lambda a, low, high: np.minimum(
-        a if low is None else np.maximum(a, low), math.inf if high is None else high
-    ),
+    "clip": _clip,
     "sum": Jet.sum,
     "mean": Jet.mean,
     "prod": _prod,
-    "norm": lambda a, *, axis: np.sqrt((a**2).sum(axis)),
+    "norm": _norm,
+    "dot": _dot,
+    "matmul": _dot,
 }
 
 SUPPORTED = sorted(_FUNCTIONS)

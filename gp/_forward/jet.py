@@ -40,8 +40,7 @@ class Jet(NDArrayOperatorsMixin):
 
     def __mul__(self, other: Any) -> "Jet":
         if not isinstance(other, Jet):
-            other = _constant(other)
-            return self._scaled(other, self.value * other)
+            return self._times_constant(_constant(other))
         product = self._scaled(other.value)._joined(
             other._scaled(self.value), self.value * other.value
         )
@@ -53,11 +52,26 @@ class Jet(NDArrayOperatorsMixin):
                     add_to(product.second, key, scaled(cross, 2.0) if i == j else cross)
         return product
 
+    def _times_constant(self, constant: Any) -> "Jet":
+        value = self.value * constant
+        if isinstance(constant, float):
+            return self._scaled(constant, value)
+        # Partials are multiplied out later, when a formula may have overwritten its array. The
+        # product is ours alone, and where it is a plain multiple of that array it saves a copy.
+        if _is_safe_divisor(self.value):
+            evaluate = Products().evaluate
+            return self._mapped(
+                lambda partial: scaled(scaled(ONE, evaluate(partial) / self.value), value), value
+            )
+        return self._scaled(1.0 * constant, value)
+
     def __neg__(self) -> "Jet":
         return self._scaled(-1.0, -self.value)
 
     def __sub__(self, other: Any) -> "Jet":
-        return self + -other  # type: ignore[no-any-return]
+        if not isinstance(other, Jet):
+            return Jet(self.value - other, self.first, self.second)
+        return self + -other
 
     def __rsub__(self, other: Any) -> "Jet":
         return -self + other  # type: ignore[no-any-return]
@@ -73,11 +87,8 @@ class Jet(NDArrayOperatorsMixin):
             return chain(rules.whole_power(exponent), self)
         return np.power(self, exponent)
 
-    __radd__ = __iadd__ = __add__
-    __rmul__ = __imul__ = __mul__
-    __isub__ = __sub__
-    __itruediv__ = __truediv__
-    __ipow__ = __pow__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
     def _scaled(self, by: Any, value: Any = None) -> "Jet":
         return self._mapped(lambda partial: scaled(partial, by), value)
@@ -103,14 +114,28 @@ class Jet(NDArrayOperatorsMixin):
                 for pair, partial in second.items():
                     add_to(self.second, pair, partial)
 
-    def linear(self, operation: Callable[[Any], Any]) -> "Jet":
-        """Apply a linear operation on arrays, such as a sum or an index."""
-        products, zero = Products(), np.zeros_like(self.value)
+    def linear(self, operation: Callable[..., Any], *others: "Jet") -> "Jet":
+        """Apply a linear operation, such as a selection, to this jet and any others."""
+        jets, products = (self, *others), Products()
 
-        def change(partial: Partial) -> Partial:
-            return scaled(ONE, operation(products.evaluate(partial) + zero))
+        def apply(order: int) -> dict[Any, Partial]:
+            sides = [jet.partials(order) for jet in jets]
+            return {
+                key: scaled(ONE, operation(*(products.evaluate(s.get(key, [])) for s in sides)))
+                for key in dict.fromkeys(key for side in sides for key in side)
+            }
 
-        return self._mapped(change, operation(self.value))
+        second = None if all(jet.second is None for jet in jets) else apply(2)
+        return Jet(operation(*(jet.value for jet in jets)), apply(1), second)
+
+    def _along_axes(self, operation: Callable[..., Any], *others: "Jet") -> "Jet":
+        """As `linear`, for an operation that needs each partial in this jet's full shape."""
+        zero = np.zeros_like(self.value)
+        return self.linear(lambda array, *rest: operation(array + zero, *rest), *others)
+
+    def _become(self, other: "Jet") -> "Jet":
+        self.value, self.first, self.second = other.value, other.first, other.second
+        return self
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -127,23 +152,42 @@ class Jet(NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Jet":
-        return self.linear(lambda array: array[index])
+        return self._along_axes(lambda array: array[index])
+
+    def __setitem__(self, index: Any, new: Any) -> None:
+        def assign(array: Any, entries: Any) -> Any:
+            array[index] = entries
+            return array
+
+        self._become(self._along_axes(assign, as_jet(new)))
 
     def sum(self, axis: Any = None, keepdims: bool = False) -> "Jet":
-        return self.linear(lambda array: array.sum(axis=axis, keepdims=keepdims))
+        return self._along_axes(lambda array: array.sum(axis=axis, keepdims=keepdims))
 
     def mean(self, axis: Any = None, keepdims: bool = False) -> "Jet":
-        return self.linear(lambda array: array.mean(axis=axis, keepdims=keepdims))
+        return self._along_axes(lambda array: array.mean(axis=axis, keepdims=keepdims))
 
-    def prod(self, axis: int) -> Any:
+    def prod(self, axis: int | None = None) -> Any:
         return np.prod(self, axis=axis)
 
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return np.clip(self, min, max)
+
     def reshape(self, *shape: Any) -> "Jet":
-        return self.linear(lambda array: array.reshape(*shape))
+        return self._along_axes(lambda array: array.reshape(*shape))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        return self.__array_function__(name, (), inputs, options)
+        (target,) = options.pop("out", (None,))
+        result = self.__array_function__(name, (), inputs, options)
+        if isinstance(target, Jet):
+            if target.ndim:  # as in NumPy, `*=` changes an array but rebinds a number
+                return target._become(as_jet(result))
+        elif target is not None:
+            # A plain array cannot hold derivatives. `array *= jet` takes the result instead, and
+            # any other name for that array must not pass its old values off as the new ones.
+            target[...] = np.nan if isinstance(result, Jet) else result
+        return result
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         from gp._forward.functions import call
@@ -166,6 +210,14 @@ def _constant(value: Any) -> Any:
     if isinstance(value, int):
         return float(value)
     return np.asarray(value, dtype=float) if isinstance(value, list | tuple) else value
+
+
+def _is_safe_divisor(value: Any) -> bool:
+    """Whether this is one number, or one per column, far from both zero and overflow."""
+    if isinstance(value, float):
+        return 1e-50 < abs(value) < 1e50
+    per_column = isinstance(value, np.ndarray) and value.ndim == 1
+    return per_column and all(map(_is_safe_divisor, value.tolist()))
 
 
 def value_of(number: Any) -> Any:

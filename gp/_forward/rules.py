@@ -69,15 +69,22 @@ def tanh(x: Any) -> Iterator[Any]:
     yield -2 * value * slope
 
 
+def _arcsin_slope(x: Any) -> Any:
+    # An argument at ±1, such as a point's cosine with itself, is at its extreme and so at rest:
+    # the infinite slope there has no weight.
+    gap = (1 - x) * (1 + x)
+    return (gap != 0) / np.sqrt(gap + (gap == 0))
+
+
 def arcsin(x: Any) -> Iterator[Any]:
     yield np.arcsin(x)
-    yield (slope := 1 / np.sqrt((1 - x) * (1 + x)))
+    yield (slope := _arcsin_slope(x))
     yield x * slope * slope * slope
 
 
 def arccos(x: Any) -> Iterator[Any]:
     yield np.arccos(x)
-    yield (slope := -1 / np.sqrt((1 - x) * (1 + x)))
+    yield (slope := -_arcsin_slope(x))
     yield x * slope * slope * slope
 
 
@@ -91,6 +98,26 @@ def arcsinh(x: Any) -> Iterator[Any]:
     yield np.arcsinh(x)
     yield (slope := 1 / np.sqrt(1 + x * x))
     yield -x * slope * slope * slope
+
+
+def arccosh(x: Any) -> Iterator[Any]:
+    yield np.arccosh(x)
+    yield (slope := 1 / np.sqrt((x - 1) * (x + 1)))
+    yield -x * slope * slope * slope
+
+
+def arctanh(x: Any) -> Iterator[Any]:
+    yield np.arctanh(x)
+    yield (slope := 1 / ((1 - x) * (1 + x)))
+    yield 2 * x * slope * slope
+
+
+def expit(x: Any) -> Iterator[Any]:
+    from scipy import special
+
+    yield (value := special.expit(x))
+    yield (slope := value * special.expit(-x))
+    yield slope * (1 - 2 * value)
 
 
 def erf(x: Any) -> Iterator[Any]:
@@ -133,6 +160,6 @@ BY_NAME: dict[str, Rule] = {
     rule.__name__: rule
     for rule in (
         *(exp, expm1, log, log1p, sin, cos, tan, sinh, cosh, tanh),
-        *(arcsin, arccos, arctan, arcsinh, erf, absolute),
+        *(arcsin, arccos, arctan, arcsinh, arccosh, arctanh, erf, expit, absolute),
     )
 }

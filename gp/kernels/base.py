@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import inspect
-import numbers
 import re
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
@@ -137,6 +136,9 @@ class Kernel:
 
     def __repr__(self) -> str:
         arguments = [f"{name}={value!r}" for name, value in self._arguments().items()]
+        if not arguments and len(getattr(self, "params", ())):
+            # A bare call would rebuild a kernel with other values.
+            arguments = [f"<params {np.asarray(self.params).tolist()}>"]
         return f"{type(self).__name__}({', '.join(arguments + self._keywords())})"
 
     # What follows is the seam that models use. These defaults adapt a classic subclass.
@@ -170,7 +172,7 @@ class Kernel:
         old = np.array(self.params, dtype=float)
         try:
             self.params = values.copy()
-        except ValueError:
+        except BaseException:
             self.params = old
             raise
 
@@ -198,15 +200,8 @@ class Kernel:
         return naming.slots(self)
 
     def _own_parameters(self) -> dict[str, Role]:
-        values = list(np.asarray(self.params, dtype=float))
-        if type(self).param_names is not Kernel.param_names:
-            names = list(self.param_names)
-        else:
-            # Use the constructor's names if attributes of those names make up `params`.
-            given = {k: v for k, v in self._arguments().items() if isinstance(v, numbers.Real)}
-            names = list(given)[: len(values)]
-            if [given[name] for name in names] != values:
-                names = [f"theta{i}" for i in range(len(values))]
+        own = type(self).param_names is not Kernel.param_names
+        names = self.param_names if own else classic.parameter_names(self)
         return dict.fromkeys(names, Role("unknown"))
 
     def _arguments(self) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def check_kernel(kernel: Kernel, x: ArrayLike | None = None) -> None:
         hessian = evaluate(2)
     except NotImplementedError:
         return
-    if not kernel._parts and kernel.columns is None and x is None:
+    if not kernel._parts and kernel.columns is None:
         # Models read one triangle only; the method itself must agree with that.
         whole = kernel.hessian(x1, x2)
         _require(

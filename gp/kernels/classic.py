@@ -1,5 +1,7 @@
 """The adapter for kernels that give whole matrices: ``K``, ``jacobian`` and ``hessian``."""
 
+import contextlib
+import copy
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +37,18 @@ def tile(kernel: "Kernel", pairs: Pairs) -> Any:
             for i, j in combinations_with_replacement(range(len(J)), 2)
         }
     return jet
+
+
+def parameter_names(kernel: "Kernel") -> list[str]:
+    """The constructor's names, if attributes of those names follow ``params``; else theta0, …"""
+    # Equal values, such as defaults of 1, would not tell which attribute is which entry.
+    values, probe = np.array(kernel.params, dtype=float), copy.deepcopy(kernel)
+    nudges = 1e-9 * np.arange(1, len(values) + 1)
+    with contextlib.suppress(Exception):  # the setter may refuse, as on a limit
+        probe._assign(np.where(values == 0, nudges, values * (1 - nudges)))
+    named = {v: name for name, v in probe._arguments().items() if isinstance(v, float)}
+    names = [named[value] for value in probe.params if value in named]
+    return names if len(set(names)) == len(values) else [f"theta{i}" for i in range(len(values))]
 
 
 def _matrices(kernel: "Kernel", method: str, order: int, pairs: Pairs) -> Array:

@@ -64,6 +64,13 @@ class CompositeKernel(NativeKernel):
             )
         super().__setattr__(name, value)
 
+    def __getstate__(self) -> tuple[list[Kernel], dict[str, Any]]:
+        # With the deepest parts first, copying or pickling a long sum does not recurse far.
+        return list(self._walk())[:0:-1], vars(self)
+
+    def __setstate__(self, state: tuple[list[Kernel], dict[str, Any]]) -> None:
+        vars(self).update(state[1])
+
     def _tile(self, pairs: Pairs) -> Any:
         pairs = pairs.select(self._columns)
         return reduce(type(self)._operation, [part._tile(pairs) for part in self._parts])

@@ -24,8 +24,10 @@ class FormulaKernel(ParametricKernel):
     Derivatives are exact to rounding. The formula may use arithmetic, powers, comparisons,
     indexing, NumPy's exponential, logarithmic, trigonometric and hyperbolic functions, ``abs``,
     ``sqrt``, ``hypot``, ``sinc``, ``where``, ``minimum``, ``maximum``, ``clip``, ``sum``,
-    ``mean``, ``prod`` and ``linalg.norm`` along an axis, and SciPy's ``erf`` and ``expit``.
-    Applying anything else to a parameter is a `TypeError` when a derivative is asked for.
+    ``mean``, ``prod`` and ``linalg.norm`` along an axis, ``@`` with a vector on the right, and
+    SciPy's ``erf`` and ``expit``. Operators such as ``*=`` work, and so does ``K[mask] = 0``.
+    Applying anything else to a parameter, or storing one in a plain array, is an error when a
+    derivative is asked for.
 
     Parameters
     ----------
@@ -50,7 +52,7 @@ class FormulaKernel(ParametricKernel):
     _signature: ClassVar[inspect.Signature] = inspect.Signature()
 
     def __init_subclass__(cls) -> None:
-        if "formula" in vars(cls):
+        if cls.formula is not FormulaKernel.formula:
             arguments = list(inspect.signature(cls.formula).parameters.values())[3:]
             for each in arguments:
                 if each.kind is not each.POSITIONAL_OR_KEYWORD or hasattr(FormulaKernel, each.name):
@@ -78,9 +80,11 @@ class FormulaKernel(ParametricKernel):
 
     def _covariance(self, pairs: Pairs, *parameters: Any) -> Any:
         arguments = [_vector(each) if isinstance(each, list) else each for each in parameters]
+        # Copies, since `x1 /= w` must not reach the data.
+        points = [1.0 * side for side in pairs.points()]
         # A branch that np.where discards may divide by zero; NaNs that matter are caught later.
         with np.errstate(divide="ignore", invalid="ignore"):
-            value = self.formula(*pairs.points(), *arguments)
+            value = self.formula(*points, *arguments)
         shape = np.shape(value)
         if len(shape) == 3 and shape[2] == 1:  # a one-column formula given an (n, 1) array
             value, shape = value[..., 0], shape[:2]
