@@ -53,6 +53,7 @@ class DenseSolver(Solver):
 
     @lazy
     def _factor(self) -> Any:
+        vars(self).pop("_inverse", None)  # if it overwrote the factor, there is no room for both
         C = self._lower()
         self._variances = self.backend.get(C.diagonal().copy())
         L = triangular.cholesky(C, self.backend)
@@ -71,8 +72,6 @@ class DenseSolver(Solver):
         return triangular.cholesky_inverse(L, self.backend)
 
     def _triangular_solve(self, V: Any, transposed: bool = False) -> Any:
-        if "_factor" not in vars(self):
-            vars(self).pop("_inverse", None)  # there is room for only one of the two
         return self.backend.solve(self._factor, V, transposed)
 
     def _solve(self, V: Array) -> Any:

@@ -58,7 +58,7 @@ def congruence(A: Any, L: Any, backend: Backend) -> None:
     """Overwrite the symmetric A with L⁻¹AL⁻ᵀ."""
     if len(L) <= backend.direct_limit:
         if len(L):
-            backend.congruence(A, L)
+            A[...] = backend.congruence(A, L)  # free where the backend worked in place
         return
     mirror(A)
     for side in (A, A.T):
