@@ -28,7 +28,7 @@ class Objective:
     names : list of str
         The `q` free parameters.
     x0 : ndarray of shape (q,)
-        The logarithms of their values when the objective was built.
+        The logarithms of their values when the objective was built, moved within `bounds`.
     bounds : list of (float, float)
         The limits on `u`, from ``bounds`` and the priors' supports, as `scipy.optimize` takes them.
     """
@@ -52,7 +52,7 @@ class Objective:
                     f"{name} is {value:g}, which has no logarithm: give it a positive start, or "
                     f"name it in fixed"
                 )
-        self.x0 = np.log(start)
+        self.x0 = np.clip(np.log(start), self._target.low, self._target.high)
         self.bounds = list(zip(self._target.low.tolist(), self._target.high.tolist(), strict=True))
 
     def fun(self, u: ArrayLike) -> float:
@@ -166,4 +166,6 @@ class Point:
 
     def _in_log_space(self, matrix: Array) -> Array:
         free = self.target.constraints.free
-        return np.asarray(np.outer(self._free, self._free) * matrix[np.ix_(free, free)])
+        # One θ at a time, as θθᵀ can overflow. The two triangles then round differently.
+        scaled = self._free[:, None] * matrix[np.ix_(free, free)] * self._free
+        return np.asarray((scaled + scaled.T) / 2)
