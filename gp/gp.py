@@ -376,7 +376,7 @@ class GP(Model):
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default the current axes.
         xlim : (low, high), optional
-            The range to draw; by default that of `x`.
+            The range to draw, as dates if `x` holds dates; by default that of `x`.
         color, markercolor : color
             Of the mean and the band, and of the data.
 
@@ -386,7 +386,7 @@ class GP(Model):
         """
         from gp.plotting import plot_posterior
 
-        return plot_posterior(self, ax, xlim, color, markercolor)
+        return plot_posterior(self, self._layout, ax, xlim, color, markercolor)
 
     # ---- Private
 
@@ -426,6 +426,8 @@ class GP(Model):
         if self._layout is not None:
             return self._posterior, self._layout.read(xo, "xo")
         points, layout = read_points(xo, "xo")
+        if layout.ndim == 1 and (needed := self._K._simplest_layout()).n_columns > 1:
+            points, layout = needed.read(xo, "xo"), needed
         return self._likelihood(layout).posterior(self._s), points
 
     def _times_lh(self, factor: Array, name: str, log_name: str) -> Array:
