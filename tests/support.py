@@ -47,16 +47,17 @@ def textbook(model, xo):
     C = K(x, x) + s**2 * identity
     first = np.concatenate([K.jacobian(x, x), [2 * s * identity]])
     inverse = np.linalg.inv(C)
-    a = inverse @ y
+    a = np.linalg.solve(C, y)
     W = np.outer(a, a) - inverse
     moved, turned = first @ a, inverse @ first
     H = np.einsum("iab,jba->ij", turned, turned) / 2 - moved @ inverse @ moved.T
     H[:-1, :-1] += np.einsum("ab,ijab->ij", W, K.hessian(x, x)) / 2
     H[-1, -1] += np.trace(W)
     cross = K(xo, x)
-    dm = -moved @ inverse @ cross.T
+    explained = np.linalg.solve(C, cross.T)
+    dm = -moved @ explained
     dm[:-1] += K.jacobian(xo, x) @ a
-    cov = K(xo, xo) - cross @ inverse @ cross.T
+    cov = K(xo, xo) - cross @ explained
     return {
         "log_lh": -(y @ a + np.linalg.slogdet(2 * np.pi * C)[1]) / 2,
         "dloglh_dtheta": np.einsum("ab,iab->i", W, first) / 2,

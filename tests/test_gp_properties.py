@@ -25,7 +25,7 @@ def models(draw, sizes):
     """A model whose noise keeps it well conditioned, and three new points."""
     d = draw(st.integers(1, 3))
     K, (x, y) = draw(kernel_trees(d)), scattered(draw(sizes), d, draw(st.integers(0, 99)))
-    s = draw(VALUES) * np.sqrt(K.diag(x).max()) / 4
+    s = draw(VALUES) * np.sqrt(K.diag(x).max())
     return GP(K, x, y, s), scattered(3, d, seed=100)[0]
 
 
