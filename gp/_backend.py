@@ -1,16 +1,12 @@
 """Where arrays live, and the few primitives that depend on it."""
 
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from gp._inputs import Array
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 # Smaller jobs skip the memory check, which would cost more than they do.
 _SURELY_FITS = 2**26
@@ -25,7 +21,9 @@ class Backend:
     Triangular and symmetric matrices are column-major, and only their lower triangle counts.
     """
 
-    tile_shape = (64, 512)  # a kernel's temporaries of this size stay in the processor's cache
+    # Smaller tiles are all Python overhead, and larger ones leave the processor's cache.
+    tile_entries = (2**15, 2**16)
+    tile_height = 128
     block_entries = 2**22  # of the (m, n) blocks in which predictions are made
 
     # OpenBLAS's threaded factorisations crash the interpreter from about 16,000 rows, so larger
@@ -41,9 +39,6 @@ class Backend:
 
     def zeros(self, shape: tuple[int, ...]) -> Any:
         return np.zeros(shape)
-
-    def map(self, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-        return map(function, items)
 
     def free_memory(self) -> int:
         import psutil

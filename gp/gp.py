@@ -11,7 +11,7 @@ from gp._inputs import Array, Layout, read_count, read_points, read_scalar, read
 from gp._names import Role, Slot, read_params
 from gp._warn import warn
 from gp.kernels.base import Kernel
-from gp.kernels.pairs import Inputs
+from gp.kernels.columns import Inputs
 from gp.model import Model
 from gp.posterior import ExactLikelihood, Posterior
 from gp.solvers import DenseSolver

@@ -1,13 +1,13 @@
 """A value with its first and second partial derivatives, and their arithmetic."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._forward import rules
-from gp._forward.partials import ONE, Partial, Products, add_to, scaled, times
+from gp._forward.partials import ONE, Partial, Products, add_to, scaled, scaled_all, times
 
 
 class Jet(NDArrayOperatorsMixin):
@@ -36,14 +36,16 @@ class Jet(NDArrayOperatorsMixin):
     def __add__(self, other: Any) -> "Jet":
         if not isinstance(other, Jet):
             return Jet(self.value + other, self.first, self.second)
-        return self._joined(other, self.value + other.value)
+        total = Jet(self.value + other.value, dict(self.first), None)
+        total._absorb(other.first, self.second, other.second)
+        return total
 
     def __mul__(self, other: Any) -> "Jet":
         if not isinstance(other, Jet):
             return self._times_constant(_constant(other))
-        product = self._scaled(other.value)._joined(
-            other._scaled(self.value), self.value * other.value
-        )
+        product = self.scaled(other.value, self.value * other.value)
+        rest = other.scaled(self.value)
+        product._absorb(rest.first, rest.second)
         if product.second is not None:
             for i, left in self.first.items():
                 for j, right in other.first.items():
@@ -55,7 +57,7 @@ class Jet(NDArrayOperatorsMixin):
     def _times_constant(self, constant: Any) -> "Jet":
         value = self.value * constant
         if isinstance(constant, float):
-            return self._scaled(constant, value)
+            return self.scaled(constant, value)
         # Partials are multiplied out later, when a formula may have overwritten its array. The
         # product is ours alone, and where it is a plain multiple of that array it saves a copy.
         if _is_safe_divisor(self.value):
@@ -63,10 +65,10 @@ class Jet(NDArrayOperatorsMixin):
             return self._mapped(
                 lambda partial: scaled(scaled(ONE, evaluate(partial) / self.value), value), value
             )
-        return self._scaled(1.0 * constant, value)
+        return self.scaled(1.0 * constant, value)
 
     def __neg__(self) -> "Jet":
-        return self._scaled(-1.0, -self.value)
+        return self.scaled(-1.0, -self.value)
 
     def __sub__(self, other: Any) -> "Jet":
         if not isinstance(other, Jet):
@@ -90,20 +92,16 @@ class Jet(NDArrayOperatorsMixin):
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def _scaled(self, by: Any, value: Any = None) -> "Jet":
-        return self._mapped(lambda partial: scaled(partial, by), value)
+    def scaled(self, by: Any, value: Any = None) -> "Jet":
+        """The given value, with this jet's derivatives times a constant."""
+        second = None if self.second is None else scaled_all(self.second, by)
+        return Jet(value, scaled_all(self.first, by), second)
 
     def _mapped(self, change: Callable[[Partial], Partial], value: Any) -> "Jet":
         first = {key: change(partial) for key, partial in self.first.items()}
         if self.second is None:
             return Jet(value, first, None)
         return Jet(value, first, {key: change(partial) for key, partial in self.second.items()})
-
-    def _joined(self, other: "Jet", value: Any) -> "Jet":
-        """The given value, with the sum of both jets' derivatives."""
-        total = Jet(value, dict(self.first), None)
-        total._absorb(other.first, self.second, other.second)
-        return total
 
     def _absorb(self, first: dict[int, Partial], *seconds: Any) -> None:
         for key, partial in first.items():
@@ -234,7 +232,7 @@ def chain(rule: rules.Rule, inner: Any) -> Any:
     value = next(derivatives)
     if not isinstance(inner, Jet):
         return value
-    outer = inner._scaled(next(derivatives), value)
+    outer = inner.scaled(next(derivatives), value)
     if outer.second is not None:
         curvature = next(derivatives)
         ordered = sorted(inner.first.items())
@@ -242,15 +240,3 @@ def chain(rule: rules.Rule, inner: Any) -> Any:
             for j, right in ordered[position:]:
                 add_to(outer.second, (i, j), scaled(times(left, right), curvature))
     return outer
-
-
-def combination(numbers: Sequence[Any], arrays: Any) -> Any:
-    """Σₖ numbers[k] · arrays[k], in one pass over the constant, stacked ``arrays``."""
-    value = np.einsum("k,kij->ij", np.array([value_of(number) for number in numbers]), arrays)
-    if not isinstance(numbers[0], Jet):
-        return value
-    total = Jet(value, {}, None)
-    for k, number in enumerate(numbers):
-        term = number._scaled(arrays[k])
-        total._absorb(term.first, term.second)
-    return total

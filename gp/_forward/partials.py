@@ -18,14 +18,35 @@ Partial = list[Term]
 ONE: Partial = [(1.0, ())]
 
 # Unchecked, the number of terms would grow exponentially with the depth of a formula.
-MOST_TERMS = 6
+MOST_TERMS = 4
+
+# A longer dot product would wake NumPy's BLAS threads, so it is taken row by row.
+_LONGEST_SERIAL_DOT = 10_000
 
 
 def scaled(partial: Partial, by: Any) -> Partial:
-    if isinstance(by, float):
-        return [(number * by, arrays) for number, arrays in partial]
+    """The partial times a number, an array or a `Term`."""
+    return scaled_all({0: partial}, by)[0]
+
+
+def scaled_all(partials: dict[Any, Partial], by: Any) -> dict[Any, Partial]:
+    c, outer = (by, ()) if isinstance(by, float) else by if type(by) is tuple else (1.0, (by,))
     # Outer factors go first: they are the ones that different parameters have in common.
-    return [(number, (by, *arrays)) for number, arrays in partial]
+    result = {}
+    for key, partial in partials.items():
+        if len(partial) == 1:  # the usual case, in which a comprehension would double the cost
+            result[key] = [(partial[0][0] * c, outer + partial[0][1])]
+        else:
+            result[key] = [(number * c, outer + arrays) for number, arrays in partial]
+    return result
+
+
+def term(number: float, *factors: Any) -> Term:
+    """A product that is left unexpanded. Factors may be numbers or arrays."""
+    for factor in factors:
+        if isinstance(factor, float):
+            number *= factor
+    return number, tuple([factor for factor in factors if not isinstance(factor, float)])
 
 
 def times(first: Partial, second: Partial) -> Partial:
@@ -61,20 +82,20 @@ class Products:
             total = term if total is None else total + term
         return 0.0 if total is None else total
 
-    def contract(self, weights: Any, partial: Partial) -> Any:
-        """The sum over all entries of ``weights`` times the partial."""
-        total = 0.0
-        for number, arrays in partial:
-            head = self.of((weights, *arrays[:-1]))
-            if not arrays:
-                rows = head
-            elif arrays[-1].shape == head.shape:
-                # Row by row, the products are too short to wake NumPy's BLAS threads.
-                rows = np.vecdot(head, arrays[-1])
-            else:
-                rows = head * arrays[-1]
-            total = total + number * rows.sum()
-        return total
+    def contract(self, weights: Any, partials: dict[Any, Partial]) -> dict[Any, Any]:
+        """For each partial, the sum over all entries of ``weights`` times it."""
+        sums: dict[tuple[int, ...], Any] = {}
+        totals = {}
+        for key, partial in partials.items():
+            total = 0.0
+            for number, arrays in partial:
+                ids = tuple(map(id, arrays))
+                if ids not in sums:
+                    head = self.of((weights, *arrays[:-1]))
+                    sums[ids] = _dot(head, arrays[-1]) if arrays else head.sum()
+                total = total + number * sums[ids]
+            totals[key] = total
+        return totals
 
     def of(self, arrays: tuple[Any, ...], keep: bool = True) -> Any:
         """The product of the arrays, which must not be written to."""
@@ -87,3 +108,9 @@ class Products:
         if keep:
             self._known[key] = product, arrays
         return product
+
+
+def _dot(a: Any, b: Any) -> Any:
+    if a.shape != b.shape:
+        return (a * b).sum()
+    return np.vdot(a, b) if a.size <= _LONGEST_SERIAL_DOT else np.vecdot(a, b).sum()

@@ -1,6 +1,7 @@
 """Functions of one variable, each as a generator of f(x), f′(x) and f″(x).
 
-A caller takes as many as it needs, so an unwanted derivative is never computed.
+A caller takes as many as it needs, so an unwanted derivative is never computed. A derivative
+may be a `term`, which saves multiplying it out.
 """
 
 import math
@@ -9,11 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from gp._forward.partials import term
+
+_EXP_UNDERFLOW = -746.0
+
 Rule = Callable[[Any], Iterator[Any]]
 
 
 def exp(x: Any) -> Iterator[Any]:
-    yield from [np.exp(x)] * 3
+    # Underflow is several times slower than any other argument, and usual at short length scales.
+    if isinstance(x, np.ndarray) and x.size > 4096 and x.min() < _EXP_UNDERFLOW:
+        value = np.exp(x, out=np.zeros(x.shape), where=~(x < _EXP_UNDERFLOW))
+    else:
+        value = np.exp(x)
+    yield from [value] * 3
 
 
 def expm1(x: Any) -> Iterator[Any]:
@@ -24,25 +34,25 @@ def expm1(x: Any) -> Iterator[Any]:
 def log(x: Any) -> Iterator[Any]:
     yield np.log(x)
     yield (slope := 1 / x)
-    yield -slope * slope
+    yield term(-1.0, slope, slope)
 
 
 def log1p(x: Any) -> Iterator[Any]:
     yield np.log1p(x)
     yield (slope := 1 / (1 + x))
-    yield -slope * slope
+    yield term(-1.0, slope, slope)
 
 
 def sin(x: Any) -> Iterator[Any]:
     yield (value := np.sin(x))
     yield np.cos(x)
-    yield -value
+    yield term(-1.0, value)
 
 
 def cos(x: Any) -> Iterator[Any]:
     yield (value := np.cos(x))
-    yield -np.sin(x)
-    yield -value
+    yield term(-1.0, np.sin(x))
+    yield term(-1.0, value)
 
 
 def tan(x: Any) -> Iterator[Any]:
@@ -150,7 +160,7 @@ def absolute(x: Any) -> Iterator[Any]:
 def whole_power(exponent: int) -> Rule:
     def rule(x: Any) -> Iterator[Any]:
         yield x**exponent
-        yield exponent * x ** (exponent - 1)
+        yield term(float(exponent), x if exponent == 2 else x ** (exponent - 1))
         yield 2.0 if exponent == 2 else exponent * (exponent - 1) * x ** (exponent - 2)
 
     return rule

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from gp._inputs import Array, Layout, read_points
 from gp._names import Role, Slot, resolve, with_value
 from gp.kernels import classic, naming
-from gp.kernels.pairs import Columns, Inputs, Pairs, as_columns
+from gp.kernels.columns import Columns, Inputs, as_columns
+from gp.kernels.pairs import Pairs
 from gp.kernels.tiles import KernelTiles
 
 _MOST_COLUMNS = 10_000

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from gp._inputs import Array, read_scalar
 from gp._names import read_params
 from gp.kernels.base import Kernel
+from gp.kernels.columns import Inputs
 from gp.kernels.native import NativeKernel
-from gp.kernels.pairs import Inputs, Pairs
+from gp.kernels.pairs import Pairs
 
 
 class CompositeKernel(NativeKernel):

@@ -7,7 +7,7 @@ import numpy as np
 
 from gp._names import Role
 from gp.kernels.native import Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs
+from gp.kernels.pairs import Pairs, PerColumn
 
 
 class FormulaKernel(ParametricKernel):
@@ -79,7 +79,7 @@ class FormulaKernel(ParametricKernel):
         raise NotImplementedError(f"{type(self).__name__} does not define formula")
 
     def _covariance(self, pairs: Pairs, *parameters: Any) -> Any:
-        arguments = [_vector(each) if isinstance(each, list) else each for each in parameters]
+        arguments = [each.vector() if isinstance(each, PerColumn) else each for each in parameters]
         # Copies, since `x1 /= w` must not reach the data.
         points = [1.0 * side for side in pairs.points()]
         # A branch that np.where discards may divide by zero; NaNs that matter are caught later.
@@ -104,7 +104,3 @@ class FormulaKernel(ParametricKernel):
         if type(self).__init__ is not FormulaKernel.__init__:
             return super()._arguments()
         return {name: np.array(getattr(self, name)).tolist() for name in self._declared}
-
-
-def _vector(numbers: list[Any]) -> Any:
-    return sum(number * unit for number, unit in zip(numbers, np.eye(len(numbers)), strict=True))

@@ -11,7 +11,8 @@ from gp._inputs import Array, read_only, read_scalar, read_values
 from gp._names import Role, read_params
 from gp.kernels import classic
 from gp.kernels.base import Kernel
-from gp.kernels.pairs import Inputs, Pairs
+from gp.kernels.columns import Inputs
+from gp.kernels.pairs import Pairs, PerColumn
 
 AMPLITUDE = Role("amplitude", power=2)
 
@@ -89,7 +90,7 @@ class ParametricKernel(NativeKernel):
             cls._by_formula = False
 
     def _covariance(self, pairs: Pairs, /, *parameters: Any) -> Any:
-        """The kernel on a tile. A parameter is a number or a jet, or a list of one per column."""
+        """The kernel on a tile. A parameter is a number, a jet or a `PerColumn`."""
         raise NotImplementedError
 
     @property
@@ -105,30 +106,33 @@ class ParametricKernel(NativeKernel):
         self._assign(read_params(params, self))
 
     def _assign(self, values: Array) -> None:
-        grouped = self._grouped(values.tolist(), tuple)
-        declared = zip(self._declared.values(), grouped, strict=True)
-        vars(self).update({each.name: each.checked(value, True) for each, value in declared})
+        flat, changed = values.tolist(), {}
+        for (name, declared), old in zip(self._declared.items(), self._values(), strict=True):
+            count = len(old) if isinstance(old, tuple) else 1
+            new, flat = flat[:count], flat[count:]
+            declared.checked(min(new), False)
+            changed[name] = tuple(new) if isinstance(old, tuple) else new[0]
+        vars(self).update(changed)
 
     def _values(self) -> list[Any]:
         stored = vars(self)
         return [stored[name] for name in self._declared]
 
-    def _grouped(self, flat: list[Any], group: type) -> list[Any]:
-        """One item per declared parameter, from one per entry of ``params``."""
-        items = iter(flat)
-        return [
-            group(next(items) for _ in value) if isinstance(value, tuple) else next(items)
-            for value in self._values()
-        ]
-
     def _tile(self, pairs: Pairs) -> Any:
         if not self._by_formula:
             return classic.tile(self, pairs)
-        flat = list(self.params)
-        if pairs.order and not pairs.moving:
-            keyed = enumerate(flat, pairs.offsets[id(self)])
-            flat = [Jet.variable(value, key, pairs.order) for key, value in keyed]
-        return self._covariance(pairs.select(self._columns), *self._grouped(flat, list))
+        key = pairs.offsets[id(self)] if pairs.order and not pairs.moving else None
+        parameters: list[Any] = []
+        for value in self._values():
+            if isinstance(value, tuple):
+                parameters.append(PerColumn(np.array(value), key, pairs.order))
+            else:
+                # As NumPy's floats, wild values overflow to inf where Python's would raise.
+                number = np.float64(value)
+                parameters.append(number if key is None else Jet.variable(number, key, pairs.order))
+            if key is not None:
+                key += len(value) if isinstance(value, tuple) else 1
+        return self._covariance(pairs.select(self._columns), *parameters)
 
     def _as_written(self) -> Kernel:
         twin = self._detached({})

@@ -1,74 +1,111 @@
 """A tile of point pairs: what a kernel is evaluated on."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Any, Literal
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from gp._cache import lazy
-from gp._forward import Jet, chain, combination, value_of
-from gp._inputs import Layout
+from gp._forward import Jet, chain, value_of
+from gp._inputs import Array
+from gp.kernels.columns import Columns, Inputs
 
-Columns = int | str | tuple[int | str, ...] | None
+
+class PerColumn(NamedTuple):
+    """A parameter with a value for each column; ``key`` is its first, if derivatives are wanted."""
+
+    values: Array
+    key: int | None
+    order: int
+
+    def vector(self) -> Any:
+        return self.values if self.key is None else _vector(self.values, self._keys(), self.order)
+
+    def product(self) -> Any:
+        total = self.values.prod()
+        if self.key is None:
+            return total
+        slopes = dict(zip(self._keys(), total / self.values, strict=True))
+        jet = Jet(total, {key: [(slope, ())] for key, slope in slopes.items()}, None)
+        if self.order == 2:
+            jet.second = {
+                (i, j): [(slopes[i] / total * slopes[j], ())] for i, j in combinations(slopes, 2)
+            }
+        return jet
+
+    def _keys(self) -> range:
+        return range(self.key or 0, (self.key or 0) + len(self.values))
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """The input columns that a kernel sees."""
+class Angle(NamedTuple):
+    """a − b on a tile, from each point's sine and cosine, which cost far less than each pair's."""
 
-    positions: tuple[int, ...]  # among the model's columns
-    names: tuple[str, ...] | None
-    flat: bool  # given as (n,), not as (n, d)
+    sin_a: Any
+    cos_a: Any
+    sin_b: Any
+    cos_b: Any
 
-    @staticmethod
-    @lru_cache
-    def of(layout: Layout) -> "Inputs":
-        return Inputs(tuple(range(layout.n_columns)), layout.names, layout.ndim == 1)
+    def sin(self) -> Any:
+        sine = self.sin_a * self.cos_b
+        sine -= self.cos_a * self.sin_b
+        return sine
 
-    def locate(self, columns: Columns) -> list[int]:
-        """Where some columns, given by position or name, are among these."""
-        count = len(self.positions)
-        if columns is None:
-            return list(range(count))
-        found = []
-        for column in columns if isinstance(columns, tuple) else (columns,):
-            if isinstance(column, str):
-                if column not in (self.names or ()):
-                    have = f"the columns {list(self.names)}" if self.names else "no column names"
-                    raise ValueError(f"the kernel asks for column {column!r}, but x has {have}")
-                column = (self.names or ()).index(column)
-            elif not -count <= column < count:
-                raise ValueError(f"the kernel asks for column {column}, but x has {count}")
-            found.append(column % count)
-        return found
-
-    def select(self, columns: Columns) -> "Inputs":
-        if columns is None:
-            return self
-        found = self.locate(columns)
-        names = self.names and tuple(self.names[k] for k in found)
-        return Inputs(
-            tuple(self.positions[k] for k in found), names, not isinstance(columns, tuple)
-        )
+    def cos(self) -> Any:
+        cosine = self.cos_a * self.cos_b
+        cosine += self.sin_a * self.sin_b
+        return cosine
 
 
 @dataclass
-class Pairs:
-    """Two point sets that broadcast to a tile, and the derivatives wanted of it.
+class Sweep:
+    """Two point sets that broadcast to a matrix, and what all its tiles have in common.
 
     Derivatives are either in the kernel's parameters, keyed by position in ``params``, or, when
     points are ``moving``, in the input columns, keyed by position among the model's columns.
     """
 
     left: Any  # (d, n, 1)
-    right: Any  # (d, 1, m); or (d, n, 1), which pairs each point with one other
-    inputs: Inputs
-    order: int = 0
-    offsets: Mapping[int, int] = field(default_factory=dict)  # id of a kernel → its first key
+    right: Any  # (d, 1, m); or ``left`` itself, which pairs each point with itself
+    order: int
+    offsets: Mapping[int, int]  # id of a kernel → its first key
     moving: Literal["left", "both"] | None = None
+    _waves: dict[tuple[int, float], list[Any]] = field(default_factory=dict)
+
+    def waves(self, column: int, period: float) -> list[Any]:
+        """The sine and cosine of 2πx/period, on the left and then on the right."""
+        if (column, period) not in self._waves:
+            # fmod is exact, so far-away points keep their digits; the origin keeps the angles
+            # small when the period is long.
+            a, b = (np.fmod(side[column], period) for side in (self.left, self.right))
+            a, b = ((side - b[:1, :1]) * (2 * math.pi / period) for side in (a, b))
+            self._waves[column, period] = [np.sin(a), np.cos(a), np.sin(b), np.cos(b)]
+        return self._waves[column, period]
+
+    def tile(self, rows: slice, columns: slice, inputs: Inputs) -> "Pairs":
+        on_right = (rows,) if self.right is self.left else (slice(None), columns)
+        left, right = self.left[:, rows], self.right[:, *on_right]
+        return Pairs(left, right, inputs, self, ((rows,), on_right))
+
+
+@dataclass
+class Pairs:
+    """One tile of a `Sweep`, in the columns that some kernel sees."""
+
+    left: Any
+    right: Any
+    inputs: Inputs
+    sweep: Sweep
+    place: tuple[tuple[slice, ...], ...]
+
+    def __post_init__(self) -> None:
+        self.order, self.offsets, self.moving = (
+            self.sweep.order,
+            self.sweep.offsets,
+            self.sweep.moving,
+        )
 
     def select(self, columns: Columns) -> "Pairs":
         if columns is None:
@@ -90,48 +127,53 @@ class Pairs:
         """Both sides as a formula takes them: with a last axis d, unless x was (n,)."""
         if self.inputs.flat:
             return self._coordinates(0)
-        sides = [self.left.transpose(1, 2, 0), self.right.transpose(1, 2, 0)]
-        for side in range({None: 0, "left": 1, "both": 2}[self.moving]):
-            for key, unit in zip(self.inputs.positions, np.eye(self.n_columns), strict=True):
-                sides[side] = sides[side] + Jet.variable(np.float64(0), key, self.order) * unit
-        return sides[0], sides[1]
+        left, right = self.left.transpose(1, 2, 0), self.right.transpose(1, 2, 0)
+        if self.moving:
+            left = _vector(left, self.inputs.positions, self.order)
+        if self.moving == "both":
+            right = _vector(right, self.inputs.positions, self.order)
+        return left, right
 
     def dot(self) -> Any:
         """xᵀx′."""
         terms = [a * b for a, b in map(self._coordinates, range(self.n_columns))]
         return sum(terms[1:], terms[0])
 
-    def squared_distance(self, weights: Any) -> Any:
-        """Σₖ weightsₖ Δₖ², for one weight or a list of them."""
+    def squared_norm(self) -> Any:
+        """Σₖ Δₖ²."""
         if self.moving == "left":
-            each = weights if isinstance(weights, list) else [weights] * self.n_columns
-            return sum(weight * self._difference(k) ** 2 for k, weight in enumerate(each))
-        if isinstance(weights, list):
-            return combination(weights, self._squares)
-        return weights * self._squared_norm
+            return sum(self._difference(k) ** 2 for k in range(self.n_columns))
+        return self._squared_norm
 
-    def sine(self, column: int, period: Any, cosine: bool = False) -> Any:
-        """sin(2πΔ/period) of one column, or the cosine, from per-point sines and cosines."""
-        length = value_of(period)
-        # fmod is exact, so far-away points keep their digits; the origin keeps the angles small
-        # when the period is long.
-        origin = np.fmod(self.right[column, :1, :1], length)
-        a, b = (
-            (np.fmod(side[column], length) - origin) * (2 * math.pi / length)
-            for side in (self.left, self.right)
-        )
-        sin_a, cos_a, sin_b, cos_b = np.sin(a), np.cos(a), np.sin(b), np.cos(b)
+    def squared_distance(self, w: Any, factor: float) -> Any:
+        """factor · Σₖ (Δₖ/wₖ)², for one scale or one per column."""
+        if not isinstance(w, PerColumn):
+            return factor * w**-2 * self.squared_norm()
+        weights = factor * w.values**-2
+        if self.moving == "left":
+            return sum(weight * self._difference(k) ** 2 for k, weight in enumerate(weights))
+        squares = self._squares
+        # Row by row, the products are too small to wake NumPy's BLAS threads.
+        value = weights @ squares.transpose(1, 0, 2)
+        if w.key is None:
+            return value
+        arrays = list(enumerate(((square,) for square in squares), w.key))
+        slopes = (-2 * weights / w.values).tolist()
+        jet = Jet(value, {i: [(slopes[i - w.key], each)] for i, each in arrays}, None)
+        if self.order == 2:
+            bends = (6 * weights / w.values**2).tolist()
+            jet.second = {(i, i): [(bends[i - w.key], each)] for i, each in arrays}
+        return jet
 
-        def rule(_: Any) -> Any:
-            if cosine:
-                yield (value := cos_a * cos_b + sin_a * sin_b)
-                yield cos_a * sin_b - sin_a * cos_b
-            else:
-                yield (value := sin_a * cos_b - cos_a * sin_b)
-                yield cos_a * cos_b + sin_a * sin_b
-            yield -value
-
-        return chain(rule, self.order and self._difference(column) * (2 * math.pi / period))
+    def wave(self, column: int, period: Any, rule: Callable[[Angle], Iterator[Any]]) -> Any:
+        """A function of one column's angle 2πΔ/period; ``rule`` yields it and its derivatives."""
+        whole = self.sweep.waves(self.inputs.positions[column], value_of(period))
+        angle = Angle(*(each[self.place[k // 2]] for k, each in enumerate(whole)))
+        if not self.order:
+            return next(rule(angle))
+        rate, difference = 2 * math.pi / period, self._difference(column)
+        phase = difference.scaled(rate) if self.moving else rate.scaled(difference)
+        return chain(lambda _: rule(angle), phase)
 
     def _coordinates(self, column: int) -> tuple[Any, Any]:
         left, right = self.left[column], self.right[column]
@@ -156,19 +198,10 @@ class Pairs:
     def _squared_norm(self) -> Any:
         if self.n_columns == 1:
             return self._squares[0]
-        differences = self.left - self.right
-        return np.einsum("kij,kij->ij", differences, differences)
+        return np.ones(self.n_columns) @ self._squares.transpose(1, 0, 2)
 
 
-def as_columns(columns: int | str | Sequence[int | str] | None) -> Columns:
-    """Validate a kernel's ``columns`` argument."""
-    if columns is None:
-        return None
-    single = np.ndim(columns) == 0
-    items = np.array([columns] if single else list(columns), dtype=object)  # type: ignore[arg-type]
-    found = tuple(item.item() if isinstance(item, np.generic) else item for item in items)
-    if not found or any(type(item) not in (int, str) for item in found):
-        raise ValueError(f"columns must be positions or names, not {columns!r}")
-    if len(set(found)) < len(found):
-        raise ValueError(f"columns names a column twice: {columns!r}")
-    return found[0] if single else found
+def _vector(values: Any, keys: Any, order: int) -> Jet:
+    """An array whose entries along the last axis are variables."""
+    first = {key: [(1.0, (unit,))] for key, unit in zip(keys, np.eye(len(keys)), strict=True)}
+    return Jet(values, first, {} if order == 2 else None)

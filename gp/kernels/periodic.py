@@ -2,19 +2,34 @@
 
 import math
 import operator
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from gp._forward import term
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs
+from gp.kernels.pairs import Angle, Pairs
+
+
+def _sine_squared(angle: Angle) -> Iterator[Any]:
+    sine = angle.sin()
+    yield (value := sine * sine)
+    yield term(2.0, sine, angle.cos())
+    yield 2 - 4 * value
+
+
+def _cosine(angle: Angle) -> Iterator[Any]:
+    yield (value := angle.cos())
+    yield term(-1.0, angle.sin())
+    yield term(-1.0, value)
 
 
 def _exp_sine_squared(pairs: Pairs, h: Any, w: Any, period: Any) -> Any:
     # A sum over columns: the sine of the Euclidean distance is not positive semi-definite.
-    squares = (pairs.sine(k, 2 * period) ** 2 for k in range(pairs.n_columns))
+    squares = (pairs.wave(k, 2 * period, _sine_squared) for k in range(pairs.n_columns))
     return h**2 * np.exp(-2 * w**-2 * reduce(operator.add, squares))
 
 
@@ -137,5 +152,5 @@ class CosineKernel(ParametricKernel):
         self.h, self.period = h, period
 
     def _covariance(self, pairs: Pairs, h: Any, period: Any) -> Any:
-        cosines = (pairs.sine(k, period, cosine=True) for k in range(pairs.n_columns))
+        cosines = (pairs.wave(k, period, _cosine) for k in range(pairs.n_columns))
         return h**2 * reduce(operator.mul, cosines)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._forward import chain
+from gp._forward.rules import exp
 from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import Parameter, ParametricKernel
@@ -66,5 +67,5 @@ class PRMLKernel(ParametricKernel):
         self.params = theta
 
     def _covariance(self, pairs: Pairs, theta0: Any, theta1: Any, theta2: Any, theta3: Any) -> Any:
-        smooth = np.exp(pairs.squared_distance(-0.5 * theta1))
+        smooth = chain(exp, -0.5 * theta1 * pairs.squared_norm())
         return theta0 * smooth + theta2 + theta3 * pairs.dot()

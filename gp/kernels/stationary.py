@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._forward import chain
+from gp._forward import chain, term
+from gp._forward.rules import exp
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs
+from gp.kernels.pairs import Pairs, PerColumn
 
 
 class StationaryKernel(ParametricKernel):
@@ -24,13 +25,6 @@ class StationaryKernel(ParametricKernel):
     ) -> None:
         super().__init__(name=name, columns=columns)
         self.h, self.w = h, w
-
-
-def scaled_distance(pairs: Pairs, w: Any, factor: float = 1.0) -> Any:
-    """factor · r², with the factor folded into the weights, where it costs nothing."""
-    if isinstance(w, list):
-        return pairs.squared_distance([factor * each**-2 for each in w])
-    return pairs.squared_distance(factor * w**-2)
 
 
 class RBFKernel(StationaryKernel):
@@ -57,10 +51,10 @@ class RBFKernel(StationaryKernel):
     """
 
     def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
-        return h**2 * np.exp(scaled_distance(pairs, w, -0.5))
+        return h**2 * chain(exp, pairs.squared_distance(w, -0.5))
 
 
-class GaussianKernel(RBFKernel):
+class GaussianKernel(StationaryKernel):
     r"""The squared-exponential kernel, normalised as a Gaussian density.
 
     .. math:: k(x, x') = h^2 \prod_k (2\pi w_k^2)^{-1/2} \exp(-r^2 / 2),
@@ -84,9 +78,9 @@ class GaussianKernel(RBFKernel):
     """
 
     def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
-        volume = math.prod(w) if isinstance(w, list) else w**pairs.n_columns
-        height = h * (volume * (2 * math.pi) ** (pairs.n_columns / 2)) ** -0.5
-        return super()._covariance(pairs, height, w)
+        volume = w.product() if isinstance(w, PerColumn) else w**pairs.n_columns
+        height = h**2 / volume * (2 * math.pi) ** (-pairs.n_columns / 2)
+        return height * chain(exp, pairs.squared_distance(w, -0.5))
 
 
 class RationalQuadraticKernel(StationaryKernel):
@@ -128,7 +122,7 @@ class RationalQuadraticKernel(StationaryKernel):
 
     def _covariance(self, pairs: Pairs, h: Any, w: Any, alpha: Any) -> Any:
         # log1p keeps the limit of large α, where 1 + r²/2α rounds to 1.
-        return h**2 * np.exp(-alpha * np.log1p(scaled_distance(pairs, w, 0.5) / alpha))
+        return h**2 * chain(exp, -alpha * np.log1p(pairs.squared_distance(w, 0.5) / alpha))
 
 
 class MaternKernel(StationaryKernel):
@@ -178,7 +172,7 @@ class MaternKernel(StationaryKernel):
     def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
         if pairs.moving and self._nu == 0.5:
             raise ValueError("MaternKernel with nu=0.5 has no slope: its functions are too rough")
-        return h**2 * chain(_MATERN_PROFILES[self._nu], scaled_distance(pairs, w, 2 * self._nu))
+        return h**2 * chain(_MATERN_PROFILES[self._nu], pairs.squared_distance(w, 2 * self._nu))
 
 
 # Each profile yields its value and two derivatives in z², since differentiating through the
@@ -187,33 +181,33 @@ class MaternKernel(StationaryKernel):
 
 def _matern_12(z2: Any) -> Iterator[Any]:
     z = np.sqrt(z2)
-    yield (decay := np.exp(-z))
+    yield (decay := chain(exp, -z))
     inverse = _inverse(z)
-    yield (slope := -0.5 * decay * inverse)
-    yield -0.5 * slope * inverse * (1 + inverse)
+    yield term(-0.5, decay, inverse)
+    yield term(0.25, decay * inverse * inverse * (1 + inverse))
 
 
 def _matern_32(z2: Any) -> Iterator[Any]:
     z = np.sqrt(z2)
-    decay = np.exp(-z)
+    decay = chain(exp, -z)
     yield (1 + z) * decay
-    yield -0.5 * decay
+    yield term(-0.5, decay)
     yield 0.25 * decay * _inverse(z)
 
 
 def _matern_52(z2: Any) -> Iterator[Any]:
     z = np.sqrt(z2)
-    decay, linear = np.exp(-z), 1 + z
+    decay, linear = chain(exp, -z), 1 + z
     yield (linear + z2 * (1 / 3)) * decay
-    yield -1 / 6 * linear * decay
-    yield 1 / 12 * decay
+    yield term(-1 / 6, decay, linear)
+    yield term(1 / 12, decay)
 
 
 def _matern_72(z2: Any) -> Iterator[Any]:
     z = np.sqrt(z2)
-    decay, linear = np.exp(-z), 1 + z
+    decay, linear = chain(exp, -z), 1 + z
     yield (linear + z2 * (0.4 + z * (1 / 15))) * decay
-    yield (-0.1 * linear - z2 * (1 / 30)) * decay
+    yield term(-0.1, decay, linear + z2 * (1 / 3))
     yield 1 / 60 * linear * decay
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,12 +12,15 @@ import numpy as np
 from gp._backend import CPU, Backend
 from gp._forward import Jet, Products, as_jet
 from gp._inputs import Array, Layout
-from gp.kernels.pairs import Inputs, Pairs
+from gp.kernels.columns import Inputs
+from gp.kernels.pairs import Pairs, Sweep
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel
 
 Tile = tuple[slice, slice]
+
+_LONG_ROW = 96
 
 
 class KernelTiles:
@@ -77,8 +81,7 @@ class KernelTiles:
                 else:
                     out[key][tile] = out[key[::-1]][tile] = products.evaluate(partial)
 
-        for _ in self._each(write, x1, x2, order):
-            pass
+        self._each(write, x1, x2, order)
 
     def diagonal(self, x: Any, order: int = 0) -> Any:
         """k(xᵢ, xᵢ), (n,), or its Jacobian, (p, n)."""
@@ -93,19 +96,19 @@ class KernelTiles:
     def contract(self, x1: Any, x2: Any, weights: Callable[[Tile], Any], order: int) -> Array:
         """Σᵢⱼ Wᵢⱼ ∂Kᵢⱼ, (p,), or the same of the second derivatives, (p, p).
 
-        ``weights`` gives a tile of W, which must be symmetric if ``x2`` is None.
+        ``weights`` gives a fresh tile of W, which must be symmetric if ``x2`` is None.
         """
 
-        def sums(jet: Jet, tile: Tile) -> dict[Any, Any]:
-            W, products = weights(tile), Products()
-            if x2 is None:
-                W = self.halved(W, tile)
-            return {key: products.contract(W, each) for key, each in jet.partials(order).items()}
-
         totals: dict[Any, Any] = defaultdict(float)
-        for part in self._each(sums, x1, x2, order):
-            for key, value in part.items():
+
+        def add(jet: Jet, tile: Tile) -> None:
+            W = weights(tile)
+            if x2 is None:
+                self.halve(W, tile)
+            for key, value in Products().contract(W, jet.partials(order)).items():
                 totals[key] += value
+
+        self._each(add, x1, x2, order)
         out = np.zeros((self.n_params,) * order)
         for key, value in totals.items():
             out[key] = out.T[key] = float(value)
@@ -115,40 +118,44 @@ class KernelTiles:
         """K V or, if ``absolute``, |K| V, (n, k); or the same of the Jacobian, (p, n, k)."""
         matmul = self.backend.matmul
 
-        def multiply(jet: Jet, tile: Tile) -> list[tuple[int, slice, Any]]:
+        out = self.backend.zeros((self.n_params if order else 1, len(x1), V.shape[1]))
+
+        def multiply(jet: Jet, tile: Tile) -> None:
             rows, columns = tile
-            products, pieces = Products(), []
+            products = Products()
             for key, partial in jet.first.items() if order else [(0, None)]:
                 block = self._full(products.evaluate(partial) if partial else jet.value, tile)
                 if absolute:
                     block = abs(block)
                 if x2 is None:
-                    block = self.halved(block, tile)
-                    pieces.append((key, columns, matmul(block.T, V[rows])))
-                pieces.append((key, rows, matmul(block, V[columns])))
-            return pieces
+                    block = block if partial else block.copy()  # the value may be a user's array
+                    self.halve(block, tile)
+                    out[key, columns] += matmul(block.T, V[rows])
+                out[key, rows] += matmul(block, V[columns])
 
-        out = self.backend.zeros((self.n_params if order else 1, len(x1), V.shape[1]))
-        for pieces in self._each(multiply, x1, x2, order):
-            for key, rows, piece in pieces:
-                out[key, rows] += piece
+        self._each(multiply, x1, x2, order)
         return out if order else out[0]
 
-    def halved(self, block: Any, tile: Tile) -> Any:
-        """A tile of a symmetric matrix's share of half of it: the diagonal counts half."""
-        if tile[0].start != tile[1].start:
-            return block
-        rows, columns = block.shape[-2:]
-        return block * _triangle(self.backend)[:rows, :columns]
+    def halve(self, block: Any, tile: Tile) -> None:
+        """Leave in a tile of a symmetric matrix what lies above the diagonal, and half of that."""
+        if tile[0].start == tile[1].start:
+            size = block.shape[-2]
+            block[..., :size] *= _triangle(self.backend)[:size, :size]
 
     def tiling(self, n: int, m: int | None = None) -> Iterator[Tile]:
         """Tiles that cover an (n, m) matrix, or the upper triangle of an (n, n) one."""
-        height, width = self.backend.tile_shape
-        if m is not None and 0 < m < width:
-            height = height * width // m
-        elif 0 < n < height and m is not None:
-            width = height * width // n
         end = n if m is None else m
+        least, most = self.backend.tile_entries
+        # A tile's temporaries, about one per parameter, take half as much memory as the matrix.
+        entries = min(max(n * end // (2 * self.n_params + 8), least), most)
+        height = self.backend.tile_height
+        if m is not None:
+            height = max(min(height // 2, n), entries // max(m, 1), 1)
+        elif n > 3 * height:
+            height //= 2  # less of each strip then lies below the diagonal
+        elif n:
+            height = math.ceil(n / math.ceil(n / height))
+        width = max(entries // height, height if m is None else 1)
         for top in range(0, n, height):
             rows = slice(top, min(top + height, n))
             for left in range(top if m is None else 0, end, width):
@@ -161,24 +168,21 @@ class KernelTiles:
         x2: Any,
         order: int,
         moving: Literal["left"] | None = None,
-    ) -> Iterator[Any]:
+    ) -> None:
         left = self._by_column(x1)
         right = left if x2 is None else self._by_column(x2)
-
-        def work(tile: Tile) -> Any:
-            sides = left[:, tile[0], None], right[:, None, tile[1]]
-            pairs = Pairs(*sides, self.inputs, order, self._offsets, moving)
-            return consume(self._evaluate(pairs), tile)
-
-        return self.backend.map(work, self.tiling(len(x1), None if x2 is None else len(x2)))
+        sweep = Sweep(left[:, :, None], right[:, None], order, self._offsets, moving)
+        with _unbuffered() if right.shape[1] > _LONG_ROW else nullcontext():
+            for tile in self.tiling(len(x1), None if x2 is None else len(x2)):
+                consume(self._evaluate(sweep.tile(*tile, self.inputs)), tile)
 
     def _each_point(
         self, x: Any, order: int, moving: Literal["left", "both"] | None = None
     ) -> Iterator[tuple[slice, Jet]]:
-        points = self._by_column(x)
-        for rows, _ in self.tiling(len(x), 1):
-            side = points[:, rows, None]
-            yield rows, self._evaluate(Pairs(side, side, self.inputs, order, self._offsets, moving))
+        points = self._by_column(x)[:, :, None]
+        sweep = Sweep(points, points, order, self._offsets, moving)
+        for tile in self.tiling(len(x), 1):
+            yield tile[0], self._evaluate(sweep.tile(*tile, self.inputs))
 
     def _evaluate(self, pairs: Pairs) -> Jet:
         return as_jet(self.kernel._tile(pairs))
@@ -193,4 +197,13 @@ class KernelTiles:
 
 @lru_cache
 def _triangle(backend: Backend) -> Any:
-    return backend.put(np.triu(np.ones(backend.tile_shape)) - np.eye(*backend.tile_shape) / 2)
+    size = backend.tile_height
+    return backend.put(np.triu(np.ones((size, size))) - np.eye(size) / 2)
+
+
+@contextmanager
+def _unbuffered() -> Iterator[None]:
+    """Have NumPy broadcast along rows directly. Its buffers would double the cost of long ones."""
+    with np.errstate():  # which restores the buffer size
+        np.setbufsize(_LONG_ROW)
+        yield

@@ -190,7 +190,8 @@ class DenseSolver(Solver):
         for tile in self.tiles.tiling(n):
             rows, columns = tile
             whole = G[:, rows, columns].copy()
-            half = self.tiles.halved(whole, tile)
+            half = whole.copy()
+            self.tiles.halve(half, tile)
             inner += matmul(half.reshape(p, -1), whole.reshape(p, -1).T)
             for i in range(p):
                 GU[i, rows] += matmul(half[i], U[columns])

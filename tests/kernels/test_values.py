@@ -123,7 +123,7 @@ def test_contracting_and_applying_agree_with_whole_matrices(square):
         if order < 2:
             assert_matrices_close(tiles.apply(x1, other, V, order), whole @ V)
         if order > 0:
-            contracted = tiles.contract(x1, other, W.__getitem__, order)
+            contracted = tiles.contract(x1, other, lambda tile: W[tile].copy(), order)
             assert_allclose(contracted, np.tensordot(whole, W), rtol=1e-10)
 
 
