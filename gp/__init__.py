@@ -1,7 +1,7 @@
 """Gaussian-process regression with exact second derivatives."""
 
 from gp import datasets, kernels
-from gp.fitting import Objective
+from gp.fitting import FitResult, FitWarning, Objective
 from gp.gp import GP
 from gp.kernels import (
     ConstantKernel,
@@ -27,6 +27,8 @@ __all__ = [
     "ConstantKernel",
     "CosineKernel",
     "ExpSineSquaredKernel",
+    "FitResult",
+    "FitWarning",
     "FormulaKernel",
     "GaussianKernel",
     "Kernel",

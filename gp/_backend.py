@@ -24,7 +24,7 @@ class Backend:
     # Smaller tiles are all Python overhead, and larger ones leave the processor's cache.
     tile_entries = (2**15, 2**16)
     tile_height = 128
-    block_entries = 2**22  # of the (m, n) blocks in which predictions are made
+    block_entries = 2**21  # of the (m, n) blocks in which predictions are made
 
     # OpenBLAS's threaded factorisations crash the interpreter from about 16,000 rows, so larger
     # matrices than `direct_limit` are handled in blocks of `block_size`.

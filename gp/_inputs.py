@@ -20,6 +20,7 @@ import numpy.typing as npt
 from gp import _dates
 
 Array = npt.NDArray[np.float64]
+Rows = npt.NDArray[np.intp]
 
 _NUMBERS = (float, int, np.bool_, Decimal, numbers.Real)
 _FLOAT64 = np.dtype(np.float64)

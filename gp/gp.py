@@ -8,18 +8,19 @@ from numpy.typing import ArrayLike
 
 from gp._cache import cached
 from gp._inputs import Array, Layout, read_count, read_points, read_scalar, read_values
-from gp._names import Role, Slot, read_params
+from gp._names import Slot, read_params
 from gp._warn import warn
 from gp.kernels.base import Kernel
 from gp.kernels.columns import Inputs
+from gp.likelihood import NOISE, ExactLikelihood
 from gp.model import Model
-from gp.posterior import ExactLikelihood, Posterior
+from gp.posterior import Posterior
 from gp.solvers import DenseSolver
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_NOISE = Slot("s", (("s",),), Role("noise", power=2))
+_NOISE = Slot("s", (("s",),), NOISE)
 
 
 class GP(Model):
@@ -384,7 +385,7 @@ class GP(Model):
         -------
         matplotlib.axes.Axes
         """
-        from gp.plotting import plot_posterior
+        from gp.plotting.posterior import plot_posterior
 
         return plot_posterior(self, self._layout, ax, xlim, color, markercolor)
 

@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from gp._cache import Caching
 from gp._inputs import Array
 from gp._names import Slot, resolve, with_value
-from gp.fitting.objective import Objective
+from gp.fitting import FitResult, Objective, fit
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from gp.fitting.protocol import Likelihood
 
 
@@ -71,6 +73,63 @@ class Model(Caching, ABC):
             If False, the copy shares the kernel and the data, and follows changes to that kernel.
         """
         return copy.deepcopy(self) if deep else copy.copy(self)
+
+    def fit(
+        self,
+        fixed: str | Iterable[str] = (),
+        bounds: Mapping[str, tuple[Any, Any]] | None = None,
+        priors: Mapping[str, Any] | None = None,
+        restarts: int | None = None,
+        rng: Any = 0,
+        progress: bool | None = None,
+        executor: "Executor | None" = None,
+    ) -> FitResult:
+        """Maximise ``log_lh``, plus any log priors, and leave the model at the best point.
+
+        Starts and limits come from the data's own scales, so the units of `x` and `y` do not
+        matter, and periods are seeded from a periodogram. The present values are always among
+        the starts. On an error the model is unchanged; on Ctrl-C it holds the best point so far.
+
+        Parameters
+        ----------
+        fixed, bounds, priors : optional
+            As for `objective`. Unless it is fixed, a parameter is fitted even from 0.
+        restarts : int, optional
+            By default the search is as wide as the data need. 0 is one local climb from the
+            present values, and `k` is that and `k` more.
+        rng : int or numpy.random.Generator, default 0
+            The source of the starts. The default makes every run the same.
+        progress : bool, optional
+            Whether to show a bar. By default one appears after a second, on a terminal or in a
+            notebook only.
+        executor : concurrent.futures.Executor, optional
+            Runs the starts, with the same result as without it.
+
+        Returns
+        -------
+        FitResult
+
+        Raises
+        ------
+        numpy.linalg.LinAlgError
+            If the covariance is singular at every start.
+
+        Warns
+        -----
+        FitWarning
+            If no maximum was reached.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from gp import GP, RBFKernel
+        >>> x = np.linspace(0, 10, 40)
+        >>> y = np.sin(x) + 0.1 * np.random.default_rng(0).standard_normal(40)
+        >>> result = GP(RBFKernel(), x, y).fit()
+        >>> result.params.round(3), result.stderr.round(3)
+        (array([0.96 , 1.784, 0.066]), array([0.361, 0.297, 0.008]))
+        """
+        return fit(self, fixed, bounds, priors, restarts, rng, progress, executor)
 
     def objective(
         self,

@@ -1,40 +1,18 @@
 """An exact GP at fixed parameters: its likelihood, the derivatives of it, and its predictions."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array, Layout
+from gp._inputs import Array, Rows
 from gp._warn import warn
-from gp.kernels.base import Kernel
-from gp.kernels.tiles import KernelTiles
-from gp.solvers import DenseSolver, Solver
-from gp.solvers.base import Rows
+from gp.solvers import Solver
 
 # Shares of max|y| by which noise-free predictions may miss the data.
 _MISS_WARNS, _MISS_FAILS = 1e-6, 1e-3
-
-
-@dataclass(frozen=True)
-class ExactLikelihood:
-    """A kernel's form and some data, from which a `Posterior` follows at any parameters."""
-
-    kernel: Kernel
-    layout: Layout
-    x: Array
-    y: Array
-
-    def at(self, params: Array) -> "Posterior":
-        kernel = self.kernel._snapshot({})
-        kernel._assign(params[:-1])
-        return self.posterior(float(params[-1]), kernel)
-
-    def posterior(self, s: float, kernel: Kernel | None = None) -> "Posterior":
-        solver = DenseSolver(KernelTiles(kernel or self.kernel, self.layout), self.x, s, None)
-        return Posterior(solver, self.y)
 
 
 class Posterior:
@@ -53,9 +31,21 @@ class Posterior:
     def log_lh(self) -> float:
         if self.solver.singular:
             return -math.inf
+        q, n = self.misfit
+        return -(q + self.solver.log_det() + n * math.log(2 * math.pi)) / 2  # RW 5.8
+
+    @lazy
+    def misfit(self) -> tuple[float, int]:
+        """yᵀC⁻¹y, and its degrees of freedom."""
         white = self.solver.whiten(self._Z)
-        misfit = float((white * white).sum())
-        return -(misfit + self.solver.log_det() + len(self.y) * math.log(2 * math.pi)) / 2  # RW 5.8
+        return float((white * white).sum()), len(self.y)
+
+    @lazy
+    def information(self) -> Array:
+        """The average information, ½ (Cᵢa)ᵀ C⁻¹ (Cⱼa) with a = C⁻¹y."""
+        vars(self)["gradient"], products = self.solver.gradient_and_products(self._Z)
+        white = self.solver.whiten(products[:, :, 0].T)
+        return np.asarray(CPU.matmul(white.T, white) / 2)
 
     @lazy
     def gradient(self) -> Array:

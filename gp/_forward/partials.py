@@ -82,6 +82,12 @@ class Products:
             total = term if total is None else total + term
         return 0.0 if total is None else total
 
+    def factored(self, partial: Partial) -> tuple[float, Any]:
+        """The partial as a number times something that must not be written to."""
+        if len(partial) == 1 and partial[0][1]:
+            return partial[0][0], self.of(partial[0][1], keep=False)
+        return 1.0, self.evaluate(partial)
+
     def contract(self, weights: Any, partials: dict[Any, Partial]) -> dict[Any, Any]:
         """For each partial, the sum over all entries of ``weights`` times it."""
         sums: dict[tuple[int, ...], Any] = {}

@@ -1,5 +1,7 @@
 """Choosing a model's parameters. This package knows models only through `protocol`."""
 
+from gp.fitting.driver import fit
 from gp.fitting.objective import Objective
+from gp.fitting.result import FitResult, FitWarning
 
-__all__ = ["Objective"]
+__all__ = ["FitResult", "FitWarning", "Objective", "fit"]

@@ -1,5 +1,6 @@
 """What a user says about the parameters: which are fixed, their bounds and their priors."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -46,6 +47,17 @@ class Constraints:
                     "its bounds"
                 )
 
+    def holding(self, positions: Sequence[int]) -> "Constraints":
+        """The same, with more parameters fixed."""
+        kept = np.flatnonzero(~np.isin(self.free, positions))
+        fewer = copy.copy(self)
+        fewer.free, fewer.low, fewer.high = self.free[kept], self.low[kept], self.high[kept]
+        fewer.slots = [self.slots[k] for k in kept]
+        fewer.priors = {
+            new: self.priors[k] for new, k in enumerate(kept.tolist()) if k in self.priors
+        }
+        return fewer
+
 
 class Prior:
     """A frozen `scipy.stats` distribution over θ, as a log density that varies with log θ."""
@@ -67,6 +79,16 @@ class Prior:
 
     def log_density(self, value: float) -> float:
         return float(self.distribution.logpdf(value))
+
+    def tempered(self, logs: Array) -> Array:
+        """A range in log θ, with its starts drawn into the prior's bulk and its limits outside."""
+        bulk = self.distribution.ppf([0.02, 0.98])
+        if not bulk[1] > 0:
+            return logs
+        low, high = np.log([max(bulk[0], bulk[1] * 1e-9), bulk[1]])
+        return np.array(
+            [min(logs[0], low - 5), *np.clip(logs[1:-1], low, high), max(logs[-1], high + 5)]
+        )
 
     def derivatives(self, value: float) -> Array:
         """The first two derivatives in log θ.

@@ -1,9 +1,11 @@
 """All that fitting needs of a model."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
-from gp._inputs import Array
-from gp._names import Slot
+from gp._inputs import Array, Rows
+from gp._names import Role, Slot
 
 
 class Evaluation(Protocol):
@@ -16,13 +18,57 @@ class Evaluation(Protocol):
     def gradient(self) -> Array: ...
 
     @property
-    def hessian(self) -> Array: ...
+    def hessian(self) -> Array:
+        """Raises MemoryError, or NotImplementedError, if it cannot be had."""
+
+    @property
+    def information(self) -> Array:
+        """A cheap, positive semi-definite stand-in for −hessian. Ask before `gradient`."""
+
+    @property
+    def misfit(self) -> tuple[float, int]:
+        """q and n, if scaling the whole covariance by c adds (q − q/c − n log c)/2 to `log_lh`."""
+
+    def require_regular(self) -> None:
+        """Raise a LinAlgError that says why, if `log_lh` is −inf."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The data's own scales, and what each of the p parameters means for them."""
+
+    x: Array  # (k, d): all the rows, or a sample of them
+    residual: Array  # (k,): y less what the prior mean can explain
+    roles: list[Role]
+    columns: list[tuple[int, ...]]  # of x, for each length or period
+    # (t, p): the covariance is a sum of terms, each proportional to some of the amplitudes'
+    # variances; an entry is the exponent. Noise is a term, and so are known errors.
+    terms: Array
+    variances: Callable[[Array], Array]  # at given parameters, what each amplitude carries
+    dated: tuple[bool, ...] = ()  # for each column of x
+    zero_mean: bool = False
 
 
 class Likelihood(Protocol):
     """A model as a pure, picklable function of its parameters."""
 
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def cheap_rows(self) -> int:
+        """As many rows as a wide search can afford."""
+
+    @property
+    def caveat(self) -> str:
+        """What a reader of `log_lh` should know, if anything."""
+
     def at(self, params: Array) -> Evaluation: ...
+
+    def survey(self) -> Survey: ...
+
+    def subset(self, rows: Rows) -> "Likelihood":
+        """The same model of some of the survey's rows."""
 
 
 class Fittable(Protocol):

@@ -152,6 +152,8 @@ class Pairs:
         weights = factor * w.values**-2
         if self.moving == "left":
             return sum(weight * self._difference(k) ** 2 for k, weight in enumerate(weights))
+        if w.key is None and self._suits_cdist:
+            return factor * self._cdist(w.values**-2)
         squares = self._squares
         # Row by row, the products are too small to wake NumPy's BLAS threads.
         value = weights @ squares.transpose(1, 0, 2)
@@ -198,7 +200,22 @@ class Pairs:
     def _squared_norm(self) -> Any:
         if self.n_columns == 1:
             return self._squares[0]
+        if self._suits_cdist:
+            return self._cdist(None)
         return np.ones(self.n_columns) @ self._squares.transpose(1, 0, 2)
+
+    @property
+    def _suits_cdist(self) -> bool:
+        """SciPy's loop takes half the time of NumPy's passes, but must be worth importing."""
+        pairs = self.sweep.left.shape[1] * self.sweep.right.shape[2]
+        matrix = self.sweep.right is not self.sweep.left and isinstance(self.left, np.ndarray)
+        return matrix and self.n_columns > 2 and pairs > 60_000
+
+    def _cdist(self, weights: Array | None) -> Any:
+        from scipy.spatial.distance import cdist
+
+        left, right = self.left[:, :, 0].T.copy(), self.right[:, 0].T.copy()
+        return cdist(left, right, "sqeuclidean", w=weights)
 
 
 def _vector(values: Any, keys: Any, order: int) -> Jet:

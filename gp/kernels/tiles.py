@@ -11,6 +11,7 @@ import numpy as np
 
 from gp._backend import CPU, Backend
 from gp._forward import Jet, Products, as_jet
+from gp._forward.partials import ONE, scaled
 from gp._inputs import Array, Layout
 from gp.kernels.columns import Inputs
 from gp.kernels.pairs import Pairs, Sweep
@@ -81,7 +82,7 @@ class KernelTiles:
                 else:
                     out[key][tile] = out[key[::-1]][tile] = products.evaluate(partial)
 
-        self._each(write, x1, x2, order)
+        self.sweep(x1, x2, order, write)
 
     def diagonal(self, x: Any, order: int = 0) -> Any:
         """k(xᵢ, xᵢ), (n,), or its Jacobian, (p, n)."""
@@ -98,43 +99,15 @@ class KernelTiles:
 
         ``weights`` gives a fresh tile of W, which must be symmetric if ``x2`` is None.
         """
+        contraction = Contraction(self, weights, order, x2 is None)
+        self.sweep(x1, x2, order, contraction)
+        return contraction.result()
 
-        totals: dict[Any, Any] = defaultdict(float)
-
-        def add(jet: Jet, tile: Tile) -> None:
-            W = weights(tile)
-            if x2 is None:
-                self.halve(W, tile)
-            for key, value in Products().contract(W, jet.partials(order)).items():
-                totals[key] += value
-
-        self._each(add, x1, x2, order)
-        out = np.zeros((self.n_params,) * order)
-        for key, value in totals.items():
-            out[key] = out.T[key] = float(value)
-        return 2 * out if x2 is None else out
-
-    def apply(self, x1: Any, x2: Any, V: Any, order: int = 0, absolute: bool = False) -> Any:
-        """K V or, if ``absolute``, |K| V, (n, k); or the same of the Jacobian, (p, n, k)."""
-        matmul = self.backend.matmul
-
-        out = self.backend.zeros((self.n_params if order else 1, len(x1), V.shape[1]))
-
-        def multiply(jet: Jet, tile: Tile) -> None:
-            rows, columns = tile
-            products = Products()
-            for key, partial in jet.first.items() if order else [(0, None)]:
-                block = self._full(products.evaluate(partial) if partial else jet.value, tile)
-                if absolute:
-                    block = abs(block)
-                if x2 is None:
-                    block = block if partial else block.copy()  # the value may be a user's array
-                    self.halve(block, tile)
-                    out[key, columns] += matmul(block.T, V[rows])
-                out[key, rows] += matmul(block, V[columns])
-
-        self._each(multiply, x1, x2, order)
-        return out if order else out[0]
+    def apply(self, x1: Any, x2: Any, V: Any, order: int = 0) -> Any:
+        """K V, (n, k), or the same of the Jacobian, (p, n, k)."""
+        application = Application(self, len(x1), V, order, x2 is None)
+        self.sweep(x1, x2, order, application)
+        return application.result()
 
     def halve(self, block: Any, tile: Tile) -> None:
         """Leave in a tile of a symmetric matrix what lies above the diagonal, and half of that."""
@@ -161,20 +134,24 @@ class KernelTiles:
             for left in range(top if m is None else 0, end, width):
                 yield rows, slice(left, min(left + width, end))
 
-    def _each(
+    def sweep(
         self,
-        consume: Callable[[Jet, Tile], Any],
         x1: Any,
         x2: Any,
         order: int,
+        *consumers: Callable[[Jet, Tile], None],
         moving: Literal["left"] | None = None,
     ) -> None:
+        """Evaluate each tile once, and hand it to every consumer."""
         left = self._by_column(x1)
         right = left if x2 is None else self._by_column(x2)
         sweep = Sweep(left[:, :, None], right[:, None], order, self._offsets, moving)
         with _unbuffered() if right.shape[1] > _LONG_ROW else nullcontext():
             for tile in self.tiling(len(x1), None if x2 is None else len(x2)):
-                consume(self._evaluate(sweep.tile(*tile, self.inputs)), tile)
+                jet = self._evaluate(sweep.tile(*tile, self.inputs))
+                for consume in consumers:
+                    consume(jet, tile)
+                del jet  # before the next is made, which can then reuse its memory
 
     def _each_point(
         self, x: Any, order: int, moving: Literal["left", "both"] | None = None
@@ -190,9 +167,55 @@ class KernelTiles:
     def _by_column(self, x: Any) -> Any:
         return x[None] if x.ndim == 1 else x.T.copy()
 
-    def _full(self, block: Any, tile: Tile) -> Any:
-        shape = tile[0].stop - tile[0].start, tile[1].stop - tile[1].start
-        return block if getattr(block, "shape", ()) == shape else block + self.backend.zeros(shape)
+
+class Contraction:
+    """Sums the tiles of a sweep for `KernelTiles.contract`."""
+
+    def __init__(
+        self, tiles: KernelTiles, weights: Callable[[Tile], Any], order: int, symmetric: bool
+    ) -> None:
+        self.tiles, self.weights, self.order, self.symmetric = tiles, weights, order, symmetric
+        self.totals: dict[Any, Any] = defaultdict(float)
+
+    def __call__(self, jet: Jet, tile: Tile) -> None:
+        W = self.weights(tile)
+        if self.symmetric:
+            self.tiles.halve(W, tile)
+        for key, value in Products().contract(W, jet.partials(self.order)).items():
+            self.totals[key] += value
+
+    def result(self) -> Array:
+        out = np.zeros((self.tiles.n_params,) * self.order)
+        for key, value in self.totals.items():
+            out[key] = out.T[key] = float(value)
+        return 2 * out if self.symmetric else out
+
+
+class Application:
+    """Multiplies the tiles of a sweep by V, for `KernelTiles.apply`."""
+
+    def __init__(
+        self, tiles: KernelTiles, n: int, V: Any, order: int, symmetric: bool, count: int = 0
+    ) -> None:
+        self.backend, self.V, self.order, self.symmetric = tiles.backend, V, order, symmetric
+        self.out = self.backend.zeros((count or (tiles.n_params if order else 1), n, V.shape[1]))
+
+    def __call__(self, jet: Jet, tile: Tile) -> None:
+        (rows, columns), products, matmul = tile, Products(), self.backend.matmul
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        # A strip begins with a whole square on the diagonal; only the rest has a mirror image.
+        skip = shape[0] if rows.start == columns.start else 0
+        mirrored = slice(columns.start + skip, columns.stop)
+        for key, partial in jet.first.items() if self.order else [(0, scaled(ONE, jet.value))]:
+            number, block = products.factored(partial)
+            if getattr(block, "shape", ()) != shape:
+                block = block + self.backend.zeros(shape)
+            self.out[key, rows] += number * matmul(block, self.V[columns])
+            if self.symmetric and skip < shape[1]:
+                self.out[key, mirrored] += number * matmul(block.T, self.V[rows])[skip:]
+
+    def result(self) -> Any:
+        return self.out if self.order else self.out[0]
 
 
 @lru_cache

@@ -4,12 +4,9 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-from gp._inputs import Array
+from gp._inputs import Array, Rows
 from gp.kernels.tiles import KernelTiles
-
-Rows = npt.NDArray[np.intp]
 
 
 class Solver(ABC):
@@ -59,6 +56,10 @@ class Solver(ABC):
     @abstractmethod
     def products(self, Z: Array) -> Array:
         """∂C/∂θᵢ C⁻¹Z, (p, n, k)."""
+
+    def gradient_and_products(self, Z: Array) -> tuple[Array, Array]:
+        """Both, for a solver that can share work between them."""
+        return self.gradient(Z), self.products(Z)
 
     @abstractmethod
     def require_hessian(self) -> None:

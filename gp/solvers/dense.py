@@ -7,10 +7,11 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from gp._cache import lazy
-from gp._inputs import Array
-from gp.kernels.tiles import KernelTiles, Tile
+from gp._forward import as_jet
+from gp._inputs import Array, Rows
+from gp.kernels.tiles import Application, Contraction, KernelTiles, Tile
 from gp.solvers import triangular
-from gp.solvers.base import Rows, Solver
+from gp.solvers.base import Solver
 
 EPS = float(np.finfo(float).eps)
 FEWER_POINTS = "Use fewer points (thin or bin the data), or a machine with more memory."
@@ -99,8 +100,9 @@ class DenseSolver(Solver):
         )
         if n * inverse_norm * EPS <= 1:
             return False
-        sums = self.tiles.apply(self._x, None, self.backend.put(1 / scale), absolute=True)
-        norm = (self.backend.get(sums) / scale)[:, 0] + self.noise / self._variances
+        sums = Application(self.tiles, n, self.backend.put(1 / scale), order=0, symmetric=True)
+        self.tiles.sweep(self._x, None, 0, lambda jet, tile: sums(as_jet(abs(jet.value)), tile))
+        norm = (self.backend.get(sums.result()) / scale)[:, 0] + self.noise / self._variances
         return bool(norm.max() * inverse_norm * EPS > 1)
 
     def _check_finite(self) -> None:
@@ -149,11 +151,27 @@ class DenseSolver(Solver):
         return self._log_det
 
     def gradient(self, Z: Array) -> Array:
-        kernel_part, trace = self._contract(self._solve(Z), order=1)
-        return np.concatenate([kernel_part, [self.s * trace]])
+        contraction, trace = self._contraction(self._solve(Z), order=1)
+        self.tiles.sweep(self._x, None, 1, contraction)
+        return np.concatenate([contraction.result() / 2, [self.s * trace]])
 
-    def _contract(self, A: Any, order: int) -> tuple[Array, float]:
-        """½ tr(W ∂K) and tr W, with W = AAᵀ − C⁻¹ (RW 5.9)."""
+    def products(self, Z: Array) -> Array:
+        A = self._solve(Z)
+        return self._with_noise(self.tiles.apply(self._x, None, A, order=1), A)
+
+    def gradient_and_products(self, Z: Array) -> tuple[Array, Array]:
+        A = self._solve(Z)
+        contraction, trace = self._contraction(A, order=1)
+        application = Application(self.tiles, len(A), A, order=1, symmetric=True)
+        self.tiles.sweep(self._x, None, 1, contraction, application)
+        gradient = np.concatenate([contraction.result() / 2, [self.s * trace]])
+        return gradient, self._with_noise(application.result(), A)
+
+    def _with_noise(self, products: Any, A: Any) -> Array:
+        return np.concatenate([self.backend.get(products), [2 * self.s * self.backend.get(A)]])
+
+    def _contraction(self, A: Any, order: int) -> tuple[Contraction, float]:
+        """What sums tr(W ∂K) over a sweep, and tr W, with W = AAᵀ − C⁻¹ (RW 5.9)."""
         inverse = self._inverse.T
 
         def weights(tile: Tile) -> Any:
@@ -162,12 +180,7 @@ class DenseSolver(Solver):
             return W
 
         trace = float((A * A).sum() - inverse.diagonal().sum())
-        return self.tiles.contract(self._x, None, weights, order) / 2, trace
-
-    def products(self, Z: Array) -> Array:
-        A = self._solve(Z)
-        kernel_part = self.backend.get(self.tiles.apply(self._x, None, A, order=1))
-        return np.concatenate([kernel_part, [2 * self.s * self.backend.get(A)]])
+        return Contraction(self.tiles, weights, order, symmetric=True), trace
 
     def require_hessian(self) -> None:
         missing = len({"_factor", "_inverse"} - vars(self).keys())
@@ -177,7 +190,10 @@ class DenseSolver(Solver):
         """½ tr(W Cᵢⱼ) + ½ tr(C⁻¹Cᵢ C⁻¹Cⱼ) − tr(AᵀCᵢ C⁻¹ CⱼA), with A = C⁻¹Z."""
         n, p = len(self.x), self.tiles.n_params + 1
         H = np.zeros((p, p))
-        H[:-1, :-1], H[-1, -1] = self._contract(self._solve(Z), order=2)
+        contraction, H[-1, -1] = self._contraction(self._solve(Z), order=2)
+        self.tiles.sweep(self._x, None, 2, contraction)
+        H[:-1, :-1] = contraction.result() / 2
+        del contraction  # and with it, its hold on the inverse
         # With Gᵢ = L⁻¹CᵢL⁻ᵀ and U = L⁻¹Z, the other terms are ½⟨Gᵢ, Gⱼ⟩ and ⟨GᵢU, GⱼU⟩.
         G = self.backend.zeros((p, n, n))
         self.tiles.fill_into(G[:-1], self._x, order=1)
@@ -215,6 +231,7 @@ class DenseSolver(Solver):
             points = self.backend.put(xo[block])
             V = self._explained(points)
             left = self.tiles.diagonal(points) - np.einsum("ij,ij->j", V, V)
+            del V  # before the next block is made
             variance[block] = np.maximum(self.backend.get(left), 0)
         return variance
 

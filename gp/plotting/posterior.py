@@ -1,4 +1,4 @@
-"""Pictures of models."""
+"""A model's mean and band, with its data."""
 
 from typing import Any
 

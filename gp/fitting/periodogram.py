@@ -1,0 +1,88 @@
+"""Likely periods of unevenly spaced data."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gp._inputs import Array
+
+_OVERSAMPLING = 8  # frequencies per width of a peak
+_MOST_FREQUENCIES = 2**19
+_PEAKS = 3
+
+
+def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> list[float]:
+    """Peaks of the Lomb–Scargle periodogram, likeliest first, and then multiples and fractions.
+
+    A pattern's strongest harmonic need not be its first, hence the multiples.
+    """
+    span = float(np.ptp(t))
+    if span == 0 or len(t) < 4:
+        return []
+    t = (t - t.min()) / span
+    trend = np.polynomial.legendre.legvander(2 * t - 1, 2)
+    y = y - trend @ np.linalg.lstsq(trend, y)[0]
+    spectrum = Periodogram(t, span / shortest)
+    found = []
+    for _ in range(_PEAKS):
+        power = spectrum.power(y)
+        peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+        peaks = peaks[peaks >= _OVERSAMPLING * span / longest]
+        if not len(peaks):
+            break
+        # Slow drifts dwarf real periods, so also take the peak that most stands out locally.
+        prominence = power[peaks] / _background(power)[peaks]
+        frequencies = [
+            _summit(power, k) for k in peaks[[prominence.argmax(), power[peaks].argmax()]]
+        ]
+        found += frequencies
+        # Removing a sinusoid takes its side lobes and aliases with it.
+        phases = 2 * np.pi * np.outer(t, frequencies)
+        waves = np.hstack([np.sin(phases), np.cos(phases)])
+        y = y - waves @ np.linalg.lstsq(waves, y)[0]
+    found += [frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in found[:2]]
+    distinct: list[float] = []
+    for frequency in found:
+        if frequency <= span / shortest and all(abs(frequency - f) > 0.2 for f in distinct):
+            distinct.append(frequency)
+    return [span / frequency for frequency in distinct]
+
+
+class Periodogram:
+    """The Lomb–Scargle power of data at times in [0, 1], by FFT.
+
+    Times are rounded to a fine grid. That makes the cost linear in the data, where the direct sums
+    of `scipy.signal.lombscargle` take time and memory for every point at every frequency.
+    """
+
+    def __init__(self, t: Array, highest: float) -> None:
+        self.count = min(max(round(_OVERSAMPLING * highest), 2 * _OVERSAMPLING), _MOST_FREQUENCIES)
+        self.size = 2 ** (8 * self.count - 1).bit_length()
+        self.bins = np.round(t * (self.size / _OVERSAMPLING)).astype(int)
+        self.window = self._transform(np.full(len(t), 1 / len(t)))[: 2 * self.count : 2]
+
+    def _transform(self, values: Array) -> Any:
+        return np.fft.rfft(np.bincount(self.bins, values, self.size))
+
+    def power(self, y: Array) -> Array:
+        """In proportion to the variance that a sinusoid explains, at each k / oversampling."""
+        turned = self._transform(y)[: self.count] * np.exp(-0.5j * np.angle(self.window))
+        imbalance = np.minimum(abs(self.window), 0.99)
+        power = turned.real**2 / (1 + imbalance) + turned.imag**2 / (1 - imbalance)
+        return np.asarray(power)
+
+
+def _background(power: Array) -> Array:
+    """A running median, over windows that widen with frequency."""
+    edges = np.unique(np.geomspace(1, len(power), 16).astype(int) // (8 * _OVERSAMPLING))
+    edges = np.append(edges * 8 * _OVERSAMPLING, len(power))
+    windows = [(a, b) for a, b in pairwise(edges) if b > a]
+    medians = [np.median(power[a:b]) + 1e-12 * power.max() for a, b in windows]
+    return np.exp(np.interp(np.arange(len(power)), np.mean(windows, axis=1), np.log(medians)))
+
+
+def _summit(power: Array, k: int) -> float:
+    """The frequency at the top of a parabola through a peak and its neighbours."""
+    before, peak, after = power[k - 1 : k + 2]
+    return float(k + (before - after) / (2 * (before - 2 * peak + after))) / _OVERSAMPLING

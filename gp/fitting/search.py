@@ -1,0 +1,149 @@
+"""The search for the highest of several maxima."""
+
+import math
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from dataclasses import replace
+
+import numpy as np
+
+from gp._inputs import Array
+from gp.fitting.climb import COARSE, FINE, Climb, Summit
+from gp.fitting.space import Space
+from gp.fitting.starts import Starts, subsample
+from gp.fitting.target import Target
+
+_SAME = 0.1  # in log likelihood: coarse climbs that end this close have found one maximum
+_MOST_ROUNDS = 8
+_GROWTH = 4  # of the subsample, from one stage to the next
+
+
+class Search:
+    """Screens many starts, climbs from the promising ones, and refines the best.
+
+    The work comes in rounds whose climbs do not depend on each other, so an executor changes
+    only where they run.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        space: Space,
+        rng: np.random.Generator,
+        executor: Executor | None,
+        observe: Callable[[Target, Array, float], None],
+    ) -> None:
+        self.target, self.space, self.rng = target, space, rng
+        self.executor, self.observe = executor, observe
+        self.starts = Starts(space, rng)
+        self.n_evaluations = 0
+
+    def run(self, restarts: int | None) -> Summit:
+        own = self.starts.own()
+        if restarts == 0:
+            return self._climb(self.target, [own], FINE)[0]
+        first, *later = self._stages()
+        if restarts is None:
+            summits = self._explore(first, own)
+        else:
+            summits = self._climb(
+                first, [own, *self._promising(first, restarts)[:restarts]], COARSE
+            )
+        for stage in later:
+            summits = self._promote(stage, summits, own)
+        best = self._best(summits)
+        if best.value == math.inf:
+            return best
+        (final,) = self._climb(self.target, [best.u], FINE)
+        return replace(final, path=best.path[:-1] + final.path)
+
+    def _stages(self) -> list[Target]:
+        """The target on growing subsamples, and last on all the data."""
+        likelihood, x, stages = self.target.likelihood, self.space.survey.x, []
+        size = likelihood.cheap_rows
+        while 1.5 * size < len(x):
+            stages.append(self.target.on(likelihood.subset(subsample(x, size, self.rng))))
+            size *= _GROWTH
+        return [*stages, self.target]
+
+    def _promising(self, target: Target, at_least: int) -> list[Array]:
+        """Screened starts, the best first."""
+        typical = self.space.typical
+        count = max(min(4 * len(typical), 48), 2 * at_least)
+        return self._screened(
+            target, [typical, *self.starts.retuned(typical), *self.starts.spread(count)]
+        )
+
+    def _screened(self, target: Target, starts: list[Array]) -> list[Array]:
+        climbs = [Climb(target, self.space.box, u) for u in starts]
+        return [each.u for each in sorted(self._each(Climb.screen, climbs), key=_value)]
+
+    def _explore(self, target: Target, own: Array) -> list[Summit]:
+        """Climb until the maxima found suggest that no better one is left."""
+        waiting = self._promising(target, 0)
+        summits = self._climb(target, [own, waiting.pop(0), waiting.pop(0)], COARSE)
+        quiet, examined = 0, None
+        for _ in range(_MOST_ROUNDS):
+            best = self._best(summits)
+            starts = []
+            if best is not examined and best.value < math.inf:
+                examined = best
+                starts += self._screened(target, self.starts.retuned(best.u))[:2]
+                if (idle := best.information < 0.01).any():
+                    starts.append(self.starts.revived(best.u, idle))
+            if quiet < min(len(_distinct(summits)) - 1, 3):
+                starts += [self.starts.shaken(best.u), *waiting[:1]]
+                del waiting[:1]
+            if not starts:
+                break
+            summits += self._climb(target, starts, COARSE, best.value)
+            quiet = 0 if min(map(_value, summits)) < best.value - _SAME else quiet + 1
+        return summits
+
+    def _promote(self, target: Target, summits: list[Summit], own: Array) -> list[Summit]:
+        """Carry the best maxima of a subsample over to more data."""
+        starts = [summit.u for summit in _distinct([self._best(summits), *summits])[:4]]
+        first, *others = self._screened(target, [*starts, own])
+        found = self._climb(target, [first], COARSE)
+        return found + self._climb(
+            target, others[: min(len(starts) - 1, 1)], COARSE, found[0].value
+        )
+
+    def _best(self, summits: list[Summit]) -> Summit:
+        """The earliest among equals, so that interchangeable parts keep the user's roles."""
+        box, least = self.space.box, min(map(_value, summits))
+        ties = [summit for summit in summits if summit.value <= least + COARSE]
+        return min(ties, key=lambda summit: ((summit.u < box.low) | (summit.u > box.high)).any())
+
+    def _climb(
+        self, target: Target, starts: list[Array], tolerance: float, rival: float = math.inf
+    ) -> list[Summit]:
+        return self._each(
+            Climb.run, [Climb(target, self.space.box, u, tolerance, rival) for u in starts]
+        )
+
+    def _each(self, job: Callable[[Climb], Summit], climbs: list[Climb]) -> list[Summit]:
+        results: Iterable[Summit]
+        if self.executor is None or len(climbs) == 1:
+            results = (job(replace(climb, observe=self.observe)) for climb in climbs)
+        else:
+            results = self.executor.map(job, climbs)
+        summits = []
+        for climb, summit in zip(climbs, results, strict=True):
+            self.observe(climb.target, summit.u, summit.value)
+            self.n_evaluations += summit.n_evaluations
+            summits.append(summit)
+        return summits
+
+
+def _value(summit: Summit) -> float:
+    return summit.value
+
+
+def _distinct(summits: list[Summit]) -> list[Summit]:
+    """One summit for each maximum, the best first."""
+    found: list[Summit] = []
+    for summit in summits:
+        if all(abs(summit.value - other.value) > _SAME for other in found):
+            found.append(summit)
+    return sorted(found, key=_value)

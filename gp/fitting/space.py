@@ -1,0 +1,173 @@
+"""Where parameters plausibly lie, in the data's own units."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from gp._inputs import Array, Rows
+from gp.fitting.constraints import Constraints
+from gp.fitting.protocol import Survey
+
+
+class Range(NamedTuple):
+    """The limits of a variance, length, period or shape, and where to start between them."""
+
+    lowest: float
+    low: float
+    typical: float
+    high: float
+    highest: float
+
+
+class Column(NamedTuple):
+    deviation: float
+    span: float
+    gap: float  # a smallish distance between neighbouring values
+    least_gap: float
+
+    @staticmethod
+    def of(values: Array) -> "Column":
+        gaps = np.diff(np.unique(values))
+        if not len(gaps):
+            return Column(0.0, 0.0, math.inf, math.inf)
+        return Column(
+            float(values.std()), float(gaps.sum()), float(np.quantile(gaps, 0.2)), float(gaps.min())
+        )
+
+
+class Box(NamedTuple):
+    """What one climb needs to know of the space, over the logarithms of the free parameters."""
+
+    low: Array
+    high: Array
+    scaling: Array | None  # the direction in which the covariance grows e-fold, if there is one
+    loosening: Array  # a direction in which it gets further from singular
+
+
+class Space:
+    """Ranges for the free parameters, as logarithms of their plain values."""
+
+    def __init__(self, survey: Survey, params: Array, constraints: Constraints) -> None:
+        self.survey, self.params, self.constraints = survey, params, constraints
+        free = constraints.free
+        self.roles = [survey.roles[i] for i in free]
+        self.kinds = np.array([role.kind for role in self.roles], dtype=str)
+        self.powers = np.array([role.power for role in self.roles])
+        vectors = defaultdict(list)
+        for k, slot in enumerate(constraints.slots):
+            if self.kinds[k] == "length" and slot.name.endswith("]"):
+                vectors[slot.name.rpartition("[")[0]].append(k)
+        self.groups = [group for group in vectors.values() if len(group) > 1]  # scales per column
+        self.columns = [Column.of(values) for values in survey.x.T]
+        # Data without any spread have no units to follow.
+        self.power = float(np.mean(survey.residual**2)) or 1.0
+        spread = float(survey.residual.var())
+        self.spread = spread if spread > 1e-24 * self.power else self.power
+
+        table = np.array([self.log_value(k, np.array(self._range(k))) for k in range(len(free))])
+        table = np.sort(table.reshape(-1, 5), axis=1)
+        for k, prior in constraints.priors.items():
+            table[k] = prior.tempered(table[k])
+        with np.errstate(divide="ignore"):
+            self.bounds = low, high = np.log(constraints.low), np.log(constraints.high)
+        # The user's bounds replace the automatic limits, and push them aside if they must.
+        lowest = np.where(low > -np.inf, low, np.minimum(table[:, 0], high - 10))
+        highest = np.where(high < np.inf, high, np.maximum(table[:, 4], low + 10))
+        self.low, self.typical, self.high = np.clip(table[:, 1:4].T, lowest, highest)
+
+        self._terms = _live_terms(survey.terms, params, free)
+        self._amplitudes = np.flatnonzero(self.kinds == "amplitude")
+        loosening = ((self.kinds == "noise") * 2.0 - (self.kinds == "length")) / self.powers
+        loosening -= np.isin(self.kinds, ("shape", "unknown")) / 2
+        scaling = np.linalg.lstsq(self._terms * self.powers, np.ones(len(self._terms)))[0]
+        scales = np.allclose((self._terms * self.powers) @ scaling, 1)
+        self.box = Box(lowest, highest, scaling.round(12) if scales else None, loosening)
+        self.typical = self.balanced(self.balanced(self.typical))
+
+    def log_value(self, k: int, quantity: Array | float) -> Array:
+        """The logarithm of parameter k at which its variance, length or period is ``quantity``."""
+        return np.asarray(np.log(quantity / self.roles[k].unit) / self.roles[k].power)
+
+    def period_limits(self, k: int) -> tuple[float, float]:
+        """The shortest and longest periods to look for."""
+        role = self.roles[k]
+        ends = role.unit * np.exp(np.array([self.box.low[k], self.box.high[k]]) * role.power)
+        return float(ends.min()), float(ends.max())
+
+    def balanced(self, u: Array, shares: Array | float = 1.0) -> Array:
+        """u, with amplitudes at which the kernel's terms carry these shares of y's variance."""
+        if not len(self._amplitudes):
+            return u
+        params = self.params.copy()
+        params[self.constraints.free] = np.exp(u)
+        with np.errstate(all="ignore"):
+            carried = self.survey.variances(params)[self.constraints.free][self._amplitudes]
+            wanted = np.broadcast_to(shares, u.shape)[self._amplitudes] * self.power
+            change = np.nan_to_num(np.log(wanted / carried), posinf=0, neginf=0)
+        # Amplitudes that share a term move each other's variance.
+        terms = self._terms[:, self._amplitudes]
+        coupling = terms.T @ terms / np.maximum(terms.sum(axis=0), 1)[:, None]
+        moved = u.copy()
+        moved[self._amplitudes] += (
+            np.linalg.lstsq(coupling, change)[0] / self.powers[self._amplitudes]
+        )
+        return np.clip(moved, self.box.low, self.box.high)
+
+    def _columns_of(self, k: int) -> list[Column]:
+        columns = (self.columns[j] for j in self.survey.columns[self.constraints.free[k]])
+        return [column for column in columns if column.span > 0]
+
+    def _range(self, k: int) -> Range:
+        role, i = self.roles[k], self.constraints.free[k]
+        if role.kind == "amplitude":  # how its value relates to y is for `balanced` to find
+            return Range(*(self.power * np.array([1e-60, 1, 1, 1, 1e60])))
+        if role.kind == "noise":  # any less is lost to rounding beside the signal
+            return Range(*(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5, 1e60])))
+        if role.kind == "shape":
+            return Range(1e-4, 0.4, 1, 3, 1e6)
+        columns = self._columns_of(k)
+        if role.kind == "unknown" or not columns:
+            present = role.unit * (self.params[i] or 1.0) ** role.power
+            return Range(*(present * np.array([1e-12, 1 / 30, 1, 30, 1e12])))
+        span = max(column.span for column in columns)
+        if role.kind == "period":
+            # Twice the spacing: on a grid, any shorter period is an alias of a longer one.
+            shortest = 2 * min(column.gap for column in columns)
+            shortest = min(max(shortest, span / (20 * len(self.survey.x))), span / 2)
+            return Range(shortest * 0.999, shortest, max(span / 4, shortest), 2 * span, 1e6 * span)
+        # In d columns, distances are √d times as long and neighbours are far less near.
+        siblings = next((len(group) for group in self.groups if k in group), 1)
+        size = math.hypot(*(column.deviation for column in columns)) * math.sqrt(siblings)
+        d = max(siblings, len(columns))
+        near = min(2 * size * len(self.survey.x) ** (-1 / d), size / 3)
+        if d == 1:
+            near = min(near, 4 * columns[0].gap)
+        typical = size / 2 if d == 1 else size
+        return Range(min(c.least_gap for c in columns) / 30, near, typical, 4 * size, 1e7 * size)
+
+
+def redundant_amplitudes(survey: Survey, params: Array, constraints: Constraints) -> list[int]:
+    """The amplitudes whose effect others have too, as in a product, by position in ``params``.
+
+    One with a prior or bounds is never among them, since holding it would change the problem.
+    """
+    terms = _live_terms(survey.terms, params, constraints.free)
+    plain = (constraints.low == 0) & (constraints.high == np.inf)
+    plain[list(constraints.priors)] = False
+    kept: list[int] = []
+    held = []
+    for k in np.flatnonzero(plain & terms.any(axis=0)).tolist():
+        if np.linalg.matrix_rank(terms[:, [*kept, k]]) > len(kept):
+            kept.append(k)
+        else:
+            held.append(int(constraints.free[k]))
+    return held
+
+
+def _live_terms(terms: Array, params: Array, free: Rows) -> Array:
+    """The terms over the free parameters, without those that a parameter fixed at 0 removes."""
+    off = params == 0
+    off[free] = False
+    return terms[~terms[:, off].any(axis=1)][:, free]

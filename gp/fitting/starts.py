@@ -1,0 +1,105 @@
+"""Points to climb from."""
+
+import numpy as np
+import numpy.typing as npt
+
+from gp._cache import lazy
+from gp._inputs import Array, Rows
+from gp.fitting.periodogram import candidate_periods
+from gp.fitting.space import Space
+
+_CLUSTERS = 6
+
+
+class Starts:
+    """Proposes starts within a space, as logarithms of the free parameters."""
+
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self.space, self.rng = space, rng
+
+    def own(self) -> Array:
+        """The user's values. A zero has no logarithm, so it gets a small or typical value."""
+        space = self.space
+        values = space.params[space.constraints.free]
+        small = space.typical - (space.kinds == "amplitude") * np.log(100) / space.powers
+        u = np.where(values > 0, np.log(values + (values == 0)), small)
+        if space.box.scaling is not None:
+            # The climb will scale signal and noise together, so only their ratio matters here.
+            params = space.params.copy()
+            params[space.constraints.free] = np.exp(u)
+            signal = space.survey.variances(params).sum()
+            for k in np.flatnonzero((values == 0) & (space.kinds == "noise") & (signal > 0)):
+                u[k] += np.log(signal / space.power) / space.powers[k]
+        return np.asarray(np.clip(u, *space.bounds))
+
+    @lazy
+    def periods(self) -> dict[int, list[Array]]:
+        """For each free period, the values that the periodogram suggests."""
+        space, survey, found = self.space, self.space.survey, {}
+        for k in np.flatnonzero(space.kinds == "period").tolist():
+            logs = [
+                space.log_value(k, period)
+                for j in survey.columns[space.constraints.free[k]]
+                if space.columns[j].span
+                for period in candidate_periods(
+                    survey.x[:, j], survey.residual, *space.period_limits(k)
+                )
+            ]
+            found[k] = [u for u in logs if space.box.low[k] <= u <= space.box.high[k]]
+        return {k: logs for k, logs in found.items() if logs}
+
+    def spread(self, count: int) -> list[Array]:
+        """Starts all over the plausible ranges: a Latin hypercube."""
+        space, rng, q = self.space, self.rng, len(self.space.typical)
+        strata = rng.permuted(np.tile(np.arange(count), (q, 1)), axis=1).T
+        shares = (strata + rng.random((count, q))) / count
+        # Scales of one kernel move partly together: all long and all short are both worth a try.
+        for group in space.groups:
+            shares[:, group] = shares[:, group[:1]] + rng.normal(0, 0.25, (count, len(group)))
+        starts = space.low + shares * (space.high - space.low)
+        for k, logs in self.periods.items():
+            # The periodogram's first choices come up most; a few starts ignore it.
+            chosen = np.minimum(len(logs) * rng.random(count) ** 2, len(logs) - 1).astype(int)
+            starts[:, k] = np.where(rng.random(count) < 0.85, np.array(logs)[chosen], starts[:, k])
+        weights = 10 ** (-3 * rng.random((count, q)) ** 2)
+        weights /= weights[:, space.kinds == "amplitude"].max(axis=1, keepdims=True, initial=1e-3)
+        inside = np.clip(starts, space.box.low, space.box.high)
+        return [space.balanced(u, share) for u, share in zip(inside, weights, strict=True)]
+
+    def retuned(self, u: Array) -> list[Array]:
+        """u with each period in turn moved to each of its candidates."""
+        return [
+            np.where(np.arange(len(u)) == k, value, u)
+            for k, logs in self.periods.items()
+            for value in logs
+            if abs(value - u[k]) > 1e-9
+        ]
+
+    def revived(self, u: Array, idle: npt.NDArray[np.bool_]) -> Array:
+        """u with the parameters that have dropped out of the model brought back into play."""
+        space = self.space
+        amplitude = space.kinds == "amplitude"
+        moved = np.where(idle & ~amplitude, space.typical, u)
+        return np.where(idle & amplitude, space.balanced(moved, 0.01), moved)
+
+    def shaken(self, u: Array) -> Array:
+        """A neighbour of u, far enough away to lead to another maximum."""
+        space, rng = self.space, self.rng
+        movable = space.kinds != "period"
+        moved = np.clip(u, space.low - 2, space.high + 1)
+        moved = np.where(space.kinds == "amplitude", u, moved)
+        moved += movable * rng.normal(0, 0.8, len(u))
+        return np.asarray(np.clip(moved, space.box.low, space.box.high))
+
+
+def subsample(x: Array, size: int, rng: np.random.Generator) -> Rows:
+    """Rows from all over, for the long scales, and a few dense clusters, for the short ones."""
+    chosen = np.zeros(len(x), dtype=bool)
+    deviations = x.std(axis=0)
+    for centre in rng.choice(len(x), _CLUSTERS):
+        distances = (((x - x[centre]) / (deviations + (deviations == 0))) ** 2).sum(axis=1)
+        # Rounded, so that ties on a grid break the same way in any units.
+        nearest = np.argsort(distances.astype(np.float32), kind="stable")
+        chosen[nearest[: size // (2 * _CLUSTERS)]] = True
+    chosen[rng.choice(np.flatnonzero(~chosen), size - chosen.sum(), replace=False)] = True
+    return np.flatnonzero(chosen)
