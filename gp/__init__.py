@@ -1,6 +1,7 @@
 """Gaussian-process regression with exact second derivatives."""
 
 from gp import datasets, kernels
+from gp.bases import Basis, FourierBasis, GaussianBasis, IndicatorBasis, PolynomialBasis
 from gp.fitting import FitResult, FitWarning, Objective
 from gp.gp import GP
 from gp.kernels import (
@@ -21,22 +22,29 @@ from gp.kernels import (
     SumKernel,
     check_kernel,
 )
+from gp.regression import GPRegression
 
 __all__ = [
     "GP",
+    "Basis",
     "ConstantKernel",
     "CosineKernel",
     "ExpSineSquaredKernel",
     "FitResult",
     "FitWarning",
     "FormulaKernel",
+    "FourierBasis",
+    "GPRegression",
+    "GaussianBasis",
     "GaussianKernel",
+    "IndicatorBasis",
     "Kernel",
     "LinearKernel",
     "MaternKernel",
     "Objective",
     "PRMLKernel",
     "PeriodicKernel",
+    "PolynomialBasis",
     "ProductKernel",
     "RBFKernel",
     "RationalQuadraticKernel",
