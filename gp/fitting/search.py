@@ -14,7 +14,9 @@ from gp.fitting.starts import Starts, subsample
 from gp.fitting.target import Target
 
 _SAME = 0.1  # in log likelihood: coarse climbs that end this close have found one maximum
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 12
+_FEW_ROWS = 150
+_IDLE = 0.01  # information in a log parameter, below which it has dropped out of the model
 _GROWTH = 4  # of the subsample, from one stage to the next
 
 
@@ -82,17 +84,21 @@ class Search:
         """Climb until the maxima found suggest that no better one is left."""
         waiting = self._promising(target, 0)
         summits = self._climb(target, [own, waiting.pop(0), waiting.pop(0)], COARSE)
-        quiet, examined = 0, None
+        # The fewer the data, the more maxima there are, and the less each climb costs.
+        longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
+        quiet, examined = 0, math.inf
         for _ in range(_MOST_ROUNDS):
             best = self._best(summits)
-            starts = []
-            if best is not examined and best.value < math.inf:
-                examined = best
+            if best.value == math.inf:
+                break
+            starts, idle = [], best.information < _IDLE
+            if best.value < examined - _SAME:
+                examined = best.value
                 starts += self._screened(target, self.starts.retuned(best.u))[:2]
-                if (idle := best.information < 0.01).any():
-                    starts.append(self.starts.revived(best.u, idle))
-            if quiet < min(len(_distinct(summits)) - 1, 3):
-                starts += [self.starts.shaken(best.u), *waiting[:1]]
+                starts += [self.starts.revived(best.u, idle)] if idle.any() else []
+            doubts = 2 * (len(_distinct(summits)) - 1) + idle.any()
+            if quiet < min(doubts, longest_wait):
+                starts += [self.starts.shaken(best.u, best.information), *waiting[:1]]
                 del waiting[:1]
             if not starts:
                 break
@@ -103,11 +109,12 @@ class Search:
     def _promote(self, target: Target, summits: list[Summit], own: Array) -> list[Summit]:
         """Carry the best maxima of a subsample over to more data."""
         starts = [summit.u for summit in _distinct([self._best(summits), *summits])[:4]]
-        first, *others = self._screened(target, [*starts, own])
+        first, *others = self._screened(target, starts)
         found = self._climb(target, [first], COARSE)
-        return found + self._climb(
-            target, others[: min(len(starts) - 1, 1)], COARSE, found[0].value
-        )
+        if target is not self.target:
+            return found + self._climb(target, others[:1], COARSE, found[0].value)
+        # A subsample can mislead, so the user's start gets its own climb on all the data.
+        return self._climb(target, [own, *others[:1]], COARSE, found[0].value) + found
 
     def _best(self, summits: list[Summit]) -> Summit:
         """The earliest among equals, so that interchangeable parts keep the user's roles."""

@@ -82,13 +82,14 @@ class Starts:
         moved = np.where(idle & ~amplitude, space.typical, u)
         return np.where(idle & amplitude, space.balanced(moved, 0.01), moved)
 
-    def shaken(self, u: Array) -> Array:
-        """A neighbour of u, far enough away to lead to another maximum."""
+    def shaken(self, u: Array, information: Array) -> Array:
+        """A neighbour of u, moved furthest where the data say least."""
         space, rng = self.space, self.rng
-        movable = space.kinds != "period"
-        moved = np.clip(u, space.low - 2, space.high + 1)
-        moved = np.where(space.kinds == "amplitude", u, moved)
-        moved += movable * rng.normal(0, 0.8, len(u))
+        # Some of the parameters that ran off come back.
+        back = (space.kinds != "amplitude") & (rng.random(len(u)) < 0.5)
+        moved = np.where(back, np.clip(u, space.low - 1, space.high + 1), u)
+        reach = np.clip(5 / np.sqrt(information + 1e-9), 0.5, 1.5) * (space.kinds != "period")
+        moved += reach * rng.standard_normal(len(u))
         return np.asarray(np.clip(moved, space.box.low, space.box.high))
 
 
