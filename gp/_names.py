@@ -37,7 +37,7 @@ def covered(slots: Sequence[Slot], name: str) -> list[int]:
     exact = [i for i, slot in enumerate(slots) if slot.name == name]
     words = str(name).split(".")
     found = exact or [
-        i for i, slot in enumerate(slots) if any(_abbreviates(words, path) for path in slot.paths)
+        i for i, slot in enumerate(slots) if any(abbreviates(words, path) for path in slot.paths)
     ]
     if not found:
         names = ", ".join(slot.name for slot in slots)
@@ -76,7 +76,7 @@ def with_value(params: Array, slots: Sequence[Slot], name: str, value: ArrayLike
     return changed
 
 
-def _abbreviates(words: list[str], path: tuple[str, ...]) -> bool:
+def abbreviates(words: list[str], path: tuple[str, ...]) -> bool:
     remaining = iter(path)
     return all(any(word in (step, _without_index(step)) for step in remaining) for word in words)
 

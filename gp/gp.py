@@ -1,34 +1,31 @@
 """Exact Gaussian-process regression."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._cache import cached
-from gp._inputs import Array, Layout, read_count, read_points, read_scalar, read_values
-from gp._names import Slot, read_params
+from gp._inputs import Array, read_values
 from gp._warn import warn
+from gp.data import Data
+from gp.kernel_model import KernelModel, read_errors
 from gp.kernels.base import Kernel
-from gp.kernels.columns import Inputs
-from gp.likelihood import NOISE, ExactLikelihood
-from gp.model import Model
-from gp.posterior import Posterior
-from gp.solvers import DenseSolver
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_NOISE = Slot("s", (("s",),), NOISE)
+from gp.likelihood import ExactLikelihood
+from gp.loo import LeaveOneOut
+from gp.posterior import Posterior, Query
+from gp.slopes import Slopes
+from gp.solvers import Choice, DenseSolver
 
 
-class GP(Model):
+class GP(KernelModel):
     r"""Gaussian-process regression: :math:`y = f(x) + \varepsilon`.
 
     The function :math:`f` has covariance `K` and the noise has standard deviation `s`, so that
 
-    .. math:: y \sim \mathcal{N}(0, C), \qquad C = K(x, x) + s^2 I.
+    .. math:: y \sim \mathcal{N}(\mu(x), C),
+              \qquad C = K(x, x) + \operatorname{diag}(s^2 + \mathrm{yerr}^2).
 
     Properties are computed on first use and cached until the data or a parameter changes, by
     whatever route. Cached arrays are read-only, and ``del model.Kxx`` drops one. Below, `n` is
@@ -44,6 +41,18 @@ class GP(Model):
         The observations.
     s : float, default 0
         The standard deviation of the noise.
+    yerr : float or array_like of shape (n,), optional
+        The known standard deviation of each observation, in the units of `y`; `s` comes on top.
+    prior_mean : optional
+        :math:`\mu`, zero by default. A *fixed* mean is a number, or a function of `x` that returns
+        ``(n,)``. A *basis* has coefficients, which are integrated out under a flat prior (RW 2.7)
+        and shown as `mean_coef`: ``"constant"``, ``"linear"`` for the columns ``[1, x]``, one of
+        the bases such as `FourierBasis`, or a function that returns ``(n, M)``. A list is the sum
+        of its items. Functions get points as a float array, with dates in days.
+    solver : {"auto", "dense"}, default "auto"
+        How the linear algebra is done.
+    device : {"cpu"}, default "cpu"
+        Where it is done.
 
     Examples
     --------
@@ -61,99 +70,57 @@ class GP(Model):
     array([-0.9155])
     """
 
-    _x: Array | None
-    _y: Array | None
+    if TYPE_CHECKING:
+
+        @cached
+        def _posterior(self) -> Posterior: ...
+        def _at(self, xo: ArrayLike) -> tuple[Posterior, Data, Array]: ...
+        def _ask(self, xo: ArrayLike, component: Any = None) -> tuple[Posterior, Query]: ...
 
     def __init__(
-        self, K: Kernel, x: ArrayLike | None = None, y: ArrayLike | None = None, s: float = 0
+        self,
+        K: Kernel,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        s: float = 0,
+        *,
+        yerr: ArrayLike | None = None,
+        prior_mean: Any = None,
+        solver: str = "auto",
+        device: str = "cpu",
     ) -> None:
-        self._layout: Layout | None = None
-        self.K, self.s = K, s
-        self.set_data(x, y)
+        self._choice = Choice(solver, device)
+        super().__init__(K, x, y, s, yerr, prior_mean)
 
-    # ---- What can be set
-
-    @property
-    def K(self) -> Kernel:
-        """The kernel."""
-        return self._K
-
-    @K.setter
-    def K(self, K: Kernel) -> None:
-        if not isinstance(K, Kernel):
-            raise ValueError(f"K must be a kernel, such as gp.RBFKernel(), not {K!r}")
-        if self._layout is not None:
-            K._check(Inputs.of(self._layout))
-        self._K = K
-        self._forget()
-
-    @property
-    def x(self) -> Array | None:
-        """The inputs, ``(n,)`` or ``(n, d)``: a read-only copy, with dates as days since 1970.
-
-        To change `n`, set `x` and then `y`, or use `set_data`.
-        """
-        return self._x
-
-    @x.setter
-    def x(self, x: ArrayLike) -> None:
-        self._x, self._layout = self._read_x(x)
-        self._forget()
-
-    @property
-    def y(self) -> Array | None:
-        """The observations, ``(n,)``: a read-only copy."""
-        return self._y
-
-    @y.setter
-    def y(self, y: ArrayLike) -> None:
-        values = read_values(y, "y")
-        _check_lengths(self._x, values)
-        self._y = values
-        self._forget()
-
-    @property
-    def s(self) -> float:
-        """The standard deviation of the noise."""
-        return np.float64(self._s)
-
-    @s.setter
-    def s(self, s: float) -> None:
-        self._s = read_scalar(s, "s", zero_ok=True)
-
-    @property
-    def params(self) -> Array:
-        """A fresh array of the kernel's parameters and then `s`, ``(p,)``. Assign it whole."""
-        return np.concatenate([self._K.params, [self._s]])
-
-    @params.setter
-    def params(self, params: ArrayLike) -> None:
-        values = read_params(params, self)
-        s = read_scalar(values[-1], "s", zero_ok=True)
-        self._K._assign(values[:-1])
-        self._s = s
-
-    def set_data(self, x: ArrayLike | None, y: ArrayLike | None) -> None:
-        """Replace the data together.
+    def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
+        """Add points. A factor that is already computed is extended, in O(n²) per point.
 
         Parameters
         ----------
-        x : array_like of shape (n,) or (n, d), or None
-        y : array_like of shape (n,), or None
-            None for both leaves the prior.
+        x : array_like of shape (k,) or (k, d)
+            The new inputs, read as `xo` is in `mean`.
+        y : array_like of shape (k,)
+        yerr : float or array_like of shape (k,), optional
+            Required if, and only if, the model has `yerr`.
         """
-        points, layout = (None, None) if x is None else self._read_x(x)
-        values = None if y is None else read_values(y, "y")
-        _check_lengths(points, values)
-        self._x = points
-        self._y, self._layout = values, layout
-        self._forget()
+        old = self._data
+        old.check_lengths("y", "yerr")
+        if old.x is None or old.y is None or old.layout is None:
+            one_row = np.ndim(x) == 1 and np.size(y) == 1 < np.size(x)
+            self.set_data([x] if one_row else x, y, yerr)  # type: ignore[arg-type]
+            return
+        points = old.layout.read(x, "x")
+        data = old.followed_by(points, read_values(y, "y"), read_errors(yerr, points))
+        before = self._valid_cache().get("_posterior")
+        self._adopt(data)
+        if before is not None and len(points):
+            self._posterior.solver.extending(before.solver)
 
     # ---- Cached matrices
 
     @cached
     def Kxx(self) -> Array:
-        """:math:`C = K(x, x) + s^2 I`, noise included, ``(n, n)``."""
+        """:math:`C`, noise included, ``(n, n)``."""
         return self._dense.matrix()
 
     @cached
@@ -184,7 +151,7 @@ class GP(Model):
 
     @cached
     def inv_Kxx_y(self) -> Array:
-        """:math:`a = C^{-1} y`, ``(n,)``."""
+        r""":math:`a = C^{-1} (y - \mu(x))`, ``(n,)``."""
         self._posterior.require_regular()
         return self._posterior.weights[:, 0].copy()
 
@@ -195,6 +162,10 @@ class GP(Model):
         r"""The log marginal likelihood (RW 5.8); -inf if :math:`C` is numerically singular.
 
         .. math:: \log p(y) = -\tfrac12 y^\top C^{-1} y - \tfrac12 \log|C| - \tfrac n2 \log 2\pi
+
+        Here :math:`y` is measured from the prior mean. With a basis :math:`H` of :math:`M` columns,
+        :math:`\tfrac M2 \log 2\pi - \tfrac12 \log|H^\top C^{-1} H|` is added (RW 2.45), and the
+        value compares only models with the same basis.
         """
         return np.float64(self._posterior.log_lh)
 
@@ -240,115 +211,18 @@ class GP(Model):
 
     def Kxoxo(self, xo: ArrayLike) -> Array:
         """The noise-free prior covariance of new points, :math:`K(x_o, x_o)`, ``(m, m)``."""
-        posterior, points = self._at(xo)
-        return posterior.solver.tiles.array(points, points)
+        posterior, _, points = self._at(xo)
+        return posterior.tiles.array(points, points)
 
     def Kxxo(self, xo: ArrayLike) -> Array:
         """The covariance of the data with new points, :math:`K(x, x_o)`, ``(n, m)``."""
-        posterior, points = self._at(xo)
-        return posterior.solver.tiles.array(posterior.solver.x, points)
+        posterior, _, points = self._at(xo)
+        return posterior.tiles.array(posterior.data.x, points)
 
     def Kxox(self, xo: ArrayLike) -> Array:
         """The covariance of new points with the data, :math:`K(x_o, x)`, ``(m, n)``."""
-        posterior, points = self._at(xo)
-        return posterior.solver.tiles.array(points, posterior.solver.x)
-
-    def mean(self, xo: ArrayLike) -> Array:
-        r"""The posterior mean of :math:`f` (RW 2.23).
-
-        .. math:: m(x_o) = K(x_o, x)\, C^{-1} y
-
-        Where :math:`C` is numerically singular, as with ``s = 0`` on dense or repeated points,
-        predictions rest on the points that determine the others.
-
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-            New points; there may be none. With ``d > 1``, a ``(d,)`` array is one point. A data
-            frame's columns are matched to those of `x` by name.
-
-        Returns
-        -------
-        ndarray of shape (m,)
-
-        Raises
-        ------
-        numpy.linalg.LinAlgError
-            If :math:`C` is singular and the mean misses some `y` by over 1e-3 of ``max(abs(y))``.
-            Over 1e-6 it warns.
-        """
-        posterior, points = self._at(xo)
-        return posterior.predictor.mean(points)
-
-    def cov(self, xo: ArrayLike, *, noise: bool = False) -> Array:
-        r"""The posterior covariance of :math:`f` (RW 2.24).
-
-        .. math:: K(x_o, x_o) - K(x_o, x)\, C^{-1} K(x, x_o)
-
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-            New points, as for `mean`.
-        noise : bool, default False
-            Add :math:`s^2` to the diagonal, for the covariance of new observations.
-
-        Returns
-        -------
-        ndarray of shape (m, m)
-        """
-        posterior, points = self._at(xo)
-        covariance = posterior.predictor.covariance(points)
-        if noise:
-            covariance[np.diag_indices(len(points))] += self._s**2
-        return covariance
-
-    def var(self, xo: ArrayLike, *, noise: bool = False) -> Array:
-        """The posterior variance of :math:`f`: the diagonal of `cov`, without forming it.
-
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-            New points, as for `mean`.
-        noise : bool, default False
-            Add :math:`s^2`, for the variance of new observations.
-
-        Returns
-        -------
-        ndarray of shape (m,)
-            Never negative.
-        """
-        posterior, points = self._at(xo)
-        variance = posterior.predictor.variance(points)
-        if noise:
-            variance += self._s**2
-        return variance
-
-    def sample(
-        self, xo: ArrayLike, size: int = 1, *, rng: Any = None, noise: bool = False
-    ) -> Array:
-        """Functions drawn from the posterior, or from the prior if there are no data.
-
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-            New points, as for `mean`.
-        size : int, default 1
-            The number of draws.
-        rng : int or numpy.random.Generator, optional
-            A seed or a source of random numbers.
-        noise : bool, default False
-            Add noise, to draw new observations.
-
-        Returns
-        -------
-        ndarray of shape (size, m)
-        """
-        size, rng = read_count(size, "size"), np.random.default_rng(rng)
-        posterior, points = self._at(xo)
-        draws = posterior.predictor.draws(points, size, rng)
-        if noise:
-            draws += self._s * rng.standard_normal(draws.shape)
-        return draws
+        posterior, _, points = self._at(xo)
+        return posterior.tiles.array(points, posterior.data.x)
 
     def dm_dtheta(self, xo: ArrayLike) -> Array:
         r"""The derivatives of `mean` in `params`, `s` included.
@@ -364,72 +238,101 @@ class GP(Model):
         -------
         ndarray of shape (p, m)
         """
-        posterior, points = self._at(xo)
-        return posterior.predictor.mean_gradient(points)
+        posterior, query = self._ask(xo)
+        return posterior.predictor.mean_gradient(query)
 
-    def plot(
-        self, ax: "Axes | None" = None, xlim: Any = None, color: Any = "k", markercolor: Any = "r"
-    ) -> "Axes":
-        """Draw the mean, a band of one standard deviation, and the data.
+    def dm_dx(self, xo: ArrayLike) -> Array:
+        r"""The slope of `mean` in each input column; per day, for dates.
+
+        It is exact, and so is that of a `prior_mean` function written as a `FormulaKernel` is.
+        A kernel whose functions have no slope, such as Matérn ½, or a classic kernel, gets a
+        `ValueError`.
 
         Parameters
         ----------
-        ax : matplotlib.axes.Axes, optional
-            Where to draw; by default the current axes.
-        xlim : (low, high), optional
-            The range to draw, as dates if `x` holds dates; by default that of `x`.
-        color, markercolor : color
-            Of the mean and the band, and of the data.
+        xo : array_like of shape (m,) or (m, d)
+            New points, as for `mean`.
 
         Returns
         -------
-        matplotlib.axes.Axes
+        ndarray shaped like `xo`
         """
-        from gp.plotting.posterior import plot_posterior
+        return self._slopes(xo, Slopes.of_mean)
 
-        return plot_posterior(self, self._layout, ax, xlim, color, markercolor)
+    def dvar_dx(self, xo: ArrayLike) -> Array:
+        r"""The slope of `var` in each input column.
+
+        Parameters
+        ----------
+        xo : array_like of shape (m,) or (m, d)
+            New points, as for `mean`.
+
+        Returns
+        -------
+        ndarray shaped like `xo`
+        """
+        return self._slopes(xo, Slopes.of_variance)
+
+    def slope_var(self, xo: ArrayLike) -> Array:
+        r"""The posterior variance of the function's slope, whose mean is `dm_dx` (RW 9.1).
+
+        .. math:: \partial \partial' k(x_o, x_o) - \partial K(x_o, x)\, C^{-1} \partial K(x, x_o)
+
+        Parameters
+        ----------
+        xo : array_like of shape (m,) or (m, d)
+            New points, as for `mean`.
+
+        Returns
+        -------
+        ndarray shaped like `xo`
+        """
+        return self._slopes(xo, Slopes.variance)
+
+    def loo(self) -> LeaveOneOut:
+        r"""Predict each observation from all the others, at the present parameters (RW 5.12).
+
+        .. math:: \mu_i = y_i - a_i / (C^{-1})_{ii}, \qquad \sigma_i^2 = 1 / (C^{-1})_{ii}
+
+        The prior mean's coefficients are estimated without the point too. A point that alone
+        determines one has an infinite variance and no mean.
+
+        Returns
+        -------
+        LeaveOneOut
+        """
+        return LeaveOneOut.of(self._whole_data().y, *self._posterior.leave_one_out())
 
     # ---- Private
 
-    def _state(self) -> object:
-        return np.asarray(self._K.params, dtype=float).tobytes(), self._s
+    def _settings(self) -> dict[str, Any]:
+        chosen = vars(self._choice).items() - vars(Choice()).items()
+        return super()._settings() | dict(sorted(chosen))
 
-    def _slots(self) -> list[Slot]:
-        slots = self._K._slots()
-        if any(slot.name == "s" for slot in slots):  # a formula's own s gives way to the noise
-            slots = [replace(slot, name=".".join(slot.paths[0])) for slot in slots]
-        return [*slots, _NOISE]
-
-    def _read_x(self, x: ArrayLike) -> tuple[Array, Layout]:
-        points, layout = read_points(x, "x")
-        self._K._check(Inputs.of(layout))
-        return points, layout
-
-    def _likelihood(self, layout: Layout | None = None) -> ExactLikelihood:
-        """``layout`` is that of the new points, for a model that has no data to take it from."""
-        _check_lengths(self._x, self._y)
+    def _likelihood(self, data: Data | None = None) -> ExactLikelihood:
+        data = data or self._whole_data()
+        assert data.layout is not None
         kernel = self._K._snapshot({})
-        if self._x is not None and self._y is not None and self._layout is not None:
-            return ExactLikelihood(kernel, self._layout, self._x, self._y)
-        layout = layout or kernel._simplest_layout()
-        return ExactLikelihood(kernel, layout, layout.read([]), np.empty(0))
+        return ExactLikelihood(kernel, data.layout, data.observations, self._choice, not data.mean)
 
-    @cached
-    def _posterior(self) -> Posterior:
-        return self._likelihood().posterior(self._s)
+    def _condition(self, data: Data) -> Posterior:
+        return self._likelihood(data).posterior(self._s)
 
     @property
     def _dense(self) -> DenseSolver:
         assert isinstance(self._posterior.solver, DenseSolver)
         return self._posterior.solver
 
-    def _at(self, xo: ArrayLike) -> tuple[Posterior, Array]:
-        if self._layout is not None:
-            return self._posterior, self._layout.read(xo, "xo")
-        points, layout = read_points(xo, "xo")
-        if layout.ndim == 1 and (needed := self._K._simplest_layout()).n_columns > 1:
-            points, layout = needed.read(xo, "xo"), needed
-        return self._likelihood(layout).posterior(self._s), points
+    def _slopes(self, xo: ArrayLike, which: Callable[[Slopes], Array]) -> Array:
+        posterior, data, points = self._at(xo)
+        slopes = which(Slopes(posterior.predictor, data.mean, points)).T.copy()
+        shape = np.shape(xo) or (1,)
+        names, axes = data.layout and data.layout.names, getattr(xo, "axes", None)
+        if names and axes and (len(axes) == 2 or len(names) > 1):
+            # A frame's columns may come in another order than those of x, and among others.
+            order = [names.index(label) if label in names else -1 for label in map(str, axes[-1])]
+            slopes = np.column_stack([slopes, np.zeros(len(slopes))])[:, order]
+        return slopes.reshape(shape)
 
     def _times_lh(self, factor: Array, name: str, log_name: str) -> Array:
         with np.errstate(all="ignore"):
@@ -443,13 +346,3 @@ class GP(Model):
                 f"use {log_name}"
             )
         return product
-
-
-def _check_lengths(x: Array | None, y: Array | None) -> None:
-    if (x is None) != (y is None):
-        raise ValueError(f"{'x' if x is None else 'y'} is missing: give x, then y, or both at once")
-    if x is not None and y is not None and len(x) != len(y):
-        raise ValueError(
-            f"x has {len(x)} rows but y has {len(y)}. To change the number of points, set x and "
-            "then y, or use set_data"
-        )

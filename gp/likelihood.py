@@ -6,14 +6,22 @@ import numpy as np
 
 from gp._inputs import Array, Layout, Rows
 from gp._names import Role
+from gp.data import Observations
 from gp.fitting.protocol import Survey
+from gp.kernels import ConstantKernel, PRMLKernel
 from gp.kernels.anatomy import anatomy
 from gp.kernels.base import Kernel
+from gp.kernels.summands import labelled_summands
 from gp.kernels.tiles import KernelTiles
 from gp.posterior import Posterior
-from gp.solvers import DenseSolver
+from gp.solvers import Choice
 
 NOISE = Role("noise", power=2)
+
+_RESTRICTED = (
+    "The prior mean's coefficients are integrated out, so the log likelihood and BIC compare only "
+    "models with the same basis."
+)
 
 
 @dataclass(frozen=True)
@@ -22,38 +30,57 @@ class ExactLikelihood:
 
     kernel: Kernel
     layout: Layout
-    x: Array
-    y: Array
+    data: Observations
+    choice: Choice
+    zero_mean: bool
 
     cheap_rows = 300
-    caveat = ""
 
     @property
     def n_rows(self) -> int:
-        return len(self.y)
+        return len(self.data.y)
+
+    @property
+    def caveat(self) -> str:
+        return _RESTRICTED if self.data.basis.shape[1] else ""
 
     def at(self, params: Array) -> Posterior:
         return self.posterior(float(params[-1]), self._kernel_at(params))
 
     def posterior(self, s: float, kernel: Kernel | None = None) -> Posterior:
-        solver = DenseSolver(KernelTiles(kernel or self.kernel, self.layout), self.x, s, None)
-        return Posterior(solver, self.y)
+        data = self.data
+        return Posterior(
+            self.choice.build(kernel or self.kernel, self.layout, data.x, s, data.yerr), data
+        )
 
     def subset(self, rows: Rows) -> "ExactLikelihood":
-        return replace(self, x=self.x[rows], y=self.y[rows])
+        return replace(self, data=self.data.take(rows).determined())
 
     def survey(self) -> Survey:
+        data = self.data
         roles, columns, terms = anatomy(self.kernel, self.layout)
         terms = np.block([[terms, np.zeros((len(terms), 1))], [np.zeros(len(roles)), 1]])
-        roles, sample = [*roles, NOISE], self.x[:: 1 + len(self.x) // 100]
+        if data.yerr is not None and data.yerr.any():
+            terms = np.vstack([terms, np.zeros(len(roles) + 1)])
+        roles, sample = [*roles, NOISE], data.x[:: 1 + len(data.x) // 100]
         weights = np.array([(role.kind == "amplitude") / role.power for role in roles])
 
         def variances(params: Array) -> Array:
             slopes = KernelTiles(self._kernel_at(params), self.layout).diagonal(sample, order=1)
             return np.asarray(weights * params * np.append(slopes.mean(axis=1), 0))
 
-        x = self.x.reshape(len(self.x), -1)
-        return Survey(x, self.y, roles, [*columns, ()], terms, variances, self.layout.dated, True)
+        # Where the mean explains all of y but its rounding errors, y's size is the only scale.
+        explained = abs(data.y).max() <= 1e-14 * data.size
+        residual = np.full(len(data.y), data.size) if explained else data.y
+        offsets = (
+            isinstance(each, ConstantKernel | PRMLKernel)
+            for each in labelled_summands(self.kernel).values()
+        )
+        zero_mean = self.zero_mean and not any(offsets)
+        x = data.x.reshape(len(data.x), -1)
+        return Survey(
+            x, residual, roles, [*columns, ()], terms, variances, self.layout.dated, zero_mean
+        )
 
     def _kernel_at(self, params: Array) -> Kernel:
         kernel = self.kernel._snapshot({})

@@ -1,69 +1,150 @@
-"""An exact GP at fixed parameters: its likelihood, the derivatives of it, and its predictions."""
+"""An exact GP at fixed parameters: its likelihood, the derivatives of it, and its predictions.
+
+The solver is zero-mean. A basis H with a flat prior on its coefficients (RW 2.7) enters here, as
+corrections of low rank. With L⁻¹H = QR and β̂ the coefficients' posterior mean, they all follow
+from the matrix Z = [y − Hβ̂, HR⁻¹].
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from scipy import linalg
 
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Array, Rows
 from gp._warn import warn
+from gp.data import Observations
+from gp.kernels.tiles import KernelTiles
 from gp.solvers import Solver
+from gp.solvers.triangular import blocks
 
 # Shares of max|y| by which noise-free predictions may miss the data.
 _MISS_WARNS, _MISS_FAILS = 1e-6, 1e-3
 
+_BLOCK = 2**16  # of new points, where a prediction needs several numbers for each
+
+
+class Query(NamedTuple):
+    """New points, and which parts of the function are asked about there."""
+
+    points: Array
+    kernel: KernelTiles | None  # the whole kernel, some of its summands, or none of it
+    mean: Array | None  # the prior mean's matrix at the points, if it is included
+
+    def take(self, rows: slice) -> "Query":
+        return Query(self.points[rows], self.kernel, None if self.mean is None else self.mean[rows])
+
+
+class _Regression(NamedTuple):
+    """The generalised least-squares fit of the basis."""
+
+    Z: Array
+    Q: Array
+    inverse_R: Array
+    coefficients: Array
+    misfit: float
+
 
 class Posterior:
-    """The targets ``y`` under a solver's covariance. Everything is computed on first use."""
+    """Some observations under a solver's covariance. Everything is computed on first use."""
 
-    def __init__(self, solver: Solver, y: Array) -> None:
-        self.solver, self.y = solver, y
-        self._Z = y[:, None]
+    def __init__(self, solver: Solver, data: Observations) -> None:
+        self.solver, self.tiles, self.data = solver, solver.tiles, data
         self._n_params = solver.tiles.n_params + 1
+        self._has_basis = data.basis.shape[1] > 0
 
     def require_regular(self) -> None:
         if self.solver.singular:
             raise LinAlgError(self.solver.diagnosis())
 
     @lazy
+    def _regression(self) -> _Regression:
+        y, H = self.data.y[:, None], self.data.basis
+        white = self.solver.whiten(np.hstack([y, H]) if self._has_basis else y)
+        residual = white[:, :1]
+        if not self._has_basis:
+            return _Regression(y, H, np.eye(0), np.empty(0), float((residual * residual).sum()))
+        Q, R = linalg.qr(white[:, 1:], mode="economic", check_finite=False)
+        inverse_R = linalg.solve_triangular(R, np.eye(len(R)), check_finite=False)
+        explained = CPU.matmul(Q.T, residual)
+        residual = residual - CPU.matmul(Q, explained)
+        coefficients = inverse_R @ explained
+        Z = np.hstack([y - CPU.matmul(H, coefficients), CPU.matmul(H, inverse_R)])
+        return _Regression(Z, Q, inverse_R, coefficients[:, 0], float((residual * residual).sum()))
+
+    @lazy
+    def weights(self) -> Array:
+        """C⁻¹Z. The first column is a = C⁻¹(y − the mean)."""
+        return self.solver.solve(self._regression.Z)
+
+    # ---- The likelihood
+
+    @property
+    def misfit(self) -> tuple[float, int]:
+        """yᵀa, and its degrees of freedom."""
+        return self._regression.misfit, len(self.data.y) - self.data.basis.shape[1]
+
+    @lazy
     def log_lh(self) -> float:
+        """RW 5.8 or, with a basis, 2.45."""
         if self.solver.singular:
             return -math.inf
         q, n = self.misfit
-        return -(q + self.solver.log_det() + n * math.log(2 * math.pi)) / 2  # RW 5.8
-
-    @lazy
-    def misfit(self) -> tuple[float, int]:
-        """yᵀC⁻¹y, and its degrees of freedom."""
-        white = self.solver.whiten(self._Z)
-        return float((white * white).sum()), len(self.y)
-
-    @lazy
-    def information(self) -> Array:
-        """The average information, ½ (Cᵢa)ᵀ C⁻¹ (Cⱼa) with a = C⁻¹y."""
-        vars(self)["gradient"], products = self.solver.gradient_and_products(self._Z)
-        white = self.solver.whiten(products[:, :, 0].T)
-        return np.asarray(CPU.matmul(white.T, white) / 2)
+        value = -(q + self.solver.log_det() + n * math.log(2 * math.pi)) / 2
+        if self._has_basis:
+            value += np.log(abs(self._regression.inverse_R.diagonal())).sum()
+        return value
 
     @lazy
     def gradient(self) -> Array:
         if self.solver.singular:
             return np.full(self._n_params, np.nan)
-        return self.solver.gradient(self._Z)
+        return self.solver.gradient(self._regression.Z)
+
+    @lazy
+    def information(self) -> Array:
+        """The average information, ½ (Cᵢa)ᵀ C⁻¹ (Cⱼa), less what the basis explains."""
+        Z, Q = self._regression[:2]
+        vars(self)["gradient"], products = self.solver.gradient_and_products(Z)
+        white = self.solver.whiten(products[:, :, 0].T)
+        if self._has_basis:
+            white -= CPU.matmul(Q, CPU.matmul(Q.T, white))
+        return np.asarray(CPU.matmul(white.T, white) / 2)
 
     @lazy
     def hessian(self) -> Array:
         self.solver.require_hessian()
         if self.solver.singular:
             return np.full((self._n_params,) * 2, np.nan)
-        return self.solver.hessian(self._Z)
+        H = self.solver.hessian(self._regression.Z)
+        if self._has_basis:
+            # Z moves with the parameters too, by way of Mᵢ = ZᵀC⁻¹CᵢC⁻¹Z.
+            products = self.solver.products(self._regression.Z)
+            M = np.array([CPU.matmul(self.weights.T, each) for each in products])
+            first, rest = M[:, 0, 1:], M[:, 1:, 1:].reshape(len(M), -1)
+            H = H + first @ first.T + rest @ rest.T / 2
+        return H
 
-    @lazy
-    def weights(self) -> Array:
-        """C⁻¹y, as a column."""
-        return self.solver.solve(self._Z)
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each y less its prediction from the others, and that difference's variance (RW 5.12)."""
+        self.require_regular()
+        diagonal = self.solver.inverse_diagonal()
+        precision = diagonal - (self.weights[:, 1:] ** 2).sum(axis=1)
+        # A point that alone determines a coefficient cannot be predicted without it.
+        alone = precision <= 1e-10 * diagonal
+        variance = 1 / np.where(alone, np.nan, precision)
+        return self.weights[:, 0] * variance, np.where(alone, np.inf, variance)
+
+    def coefficients(self) -> tuple[Array, Array]:
+        """The posterior mean and covariance of the coefficients of the user's basis."""
+        fit, mixing = self._regression, self.data.mixing
+        spread = mixing @ fit.inverse_R
+        return mixing @ (self.data.fitted + fit.coefficients), spread @ spread.T
+
+    # ---- Interpolation, where C is singular
 
     @property
     def predictor(self) -> "Posterior":
@@ -73,10 +154,16 @@ class Posterior:
     @lazy
     def _interpolant(self) -> "Posterior":
         rows, solver = self.solver.independent()
-        interpolant = Posterior(solver, self.y[rows])
-        fitted = interpolant.mean(self.solver.x)
-        fitted[rows] += solver.noise * interpolant.weights[:, 0]
-        miss, size = abs(fitted - self.y), abs(self.y).max()
+        kept = self.data.take(rows)
+        if kept.determined().basis.shape != kept.basis.shape:
+            raise LinAlgError(self.solver.diagnosis())
+        interpolant = Posterior(solver, kept)
+        weights = interpolant.weights[:, :1]
+        fitted = solver.cross(solver.tiles, self.data.x, weights)[:, 0]
+        fitted += self.data.basis @ interpolant._regression.coefficients
+        fitted[rows] += solver.noise * weights[:, 0]
+        miss = abs(fitted - self.data.y)
+        size = self.data.size or abs(self.data.y).max()
         if miss.max() > _MISS_WARNS * size:
             conflict = self._conflict(int(miss.argmax()), rows, miss.max())
             if miss.max() > _MISS_FAILS * size:
@@ -97,21 +184,86 @@ class Posterior:
             + self.solver.diagnosis()
         )
 
-    def mean(self, xo: Array) -> Array:
-        return self.solver.cross(xo, self.weights)[:, 0]  # RW 2.23
+    # ---- Predictions
 
-    def mean_gradient(self, xo: Array) -> Array:
-        """∂K(xo, x) a − K(xo, x) C⁻¹ ∂C a, with a = C⁻¹y."""
-        moved = self.solver.solve(self.solver.products(self._Z)[:, :, 0].T)
-        gradient = np.ascontiguousarray(-self.solver.cross(xo, moved).T)
-        gradient[:-1] += self.solver.cross(xo, self.weights, order=1)[:, :, 0]
-        return gradient
+    def mean(self, query: Query) -> Array:
+        """RW 2.23 and 2.41."""
+        mean = self._cross(query, self.weights[:, :1])[:, 0]
+        if query.mean is not None:
+            mean += self.mean_part(query.mean)
+        return mean
 
-    def variance(self, xo: Array) -> Array:
-        return self.solver.variance(xo)
+    def mean_part(self, matrix: Array) -> Array:
+        """The posterior mean of the prior mean, from its matrix or from that matrix's slopes."""
+        mixed = self.data.mixed(matrix)
+        return np.asarray(mixed[..., 0] + mixed[..., 1:] @ self._regression.coefficients)
 
-    def covariance(self, xo: Array) -> Array:
-        return self.solver.covariance(xo)  # RW 2.24
+    def spread_part(self, matrix: Array) -> Array:
+        return self.data.mixed(matrix)[..., 1:] @ self._regression.inverse_R
 
-    def draws(self, xo: Array, size: int, rng: np.random.Generator) -> Array:
-        return self.solver.draws(xo, size, rng) + self.mean(xo)
+    def spread(self, query: Query) -> Array:
+        """S, (m, M): the coefficients' uncertainty adds SSᵀ to the covariance (RW 2.42)."""
+        if not self._has_basis:
+            return np.empty((len(query.points), 0))
+        spread = -self._cross(query, self.weights[:, 1:])
+        return spread if query.mean is None else spread + self.spread_part(query.mean)
+
+    def _cross(self, query: Query, V: Array) -> Array:
+        if query.kernel is None:
+            return np.zeros((len(query.points), V.shape[1]))
+        return self.solver.cross(query.kernel, query.points, V)
+
+    def mean_gradient(self, query: Query) -> Array:
+        """∂K(xo, x) a, less the prediction from the targets ∂C a; for the whole function."""
+        moved, solved = self._moved
+        gradient = -self._cross(query, solved)
+        if self._has_basis:
+            gradient -= CPU.matmul(self.spread(query), CPU.matmul(self.weights[:, 1:].T, moved))
+        direct = self.solver.cross(self.solver.tiles, query.points, self.weights[:, :1], order=1)
+        gradient[:, :-1] += direct[:, :, 0].T
+        return np.ascontiguousarray(gradient.T)
+
+    @lazy
+    def _moved(self) -> tuple[Array, Array]:
+        moved = self.solver.products(self._regression.Z)[:, :, 0].T
+        return moved, self.solver.solve(moved)
+
+    def variance(self, query: Query, param_cov: Array | None = None) -> Array:
+        m = len(query.points)
+        variance = (
+            np.zeros(m)
+            if query.kernel is None
+            else self.solver.variance(query.kernel, query.points)
+        )
+        # Blocks no shorter than the data, since a solver may pass over all of those for each.
+        for block in blocks(m, max(_BLOCK, len(self.data.y))):
+            if self._has_basis:
+                variance[block] += (self.spread(query.take(block)) ** 2).sum(axis=1)
+            if param_cov is not None:
+                dm = self.mean_gradient(query.take(block))
+                variance[block] += np.maximum((CPU.matmul(param_cov, dm) * dm).sum(axis=0), 0)
+        return variance
+
+    def covariance(self, query: Query) -> Array:
+        """RW 2.24 and 2.42."""
+        m = len(query.points)
+        advice = "Ask for fewer points at a time, or for var, which needs no such matrix."
+        CPU.require(2 * m * m, f"The covariance of {m:,} points", advice)
+        if query.kernel is None:
+            covariance = np.zeros((m, m))
+        else:
+            covariance = self.solver.covariance(query.kernel, query.points)
+        for column in self.spread(query).T:  # one at a time, to stay exactly symmetric
+            covariance += np.outer(column, column)
+        return covariance
+
+    def draws(self, query: Query, size: int, rng: np.random.Generator) -> Array:
+        m = len(query.points)
+        CPU.require(2 * size * m, f"{size:,} draws at {m:,} points", "Ask for fewer at a time.")
+        if query.kernel is None:
+            draws = np.zeros((size, m))
+        else:
+            draws = self.solver.draws(query.kernel, query.points, size, rng)
+        spread = self.spread(query)
+        draws += CPU.matmul(rng.standard_normal((size, spread.shape[1])), spread.T)
+        return draws + self.mean(query)

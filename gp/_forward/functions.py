@@ -125,6 +125,21 @@ def _prod(jet: Jet, axis: int | None = None) -> Any:
     return reduce(operator.mul, (jet[(*leading, k)] for k in range(jet.shape[axis])))
 
 
+def _joining(join: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(items: Any, *args: Any, **options: Any) -> Any:
+        first, *others = (as_jet(item) for item in items)
+        zeros = [np.zeros(np.shape(jet.value)) for jet in (first, *others)]
+        return first.linear(
+            lambda *arrays: join([*map(operator.add, zeros, arrays)], *args, **options), *others
+        )
+
+    return apply
+
+
+def _vander(x: Jet, N: int, increasing: bool = False) -> Any:
+    return np.column_stack([x**k for k in range(N)][:: 1 if increasing else -1])
+
+
 _PIECEWISE_CONSTANT = {
     *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "isclose"),
     *("sign", "floor", "ceil", "rint", "round", "shape", "ndim", "ones_like", "zeros_like"),
@@ -164,6 +179,12 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mean": Jet.mean,
     "prod": _prod,
     "norm": _norm,
+    **{
+        join.__name__: _joining(join)
+        for join in (np.stack, np.hstack, np.vstack, np.column_stack, np.concatenate)
+    },
+    "vander": _vander,
+    "polyval": lambda p, x: reduce(lambda total, c: total * x + c, p, 0.0),
     "dot": _dot,
     "matmul": _dot,
 }

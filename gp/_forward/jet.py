@@ -143,6 +143,10 @@ class Jet(NDArrayOperatorsMixin):
     def ndim(self) -> int:
         return len(self.shape)
 
+    @property
+    def T(self) -> "Jet":
+        return self._along_axes(lambda array: array.T)
+
     def __len__(self) -> int:
         return len(self.value)
 

@@ -65,8 +65,7 @@ class Climb:
         u, improvement = self._rescaled(here)
         if improvement > 1:
             here = self._lower(here, u)
-        # Automatic limits make room for a start beyond them.
-        self._low, self._high = np.minimum(self.box.low, here.u), np.maximum(self.box.high, here.u)
+        self._low, self._high = self._limits(here.u)
         here, ending = self._ascend(here)
         if ending == "singular":  # the overall scale can still move, as it changes no conditioning
             here = self._lower(here, self._rescaled(here)[0])
@@ -177,4 +176,10 @@ class Climb:
             return point.u, 0.0
         priors = target.log_prior(u) - target.log_prior(point.u)
         improvement = (q - n - n * math.log(q / n)) / 2 + priors
-        return (u, improvement) if improvement > 0 else (point.u, 0.0)
+        if not improvement > 0:
+            return point.u, 0.0
+        return np.clip(u, *self._limits(point.u)), improvement
+
+    def _limits(self, start: Array) -> tuple[Array, Array]:
+        """The box, in which automatic limits make room for a start beyond them."""
+        return np.minimum(self.box.low, start), np.maximum(self.box.high, start)

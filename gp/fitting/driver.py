@@ -33,6 +33,10 @@ _STATUS = {
 
 # A y whose mean is this many deviations from zero spends a zero-mean model on its offset.
 _FAR_FROM_ZERO = 3
+_OFFSET = (
+    "y lies far from zero, but the model's mean is zero, so the kernel is spent on the offset. "
+    'prior_mean="constant" would suit it better.'
+)
 
 
 def fit(
@@ -98,6 +102,8 @@ def fit(
         in_days=_in_days(survey),
         remarks=_remarks(survey),
     )
+    for remark in _remarks(survey):
+        warn(remark, UserWarning)
     if not result.converged:
         warn(f"The fit {result.status}.", FitWarning)
     model.params = result.params
@@ -139,10 +145,7 @@ def _in_days(survey: Survey) -> list[int]:
 
 
 def _remarks(survey: Survey) -> list[str]:
-    mean, deviation = survey.residual.mean(), survey.residual.std()
-    if survey.zero_mean and abs(mean) > _FAR_FROM_ZERO * deviation:
-        return [
-            f"y lies far from zero (mean {mean:.3g}, deviation {deviation:.3g}), but the model's "
-            'mean is zero. prior_mean="constant" would suit it better.'
-        ]
+    y = survey.residual
+    if survey.zero_mean and len(y) > 4 and 0 < _FAR_FROM_ZERO * y.std() < abs(y.mean()):
+        return [_OFFSET]
     return []

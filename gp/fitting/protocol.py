@@ -46,7 +46,7 @@ class Survey:
     terms: Array
     variances: Callable[[Array], Array]  # at given parameters, what each amplitude carries
     dated: tuple[bool, ...] = ()  # for each column of x
-    zero_mean: bool = False
+    zero_mean: bool = False  # and no term of the kernel stands for an offset
 
 
 class Likelihood(Protocol):

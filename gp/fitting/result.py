@@ -13,8 +13,8 @@ from gp._names import Slot
 from gp.fitting.target import Point, Target
 
 # A parameter whose logarithm has a larger standard error than this is not determined.
-_UNDETERMINED = 10.0
-_LEAST_CURVATURE = 1e-6
+_UNDETERMINED = 5.0
+_LEAST_CURVATURE = 1e-9
 
 
 class FitWarning(UserWarning, RuntimeWarning):
@@ -144,7 +144,7 @@ class FitResult:
         if len(target.constraints.priors) < len(self._free) or self._limits.any():
             return None
         curvatures = np.linalg.eigvalsh(self._hessian)
-        if (curvatures <= _LEAST_CURVATURE).any():
+        if (curvatures <= _UNDETERMINED**-2).any():
             return None
         log_volume = self._u.sum() + np.log(2 * np.pi / curvatures).sum() / 2
         return float(self.log_lh + target.log_prior(self._u) + log_volume)

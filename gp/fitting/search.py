@@ -96,7 +96,7 @@ class Search:
                 examined = best.value
                 starts += self._screened(target, self.starts.retuned(best.u))[:2]
                 starts += [self.starts.revived(best.u, idle)] if idle.any() else []
-            doubts = 2 * (len(_distinct(summits)) - 1) + idle.any()
+            doubts = 2 * (len(_distinct(summits)) - 1) + bool(idle.any())
             if quiet < min(doubts, longest_wait):
                 starts += [self.starts.shaken(best.u, best.information), *waiting[:1]]
                 del waiting[:1]

@@ -45,6 +45,10 @@ class KernelTiles:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.kernel, self.layout, self.backend)  # ids do not travel
 
+    def of(self, kernel: "Kernel") -> "KernelTiles":
+        """Another kernel, on the same inputs."""
+        return KernelTiles(kernel, self.layout, self.backend)
+
     def on_cpu(self) -> "KernelTiles":
         return self if self.backend is CPU else KernelTiles(self.kernel, self.layout)
 
@@ -70,24 +74,12 @@ class KernelTiles:
 
     def fill_into(self, out: Any, x1: Any, x2: Any = None, order: int = 0) -> None:
         """As `fill`, into an array of zeros."""
-
-        def write(jet: Jet, tile: Tile) -> None:
-            if order == 0:
-                out[tile] = jet.value
-                return
-            products = Products()
-            for key, partial in jet.partials(order).items():
-                if order == 1:
-                    out[key][tile] = products.evaluate(partial)
-                else:
-                    out[key][tile] = out[key[::-1]][tile] = products.evaluate(partial)
-
-        self.sweep(x1, x2, order, write)
+        self.sweep(x1, x2, order, writer(out, order))
 
     def diagonal(self, x: Any, order: int = 0) -> Any:
         """k(xᵢ, xᵢ), (n,), or its Jacobian, (p, n)."""
         out = self.backend.zeros((self.n_params,) * order + (len(x), 1))
-        for rows, jet in self._each_point(x, order):
+        for rows, jet in self.each_point(x, order):
             if order == 0:
                 out[rows] = jet.value
             for key, partial in jet.first.items():
@@ -153,9 +145,10 @@ class KernelTiles:
                     consume(jet, tile)
                 del jet  # before the next is made, which can then reuse its memory
 
-    def _each_point(
+    def each_point(
         self, x: Any, order: int, moving: Literal["left", "both"] | None = None
     ) -> Iterator[tuple[slice, Jet]]:
+        """The kernel of each point with itself, as columns of some rows at a time."""
         points = self._by_column(x)[:, :, None]
         sweep = Sweep(points, points, order, self._offsets, moving)
         for tile in self.tiling(len(x), 1):
@@ -166,6 +159,23 @@ class KernelTiles:
 
     def _by_column(self, x: Any) -> Any:
         return x[None] if x.ndim == 1 else x.T.copy()
+
+
+def writer(out: Any, order: int) -> Callable[[Jet, Tile], None]:
+    """Writes the tiles of a sweep, or their derivatives, into an array of zeros."""
+
+    def write(jet: Jet, tile: Tile) -> None:
+        if order == 0:
+            out[tile] = jet.value
+            return
+        products = Products()
+        for key, partial in jet.partials(order).items():
+            if order == 1:
+                out[key][tile] = products.evaluate(partial)
+            else:
+                out[key][tile] = out[key[::-1]][tile] = products.evaluate(partial)
+
+    return write
 
 
 class Contraction:

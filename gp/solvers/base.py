@@ -70,17 +70,27 @@ class Solver(ABC):
         """The Hessian of f(Z), (p, p)."""
 
     @abstractmethod
-    def cross(self, xo: Array, V: Array, order: int = 0) -> Array:
+    def inverse_diagonal(self) -> Array:
+        """The diagonal of C⁻¹."""
+
+    def extending(self, shorter: "Solver") -> None:
+        """Take what can be reused from the same model's solver for the first rows of x."""
+        return
+
+    # In predictions, K is ``part``: `tiles` itself, or some summands of its kernel.
+
+    @abstractmethod
+    def cross(self, part: KernelTiles, xo: Array, V: Array, order: int = 0) -> Array:
         """K(xo, x)V, (m, k); at order 1, its derivatives in the kernel's parameters."""
 
     @abstractmethod
-    def variance(self, xo: Array) -> Array:
+    def variance(self, part: KernelTiles, xo: Array) -> Array:
         """The diagonal of `covariance`, never negative."""
 
     @abstractmethod
-    def covariance(self, xo: Array) -> Array:
+    def covariance(self, part: KernelTiles, xo: Array) -> Array:
         """K(xo, xo) − K(xo, x) C⁻¹ K(x, xo)."""
 
     @abstractmethod
-    def draws(self, xo: Array, size: int, rng: np.random.Generator) -> Array:
+    def draws(self, part: KernelTiles, xo: Array, size: int, rng: np.random.Generator) -> Array:
         """(size, m) zero-mean draws with that covariance."""

@@ -56,8 +56,12 @@ class DenseSolver(Solver):
     def _factor(self) -> Any:
         vars(self).pop("_inverse", None)  # if it overwrote the factor, there is no room for both
         C = self._lower()
-        self._variances = self.backend.get(C.diagonal().copy())
-        L = triangular.cholesky(C, self.backend)
+        variances = self.backend.get(C.diagonal().copy())
+        return self._adopted(triangular.cholesky(C, self.backend), variances)
+
+    def _adopted(self, L: Any, variances: Array) -> Any:
+        """Note what outlives the factor. Gives None if there is no usable one."""
+        self._variances = variances
         if L is not None:
             self._pivots = self.backend.get(L.diagonal().copy())
             self._log_det = 2 * float(np.log(self._pivots).sum())
@@ -216,44 +220,70 @@ class DenseSolver(Solver):
         H += self.backend.get(inner - matmul(flat, flat.T))
         return (H + H.T) / 2
 
-    def cross(self, xo: Array, V: Array, order: int = 0) -> Array:
+    def inverse_diagonal(self) -> Array:
+        return self.backend.get(self._inverse.diagonal().copy())
+
+    def extending(self, shorter: Solver) -> None:
+        old = vars(shorter).get("_factor") if isinstance(shorter, DenseSolver) else None
+        if (
+            not isinstance(shorter, DenseSolver)
+            or old is None
+            or not self.backend.has_room(len(self.x) ** 2)
+        ):
+            return
+        n, added = len(old), self._x[len(old) :]
+        below = shorter._explained(self.tiles, added)
+        corner = self.tiles.fill(added)
+        noise = np.broadcast_to(self.noise, len(self.x))[n:].copy()
+        _diagonal(corner)[...] += self.backend.put(noise)
+        variances = np.append(shorter._variances, self.backend.get(corner.diagonal().copy()))
+        corner -= self.backend.gram(below).T
+        corner = triangular.cholesky(corner.T, self.backend)
+        if corner is not None:
+            L = self.backend.zeros((len(self.x),) * 2).T
+            for block in triangular.blocks(n, 256):  # one triangle is all that needs copying
+                L[block.start : n, block] = old[block.start :, block]
+            L[n:, :n], L[n:, n:] = below.T, corner
+            vars(self)["_factor"] = self._adopted(L, variances)
+
+    def cross(self, part: KernelTiles, xo: Array, V: Array, order: int = 0) -> Array:
         put = self.backend.put
-        return self.backend.get(self.tiles.apply(put(xo), self._x, put(V), order))
+        return self.backend.get(part.apply(put(xo), self._x, put(V), order))
 
-    def _explained(self, xo: Any) -> Any:
+    def _explained(self, part: KernelTiles, xo: Any) -> Any:
         """L⁻¹K(x, xo)."""
-        return self.backend.solve(self._factor, self.tiles.fill(xo, self._x).T, overwrite=True)
+        return self.backend.solve(self._factor, part.fill(xo, self._x).T, overwrite=True)
 
-    def variance(self, xo: Array) -> Array:
+    def variance(self, part: KernelTiles, xo: Array) -> Array:
         variance = np.empty(len(xo))
         size = max(256, self.backend.block_entries // max(len(self.x), 64))
         for block in triangular.blocks(len(xo), size):
             points = self.backend.put(xo[block])
-            V = self._explained(points)
-            left = self.tiles.diagonal(points) - np.einsum("ij,ij->j", V, V)
+            V = self._explained(part, points)
+            left = part.diagonal(points) - np.einsum("ij,ij->j", V, V)
             del V  # before the next block is made
             variance[block] = np.maximum(self.backend.get(left), 0)
         return variance
 
-    def _covariance(self, xo: Any) -> Any:
+    def _covariance(self, part: KernelTiles, xo: Any) -> Any:
         """Its lower triangle, column-major."""
         m = len(xo)
         advice = "Ask for fewer points at a time, or for var, which needs no such matrix."
         self.backend.require(m * (2 * m + len(self.x)), f"The covariance of {m:,} points", advice)
-        covariance = self.tiles.fill(xo).T
-        covariance -= self.backend.gram(self._explained(xo))
+        covariance = part.fill(xo).T
+        covariance -= self.backend.gram(self._explained(part, xo))
         _diagonal(covariance.T)[...] = np.maximum(covariance.diagonal(), 0)
         return covariance
 
-    def covariance(self, xo: Array) -> Array:
-        return self.backend.get(triangular.mirror(self._covariance(self.backend.put(xo))).T)
+    def covariance(self, part: KernelTiles, xo: Array) -> Array:
+        return self.backend.get(triangular.mirror(self._covariance(part, self.backend.put(xo))).T)
 
-    def draws(self, xo: Array, size: int, rng: np.random.Generator) -> Array:
+    def draws(self, part: KernelTiles, xo: Array, size: int, rng: np.random.Generator) -> Array:
         points = self.backend.put(xo)
         # A fine grid's covariance is singular. Its rounding errors scale with the prior variance.
-        deviations = np.sqrt(self.tiles.diagonal(points))
+        deviations = np.sqrt(part.diagonal(points))
         order, L = triangular.pivoted_factor(
-            self._covariance(points), deviations, len(xo) * EPS, self.backend
+            self._covariance(part, points), deviations, len(xo) * EPS, self.backend
         )
         normal = self.backend.put(rng.standard_normal((size, L.shape[1])))
         draws = self.backend.zeros((size, len(xo)))

@@ -1,0 +1,150 @@
+"""A model's data and prior mean, and the numbers that its likelihood needs of them."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from gp._cache import lazy
+from gp._inputs import Array, Layout, Rows, read_only
+from gp.mean import PriorMean
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The data with the prior mean's bulk taken out. Only arrays, so that it always pickles.
+
+    The user's basis H is replaced by one with orthogonal columns, H·``mixing``, and y by what a
+    least-squares fit leaves of it. Neither changes the model, as ``mixing`` has determinant 1, and
+    a trend over Julian dates then loses no digits.
+    """
+
+    x: Array
+    y: Array  # (n,)
+    yerr: Array | None
+    basis: Array  # (n, M)
+    mixing: Array  # (M, M)
+    fitted: Array  # (M,), the coefficients of `basis` that were taken out of y
+    size: float  # max|y|, as given
+
+    @staticmethod
+    def of(x: Array, y: Array, yerr: Array | None, mean: Array | None) -> "Observations":
+        """``mean`` is the matrix of a `PriorMean` at x."""
+        size = float(max(y.max(initial=0), -y.min(initial=0)))
+        if mean is None:
+            return Observations(x, y, yerr, np.empty((len(y), 0)), np.eye(0), np.empty(0), size)
+        M = mean.shape[1] - 1
+        if len(y) < M:
+            raise ValueError(
+                f"prior_mean has {M} coefficient(s), which {len(y)} point(s) cannot determine"
+            )
+        basis, mixing, dependent = _orthogonalised(mean[:, 1:])
+        if dependent:
+            raise ValueError(
+                f"column {dependent[0]} of prior_mean's basis is zero, or a combination of earlier "
+                "ones, at these x, so its coefficient cannot be determined. Where two parts of the "
+                "mean both have an offset, drop one (a basis takes bias=False)"
+            )
+        y = y - mean[:, 0]
+        fitted = np.einsum("ij,i->j", basis, y) / (basis * basis).sum(axis=0)
+        return Observations(
+            x, y - np.einsum("ij,j->i", basis, fitted), yerr, basis, mixing, fitted, size
+        )
+
+    def mixed(self, mean: Array) -> Array:
+        """A `PriorMean`'s matrix at new points, (..., 1 + M), in the terms of this basis."""
+        basis = mean[..., 1:] @ self.mixing
+        return np.concatenate([(mean[..., 0] + basis @ self.fitted)[..., None], basis], axis=-1)
+
+    def take(self, rows: Rows) -> "Observations":
+        yerr = None if self.yerr is None else self.yerr[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], yerr=yerr, basis=self.basis[rows])
+
+    def determined(self) -> "Observations":
+        """For a likelihood only: without the basis columns that these rows cannot tell apart."""
+        basis, _, dependent = _orthogonalised(self.basis)
+        return replace(self, basis=np.delete(basis, dependent, axis=1))
+
+
+def _orthogonalised(H: Array) -> tuple[Array, Array, list[int]]:
+    """Gram–Schmidt: H·T, the unit triangular T, and the columns that nothing is left of."""
+    M = H.shape[1]
+    basis, T, norms = np.array(H, order="F"), np.eye(M), np.full(M, np.inf)
+    for j in range(M):
+        for _ in range(2 if j else 0):  # the second pass removes the rounding errors of the first
+            T[:, j] -= T[:, :j] @ (basis[:, j] @ basis[:, :j] / norms[:j])
+            basis[:, j] = H @ T[:, j]
+        rounding = 8 * M * np.finfo(float).eps * np.linalg.norm(abs(H) @ abs(T[:, j]))
+        if np.linalg.norm(basis[:, j]) > rounding:
+            norms[j] = basis[:, j] @ basis[:, j]
+    return basis, T, np.flatnonzero(norms == np.inf).tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """What the user gave, checked. The lengths may disagree while x and y are being replaced."""
+
+    x: Array | None = None
+    layout: Layout | None = None
+    y: Array | None = None
+    yerr: Array | None = None
+    prior_mean: Any = None
+    y_label: str | None = None
+
+    def check_lengths(self, *names: str) -> None:
+        if "y" in names and (self.x is None) != (self.y is None):
+            missing = "x" if self.x is None else "y"
+            raise ValueError(f"{missing} is missing: give x, then y, or both at once")
+        n = 0 if self.x is None else len(self.x)
+        for name in names:
+            if (values := getattr(self, name)) is not None and len(values) != n:
+                raise ValueError(
+                    f"x has {n} rows but {name} has {len(values)}. To change the number of points, "
+                    f"set x and then {name}, or use set_data"
+                )
+
+    def followed_by(self, x: Array, y: Array, yerr: Array | None) -> "Data":
+        Data(x, self.layout, y, yerr).check_lengths("y", "yerr")
+        if self.y is None or not len(self.y):
+            return replace(self, x=x, y=y, yerr=yerr)
+        if (self.yerr is None) != (yerr is None):
+            have = "none" if self.yerr is None else "them"
+            raise ValueError(f"yerr must be given for all points or none, and the model has {have}")
+
+        def joined(old: Any, new: Any) -> Any:
+            return None if old is None else read_only(np.concatenate([old, new]))
+
+        return replace(self, x=joined(self.x, x), y=joined(self.y, y), yerr=joined(self.yerr, yerr))
+
+    def or_none_of(self, layout: Layout) -> "Data":
+        """For a model without data: no points, but of a known layout."""
+        self.check_lengths("y", "yerr")
+        return replace(self, x=layout.read([]), layout=layout, y=np.empty(0))
+
+    @lazy
+    def mean(self) -> PriorMean:
+        assert self.x is not None and self.layout is not None
+        return PriorMean(self.prior_mean, self.x, self.layout)
+
+    @lazy
+    def observations(self) -> Observations:
+        self.check_lengths("y", "yerr")
+        assert self.x is not None and self.y is not None
+        mean = self.mean.matrix(self.x) if self.mean else None
+        return Observations.of(self.x, self.y, self.yerr, mean)
+
+    def check_mean(self) -> None:
+        """Try the prior mean now, if there are data enough, so that a bad one is never assigned."""
+        if self.prior_mean is None or self.x is None or not len(self.x):
+            return
+        n, M = len(self.x), self.mean.matrix(self.x[:1]).shape[1] - 1
+        lengths = {len(each) for each in (self.y, self.yerr) if each is not None}
+        if n >= M and self.y is not None and lengths == {n}:
+            _ = self.observations
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value

@@ -1,0 +1,406 @@
+"""What the exact and the sparse GP share: a kernel, noise, data, a prior mean, predictions."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._cache import cached
+from gp._inputs import (
+    Array,
+    Layout,
+    label_of,
+    read_count,
+    read_deviations,
+    read_points,
+    read_scalar,
+    read_values,
+)
+from gp._names import Slot, read_params
+from gp.data import Data
+from gp.kernels.base import Kernel
+from gp.kernels.columns import Inputs
+from gp.kernels.summands import find_summand, keeping
+from gp.likelihood import NOISE
+from gp.mean import read_prior_mean
+from gp.model import Model
+from gp.posterior import Query
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NOISE = Slot("s", (("s",),), NOISE)
+
+
+class KernelModel(Model):
+    """Observations of a function with covariance `K`, in noise of standard deviation `s`."""
+
+    def __init__(self, K: Kernel, x: Any, y: Any, s: float, yerr: Any, prior_mean: Any) -> None:
+        self._data = Data(prior_mean=read_prior_mean(prior_mean))
+        self.K, self.s = K, s
+        self.set_data(x, y, yerr)
+
+    @abstractmethod
+    def _condition(self, data: Data) -> Any:
+        """The posterior given some data, at the present parameters; see `gp.posterior`."""
+
+    # ---- What can be set
+
+    @property
+    def K(self) -> Kernel:
+        """The kernel."""
+        return self._K
+
+    @K.setter
+    def K(self, K: Kernel) -> None:
+        if not isinstance(K, Kernel):
+            raise ValueError(f"K must be a kernel, such as gp.RBFKernel(), not {K!r}")
+        if self._layout is not None:
+            K._check(Inputs.of(self._layout))
+        self._K = K
+        self._forget()
+
+    @property
+    def x(self) -> Array | None:
+        """The inputs, ``(n,)`` or ``(n, d)``: a read-only copy, with dates as days since 1970.
+
+        To change `n`, set `x` and then `y`, or use `set_data`.
+        """
+        return self._data.x
+
+    @x.setter
+    def x(self, x: ArrayLike) -> None:
+        points, layout = self._read_x(x)
+        self._adopt(replace(self._data, x=points, layout=layout))
+
+    @property
+    def y(self) -> Array | None:
+        """The observations, ``(n,)``: a read-only copy."""
+        return self._data.y
+
+    @y.setter
+    def y(self, y: ArrayLike) -> None:
+        self._adopt(replace(self._data, y=read_values(y, "y"), y_label=label_of(y)), "y")
+
+    @property
+    def yerr(self) -> Array | None:
+        """The known standard deviation of each observation, ``(n,)``, or None."""
+        return self._data.yerr
+
+    @yerr.setter
+    def yerr(self, yerr: ArrayLike | None) -> None:
+        self._adopt(replace(self._data, yerr=read_errors(yerr, self.x)), "yerr")
+
+    @property
+    def prior_mean(self) -> Any:
+        """The prior mean as it was given, a list as a tuple; None for zero."""
+        return self._data.prior_mean
+
+    @prior_mean.setter
+    def prior_mean(self, prior_mean: Any) -> None:
+        self._adopt(replace(self._data, prior_mean=read_prior_mean(prior_mean)))
+
+    @property
+    def s(self) -> float:
+        """The standard deviation of the noise."""
+        return np.float64(self._s)
+
+    @s.setter
+    def s(self, s: float) -> None:
+        self._s = read_scalar(s, "s", zero_ok=True)
+
+    @property
+    def params(self) -> Array:
+        """A fresh array of the kernel's parameters and then `s`, ``(p,)``. Assign it whole."""
+        return np.concatenate([self._K.params, [self._s]])
+
+    @params.setter
+    def params(self, params: ArrayLike) -> None:
+        values = read_params(params, self)
+        s = read_scalar(values[-1], "s", zero_ok=True)
+        self._K._assign(values[:-1])
+        self._s = s
+
+    def set_data(
+        self, x: ArrayLike | None, y: ArrayLike | None, yerr: ArrayLike | None = None
+    ) -> None:
+        """Replace the data together.
+
+        Parameters
+        ----------
+        x : array_like of shape (n,) or (n, d), or None
+        y : array_like of shape (n,), or None
+            None for both leaves the prior.
+        yerr : float or array_like of shape (n,), optional
+            The new data's known errors. The old ones are dropped either way.
+        """
+        points, layout = (None, None) if x is None else self._read_x(x)
+        values = None if y is None else read_values(y, "y")
+        errors = read_errors(yerr, points)
+        self._adopt(Data(points, layout, values, errors, self.prior_mean, label_of(y)), "y", "yerr")
+
+    # ---- The prior mean's coefficients
+
+    @cached
+    def mean_coef(self) -> Array:
+        r"""The posterior mean of the coefficients of `prior_mean`'s basis :math:`H`, ``(M,)``.
+
+        .. math:: \hat\beta = (H^\top C^{-1} H)^{-1} H^\top C^{-1} y
+        """
+        return np.asarray(self._posterior.predictor.coefficients()[0])
+
+    @cached
+    def mean_coef_cov(self) -> Array:
+        r"""Their posterior covariance, :math:`(H^\top C^{-1} H)^{-1}`, ``(M, M)``."""
+        return np.asarray(self._posterior.predictor.coefficients()[1])
+
+    # ---- Predictions
+
+    def mean(self, xo: ArrayLike, *, component: Any = None) -> Array:
+        r"""The posterior mean of :math:`f` (RW 2.23).
+
+        .. math:: m(x_o) = \mu(x_o) + K(x_o, x)\, C^{-1} (y - \mu(x))
+
+        where :math:`\mu` is the prior mean, at its estimated coefficients.
+
+        Where :math:`C` is numerically singular, as with ``s = 0`` on dense or repeated points,
+        predictions rest on the points that determine the others.
+
+        Parameters
+        ----------
+        xo : array_like of shape (m,) or (m, d)
+            New points; there may be none. With ``d > 1``, a ``(d,)`` array is one point. A data
+            frame's columns are matched to those of `x` by name.
+        component : Kernel, str or list of these, optional
+            Predict only a part of the function: a summand of `K` (the object or its name),
+            ``"prior_mean"``, or the sum of several. All of them together make the whole.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+
+        Raises
+        ------
+        numpy.linalg.LinAlgError
+            If :math:`C` is singular and the mean misses some `y` by over 1e-3 of ``max(abs(y))``.
+            Over 1e-6 it warns.
+        """
+        posterior, query = self._ask(xo, component)
+        return np.asarray(posterior.predictor.mean(query))
+
+    def cov(self, xo: ArrayLike, *, noise: bool = False, component: Any = None) -> Array:
+        r"""The posterior covariance of :math:`f` (RW 2.24).
+
+        .. math:: K(x_o, x_o) - K(x_o, x)\, C^{-1} K(x, x_o)
+
+        The uncertainty of the prior mean's coefficients is added to this (RW 2.42).
+
+        Parameters
+        ----------
+        xo : array_like of shape (m,) or (m, d)
+            New points, as for `mean`.
+        noise : bool, default False
+            Add :math:`s^2` to the diagonal, for the covariance of new observations.
+        component : Kernel, str or list of these, optional
+            As for `mean`.
+
+        Returns
+        -------
+        ndarray of shape (m, m)
+        """
+        posterior, query = self._ask(xo, component)
+        covariance: Array = posterior.predictor.covariance(query)
+        if noise:
+            covariance[np.diag_indices(len(query.points))] += self._s**2
+        return covariance
+
+    def var(
+        self,
+        xo: ArrayLike,
+        *,
+        noise: bool = False,
+        param_cov: ArrayLike | None = None,
+        component: Any = None,
+    ) -> Array:
+        """The posterior variance of :math:`f`: the diagonal of `cov`, without forming it.
+
+        Parameters
+        ----------
+        xo : array_like of shape (m,) or (m, d)
+            New points, as for `mean`.
+        noise : bool, default False
+            Add :math:`s^2`, for the variance of new observations.
+        param_cov : array_like of shape (p, p), optional
+            The parameters' covariance, such as a fit's ``cov``. It adds their uncertainty, to first
+            order: ``dm.T @ param_cov @ dm``, with ``dm`` the mean's derivatives in them. A
+            parameter of infinite variance, which the data do not determine, adds nothing.
+        component : Kernel, str or list of these, optional
+            As for `mean`.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            Never negative.
+        """
+        if param_cov is not None and component is not None:
+            raise ValueError("param_cov applies to the whole function, not to a component")
+        param_cov = None if param_cov is None else _read_param_cov(param_cov, len(self.params))
+        posterior, query = self._ask(xo, component)
+        variance: Array = posterior.predictor.variance(query, param_cov)
+        if noise:
+            variance += self._s**2
+        return variance
+
+    def sample(
+        self,
+        xo: ArrayLike,
+        size: int = 1,
+        *,
+        rng: Any = None,
+        noise: bool = False,
+        component: Any = None,
+    ) -> Array:
+        """Functions drawn from the posterior, or from the prior if there are no data.
+
+        Parameters
+        ----------
+        xo : array_like of shape (m,) or (m, d)
+            New points, as for `mean`.
+        size : int, default 1
+            The number of draws.
+        rng : int or numpy.random.Generator, optional
+            A seed or a source of random numbers.
+        noise : bool, default False
+            Add noise, to draw new observations.
+        component : Kernel, str or list of these, optional
+            As for `mean`.
+
+        Returns
+        -------
+        ndarray of shape (size, m)
+        """
+        size, rng = read_count(size, "size"), np.random.default_rng(rng)
+        posterior, query = self._ask(xo, component)
+        draws: Array = posterior.predictor.draws(query, size, rng)
+        if noise:
+            draws += self._s * rng.standard_normal(draws.shape)
+        return draws
+
+    def plot(
+        self, ax: "Axes | None" = None, xlim: Any = None, color: Any = "k", markercolor: Any = "r"
+    ) -> "Axes":
+        """Draw the mean, a band of one standard deviation, and the data.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default the current axes.
+        xlim : (low, high), optional
+            The range to draw, as dates if `x` holds dates; by default that of `x`.
+        color, markercolor : color
+            Of the mean and the band, and of the data.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from gp.plotting.posterior import plot_posterior
+
+        return plot_posterior(self, self._layout, ax, xlim, color, markercolor)
+
+    def __repr__(self) -> str:
+        settings = [repr(self._K), *self._described_data(), f"s={self._s:.6g}"]
+        settings += [f"{key}={value!r}" for key, value in self._settings().items()]
+        return f"<{type(self).__name__}: {', '.join(settings)}>"
+
+    # ---- Private
+
+    def _described_data(self) -> list[str]:
+        if self.x is None or self._layout is None:
+            return ["no data"]
+        errors = "" if self.yerr is None else " with yerr"
+        return [f"n={len(self.x)}{errors}", f"d={self._layout.n_columns}"]
+
+    def _settings(self) -> dict[str, Any]:
+        """The keywords that differ from their defaults."""
+        return {} if self.prior_mean is None else {"prior_mean": self.prior_mean}
+
+    @property
+    def _layout(self) -> Layout | None:
+        return self._data.layout
+
+    def _state(self) -> object:
+        return np.asarray(self._K.params, dtype=float).tobytes(), self._s
+
+    def _slots(self) -> list[Slot]:
+        slots = self._K._slots()
+        if any(slot.name == "s" for slot in slots):  # a formula's own s gives way to the noise
+            slots = [replace(slot, name=".".join(slot.paths[0])) for slot in slots]
+        return [*slots, _NOISE]
+
+    def _read_x(self, x: ArrayLike) -> tuple[Array, Layout]:
+        points, layout = read_points(x, "x")
+        self._K._check(Inputs.of(layout))
+        return points, layout
+
+    def _adopt(self, data: Data, *checked: str) -> None:
+        data.check_lengths(*checked)
+        data.check_mean()
+        self._data = data
+        self._forget()
+
+    def _whole_data(self) -> Data:
+        return self._data if self._layout else self._data.or_none_of(self._K._simplest_layout())
+
+    @cached
+    def _posterior(self) -> Any:
+        return self._condition(self._whole_data())
+
+    def _at(self, xo: ArrayLike) -> tuple[Any, Data, Array]:
+        """The posterior and data that apply to new points, and those points."""
+        if self._layout is not None:
+            return self._posterior, self._data, self._layout.read(xo, "xo")
+        # A model without data takes its layout from the new points.
+        points, layout = read_points(xo, "xo")
+        if layout.ndim == 1 and (needed := self._K._simplest_layout()).n_columns > 1:
+            points, layout = needed.read(xo, "xo"), needed
+        data = self._data.or_none_of(layout)
+        return self._condition(data), data, points
+
+    def _ask(self, xo: ArrayLike, component: Any = None) -> tuple[Any, Query]:
+        posterior, data, points = self._at(xo)
+        tiles, with_mean = posterior.tiles, True
+        if component is not None:
+            wanted = component if isinstance(component, list | tuple) else [component]
+            parts = [
+                each for each in wanted if not (isinstance(each, str) and each == "prior_mean")
+            ]
+            with_mean = len(parts) < len(wanted)
+            # The posterior has a snapshot of the kernel, of the same shape.
+            twins = dict(zip(map(id, self._K._walk()), tiles.kernel._walk(), strict=True))
+            kept = {id(twins[id(find_summand(self._K, each))]) for each in parts}
+            kernel = keeping(tiles.kernel, kept)
+            tiles = kernel and tiles.of(kernel)
+        mean = data.mean.matrix(points) if with_mean and data.mean else None
+        return posterior, Query(points, tiles, mean)
+
+
+def read_errors(yerr: ArrayLike | None, x: Array | None) -> Array | None:
+    """``yerr`` for the points x; a plain number is the same for all."""
+    if yerr is None:
+        return None
+    errors = read_deviations(yerr, "yerr")
+    return errors if np.ndim(yerr) or x is None else read_deviations(errors.repeat(len(x)))
+
+
+def _read_param_cov(given: ArrayLike, p: int) -> Array:
+    cov = np.array(given, dtype=float)
+    if cov.shape != (p, p):
+        raise ValueError(f"param_cov must have shape {(p, p)}, but has shape {cov.shape}")
+    lost = cov.diagonal() == np.inf
+    cov[lost], cov[:, lost] = 0, 0
+    if not np.isfinite(cov).all() or (cov.diagonal() < 0).any():
+        raise ValueError("param_cov must hold no NaN and no negative variance")
+    return cov

@@ -1,0 +1,89 @@
+"""Derivatives of an exact posterior in the new points. Each result is (d, m)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gp._backend import CPU
+from gp._forward import Jet, Products
+from gp._inputs import Array
+from gp.kernels.tiles import Application, KernelTiles, writer
+from gp.mean import PriorMean
+from gp.posterior import Posterior, Query
+from gp.solvers.triangular import blocks
+
+
+class Slopes:
+    def __init__(self, posterior: Posterior, mean: PriorMean, points: Array) -> None:
+        self.posterior, self.prior_mean, self.points = posterior, mean, points
+        self.tiles = posterior.solver.tiles.on_cpu()
+        self.x, self.d = posterior.data.x, self.tiles.layout.n_columns
+        self.prior_rise, self.prior_variance = _on_diagonal(self.tiles, points)
+
+    def of_mean(self) -> Array:
+        slopes = self._cross(self.points, self.posterior.weights[:, :1])[:, :, 0]
+        return slopes + self.posterior.mean_part(self.prior_mean.slopes(self.points))
+
+    def of_variance(self) -> Array:
+        rise = self.prior_rise.copy()
+        for block, explained, spread in self._blocks():
+            points = self.points[block]
+            values = self.posterior.solver.whiten(self.tiles.fill(points, self.x).T)
+            query = Query(points, self.posterior.solver.tiles, self.prior_mean.matrix(points))
+            rise[:, block] -= 2 * np.einsum("ikm,im->km", explained, values)
+            rise[:, block] += 2 * (spread * self.posterior.spread(query)).sum(axis=-1)
+        return rise
+
+    def variance(self) -> Array:
+        """Of the function's slope (RW 9.1)."""
+        variance = self.prior_variance.copy()
+        for block, explained, spread in self._blocks():
+            left = variance[:, block] - np.einsum("ikm,ikm->km", explained, explained)
+            variance[:, block] = np.maximum(left, 0) + (spread**2).sum(axis=-1)
+        return variance
+
+    def _cross(self, points: Array, V: Array) -> Array:
+        application = Application(self.tiles, len(points), V, 1, symmetric=False, count=self.d)
+        self.tiles.sweep(points, self.x, 1, application, moving="left")
+        return np.asarray(application.result())
+
+    def _blocks(self) -> Iterator[tuple[slice, Array, Array]]:
+        """For some points at a time: L⁻¹∂K(x, xo), (n, d, m), and the slope of the spread."""
+        n, posterior = len(self.x), self.posterior
+        for block in blocks(len(self.points), max(CPU.block_entries // (self.d * max(n, 64)), 1)):
+            points = self.points[block]
+            slopes = np.zeros((self.d, len(points), n))
+            self.tiles.sweep(points, self.x, 1, writer(slopes, 1), moving="left")
+            flat = slopes.reshape(self.d * len(points), n)
+            spread = posterior.spread_part(self.prior_mean.slopes(points))
+            spread -= CPU.matmul(flat, posterior.weights[:, 1:]).reshape(spread.shape)
+            yield block, posterior.solver.whiten(flat.T).reshape(n, *slopes.shape[:2]), spread
+
+
+def _on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:
+    """The slope of k(x, x), and ∂²k/∂x∂x′ there, which is the prior variance of the slope."""
+    d = tiles.layout.n_columns
+    rise, variance = np.zeros((2, d, len(points)))
+
+    def read(jet: Jet, order: int, count: int) -> Array:
+        partials = (jet.partials(order).get(k if order == 1 else (k, k), []) for k in range(d))
+        return np.array(
+            [np.broadcast_to(Products().evaluate(p), (count, 1))[:, 0] for p in partials]
+        )
+
+    # Both are taken along one variable, where a formula's one-sided limits at zero distance hold:
+    # with both points moving, k″ = 2k₁₁ + 2k₁₂.
+    sweeps = tiles.each_point(points, 2, "left"), tiles.each_point(points, 2, "both")
+    for (rows, left), (_, both) in zip(*sweeps, strict=True):
+        count = rows.stop - rows.start
+        with np.errstate(invalid="ignore"):
+            rise[:, rows] = read(both, 1, count)
+            bends = read(both, 2, count) / 2, read(left, 2, count)
+            variance[:, rows] = bends[0] - bends[1]
+            # At a kink, the slope from one side is not half that of the diagonal.
+            kink = abs(rise[:, rows] / 2 - read(left, 1, count))
+            scale = np.sqrt(abs(np.transpose(both.value)) * (abs(bends[0]) + abs(bends[1])))
+            smooth = kink <= 1e-6 * (scale + abs(rise[:, rows]))
+        if not (smooth & np.isfinite(variance[:, rows])).all():
+            raise ValueError(f"{tiles.kernel!r} has no slope: its functions are too rough")
+    return rise, variance
