@@ -211,6 +211,7 @@ def _maximised(model: GP) -> Array:
     """The best ``params`` for a model, which is left as it is."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # only the winner's matters
+        warnings.filterwarnings("ignore", ".*prior_mean")  # advice for GP; this front has none
         if isinstance(model.K, ThetaKernel):
             limits = model.K.limits()
             best = _over_signs(model, limits)
@@ -235,10 +236,10 @@ def _over_signs(model: GP, limits: Array) -> _Peak:
         i = waiting.pop(0)
         flipped, restart = signs.copy(), best.params.copy()
         flipped[i], restart[i] = -signs[i], start[i]  # best[i] may have shrunk to nothing
-        with contextlib.suppress(ValueError):  # the kernel refuses that sign, or is singular there
+        # The kernel may refuse that sign, overflow there, or be singular.
+        with contextlib.suppress(ValueError), np.errstate(all="ignore"):
             other = _with_signs(model, limits, flipped, restart)
-            gain = other.result.log_lh - best.result.log_lh
-            if gain > _WORTH_A_SIGN and _is_covariance(_at(model, other.params)):
+            if _merit(model, other, -_WORTH_A_SIGN) > _merit(model, best):
                 best, signs = other, flipped
                 waiting = [j for j in two_sided if j != i]
     return best
@@ -256,12 +257,12 @@ def _with_signs(model: GP, limits: Array, signs: Array, start: Array) -> _Peak:
     return _Peak(np.append(trial.K.theta, trial.s), result)
 
 
-def _is_covariance(model: GP) -> bool:
-    """Noise can hide a negative variance from the likelihood, which may then have no maximum."""
-    assert model.x is not None
-    variances = model.K.diag(model.x)
-    model.s = 1e-4 * math.sqrt(abs(variances).max())
-    return bool(np.isfinite(model.log_lh))
+def _merit(model: GP, peak: _Peak, bonus: float = 0) -> float:
+    """The log likelihood, or −inf if the kernel is no covariance and only the noise hides that."""
+    trial = _at(model, peak.params)
+    assert trial.x is not None
+    trial.s = 1e-4 * math.sqrt(abs(trial.K.diag(trial.x)).max()) or trial.s
+    return float(peak.result.log_lh + bonus) if np.isfinite(trial.log_lh) else -math.inf
 
 
 def _with_zeros(model: GP, params: Array, candidates: list[int]) -> Array:

@@ -128,6 +128,10 @@ def test_a_parameter_leaves_zero_when_the_data_call_for_it(make):
     assert model.kernel.theta[3] == pytest.approx(9, rel=0.2)
 
 
+def test_targets_far_from_zero_go_to_the_constant_term_without_a_warning():
+    assert optimised(PRMLKernel(), T + 100).kernel.theta[2] == pytest.approx(100**2, rel=0.05)
+
+
 def test_the_parts_of_a_composite_are_updated_in_place():
     part = RBFKernel()
     optimised(2.0 * part)
@@ -163,9 +167,20 @@ def test_a_location_ends_at_its_best_value_within_the_bounds(bounds, pivot):
     assert model.kernel.theta[1] == pytest.approx(pivot, rel=0.02, abs=0)
 
 
-def test_open_bounds_do_not_make_a_variance_negative():
-    model = optimised(Book([1, 1, 1, 1], [OPEN] * 4))
+@pytest.mark.parametrize("offset", [1, -0.1])
+def test_open_bounds_do_not_leave_a_variance_negative(offset):
+    model = optimised(Book([1, 1, offset, 1], [OPEN] * 4))
     assert min(model.kernel.theta) >= 0
+    assert_close(model.log_lh, SINE_MAXIMUM, 1e-6)
+
+
+def test_a_kernel_may_insist_on_its_bounds():
+    class Strict(Book):
+        def __call__(self, X, Y, eval_gradient=False):
+            assert all(a <= v <= b for v, (a, b) in zip(self.theta, self.bounds, strict=True))
+            return super().__call__(X, Y, eval_gradient)
+
+    model = optimised(Strict([1, 0.2, 0, 0], [(0.1, 9), (0.1, 0.5), (0, 0), (0, 0)]))
     assert_close(model.log_lh, SINE_MAXIMUM, 1e-6)
 
 

@@ -58,10 +58,10 @@ class ThetaKernel(Kernel):
         return limits
 
     def K(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
-        return np.asarray(self.source(x1, x2))
+        return np.asarray(self._call(x1, x2))
 
     def jacobian(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
-        answer = self.source(x1, x2, eval_gradient=True)
+        answer = self._call(x1, x2, eval_gradient=True)
         shape = (len(self.signs), *np.shape(x1)[:1], *np.shape(x2)[:1])
         if not (isinstance(answer, tuple | list) and np.shape(answer[-1]) == shape):
             raise ValueError(
@@ -72,3 +72,10 @@ class ThetaKernel(Kernel):
 
     def hessian(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
         raise NotImplementedError(f"{type(self.source).__name__} gives no second derivatives")
+
+    def _call(self, x1: ArrayLike, x2: ArrayLike, **keywords: bool) -> Any:
+        try:
+            return self.source(x1, x2, **keywords)
+        except AssertionError as error:
+            # A ValueError is how a kernel declines the trial values that a fit probes it with.
+            raise ValueError(f"{type(self.source).__name__} refuses theta={self.theta}") from error
