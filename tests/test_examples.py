@@ -6,13 +6,13 @@ import numpy as np
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
 
 
-def test_the_demo_ends_on_a_maximum_and_writes_its_forecast(tmp_path, monkeypatch):
+def test_the_demo_prints_the_best_fit_and_writes_its_forecast(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     demo = runpy.run_path(str(EXAMPLES / "mauna_loa.py"))
-    objective, best = demo["objective"], demo["result"].x
+    objective = demo["model"].objective(fixed=["cycle.period", "cycle.h"])
 
-    assert demo["result"].success
-    assert demo["model"].log_lh > demo["start"]
-    assert np.abs(objective.jac(best)).max() < 1e-3
-    assert np.linalg.eigvalsh(objective.hess(best)).min() > 0
+    assert demo["result"].converged
+    assert str(demo["result"]) in capsys.readouterr().out
+    assert np.abs(objective.jac(objective.x0)).max() < 1e-3
+    assert np.linalg.eigvalsh(objective.hess(objective.x0)).min() > 0
     assert (tmp_path / "mauna_loa.png").read_bytes().startswith(b"\x89PNG")

@@ -3,13 +3,12 @@ Forecasting CO₂ at Mauna Loa
 ============================
 
 The model of Rasmussen & Williams, section 5.4.3: a trend, a season that changes slowly,
-irregularities over a few years, and noise. Newton's method on the exact Hessian finds its eleven
-free parameters.
+irregularities over a few years, and noise. ``fit()`` finds its eleven free parameters, and the
+exact Hessian gives their error bars.
 """
 
 import matplotlib.pyplot as plt
 import numpy as np
-from scipy.optimize import minimize
 
 import gp
 
@@ -27,23 +26,14 @@ model = gp.GP(trend + decay * cycle + irregular + weather, year, ppm - average, 
 
 # %%
 # The period is known to be a year, and a product needs only one free amplitude.
-objective = model.objective(fixed=["cycle.period", "cycle.h"])
-start = model.log_lh
-result = minimize(
-    objective.fun, objective.x0, jac=objective.jac, hess=objective.hess, method="trust-exact"
-)
-objective.apply(result.x)
-
-print(f"{len(year)} monthly means. {result.message}")
-print(f"log likelihood: {start:.3f} -> {model.log_lh:.3f} in {result.nit} Newton steps\n")
-for name, value in zip(model.param_names, model.params, strict=True):
-    print(f"{name:<16}{value:>10.4g}{'' if name in objective.names else '  (fixed)'}")
+result = model.fit(fixed=["cycle.period", "cycle.h"])
+print(result)
 
 # %%
-# The band is for new measurements, so it includes the noise.
+# The band is for new measurements, so it includes the noise, and the parameters' uncertainty too.
 grid = np.linspace(year[0], year[-1] + 20, 2000)
 mean = average + model.mean(grid)
-margin = 1.96 * np.sqrt(model.var(grid, noise=True))
+margin = 1.96 * np.sqrt(model.var(grid, noise=True, param_cov=result.cov))
 
 fig, ax = plt.subplots(figsize=(9, 5), layout="constrained")
 ax.plot(year, ppm, "k.", markersize=3, zorder=3, label="monthly means")
