@@ -34,7 +34,9 @@ class ExactLikelihood:
     choice: Choice
     zero_mean: bool
 
-    cheap_rows = 300
+    @property
+    def cheap_rows(self) -> int:
+        return 5000 if self.choice.solver == "statespace" else 300
 
     @property
     def n_rows(self) -> int:

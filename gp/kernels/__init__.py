@@ -5,6 +5,7 @@ from gp.kernels.check import check_kernel
 from gp.kernels.composite import ProductKernel, ScaledKernel, SumKernel
 from gp.kernels.formula import FormulaKernel
 from gp.kernels.linear import ConstantKernel, LinearKernel
+from gp.kernels.oscillator import SHOKernel
 from gp.kernels.periodic import CosineKernel, ExpSineSquaredKernel, PeriodicKernel
 from gp.kernels.prml import PRMLKernel
 from gp.kernels.stationary import GaussianKernel, MaternKernel, RationalQuadraticKernel, RBFKernel
@@ -23,6 +24,7 @@ __all__ = [
     "ProductKernel",
     "RBFKernel",
     "RationalQuadraticKernel",
+    "SHOKernel",
     "ScaledKernel",
     "SumKernel",
     "check_kernel",

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from gp.kernels import classic, naming
 from gp.kernels.columns import Columns, Inputs, as_columns
 from gp.kernels.pairs import Pairs
 from gp.kernels.tiles import KernelTiles
+from gp.kernels.transition import NoStateSpace, Transition
 
 _MOST_COLUMNS = 10_000
 
@@ -50,6 +51,9 @@ class Kernel:
     _name: str | None = None
     _columns: Columns = None
     _parts: tuple["Kernel", ...] = ()
+    _kept: Sequence[
+        "Kernel | None"
+    ] = ()  # in a sum cut down to some summands: what each part became
     _precedence: ClassVar[int] = 3  # of its repr: a sum is 1, a product 2
     __array_ufunc__ = None  # NumPy scalars then leave `number * kernel` to __rmul__
 
@@ -147,6 +151,14 @@ class Kernel:
     def _tile(self, pairs: Pairs) -> Any:
         """The kernel on a tile: a jet, or a plain value where nothing varies."""
         return classic.tile(self, pairs.select(self._columns))
+
+    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
+        """The state-space form at some lags, with derivatives as on a tile."""
+        raise NoStateSpace(
+            f"{type(self).__name__} has no state-space form. Sums and products of MaternKernel, "
+            'SHOKernel, CosineKernel and ConstantKernel have one; for others, use solver="dense" '
+            "or gp.SparseGP"
+        )
 
     def _check(self, inputs: Inputs) -> None:
         """Raise a ValueError unless the kernel applies to these input columns."""

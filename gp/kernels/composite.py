@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from gp.kernels.base import Kernel
 from gp.kernels.columns import Inputs
 from gp.kernels.native import NativeKernel
 from gp.kernels.pairs import Pairs
+from gp.kernels.transition import Transition
 
 
 class CompositeKernel(NativeKernel):
@@ -75,6 +76,10 @@ class CompositeKernel(NativeKernel):
     def _tile(self, pairs: Pairs) -> Any:
         pairs = pairs.select(self._columns)
         return reduce(type(self)._operation, [part._tile(pairs) for part in self._parts])
+
+    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
+        join = Transition.plus if isinstance(self, SumKernel) else Transition.times
+        return reduce(join, [part._transition(lags, order, offsets) for part in self._parts])
 
     def _check(self, inputs: Inputs) -> None:
         for part in self._parts:
@@ -185,6 +190,9 @@ class ScaledKernel(CompositeKernel):
 
     def _tile(self, pairs: Pairs) -> Any:
         return self._factor * super()._tile(pairs)
+
+    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
+        return super()._transition(lags, order, offsets).scaled(self._factor)
 
     def _constants(self) -> list[str]:
         return [repr(self._factor)]

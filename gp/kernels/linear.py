@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from gp._inputs import Array
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs
+from gp.kernels.transition import Transition
 
 
 class _AmplitudeKernel(ParametricKernel):
@@ -34,6 +36,9 @@ class ConstantKernel(_AmplitudeKernel):
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
         return h**2
+
+    def _state_space(self, lags: Array, h: Any) -> Transition:
+        return Transition.of([h], [1.0], [[1]])
 
 
 class LinearKernel(_AmplitudeKernel):

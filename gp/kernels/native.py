@@ -1,5 +1,6 @@
 """Kernels that state one formula, from which every derivative follows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from gp.kernels import classic
 from gp.kernels.base import Kernel
 from gp.kernels.columns import Inputs
 from gp.kernels.pairs import Pairs, PerColumn
+from gp.kernels.transition import Transition
 
 AMPLITUDE = Role("amplitude", power=2)
 
@@ -82,6 +84,9 @@ class ParametricKernel(NativeKernel):
     _declared: ClassVar[dict[str, Parameter]] = {}
     _by_formula = True
 
+    # A kernel with a state-space form defines a method (lags, *parameters) that gives it.
+    _state_space: Any = None
+
     def __init_subclass__(cls) -> None:
         own = {name: item for name, item in vars(cls).items() if isinstance(item, Parameter)}
         cls._declared = cls._declared | own
@@ -121,18 +126,32 @@ class ParametricKernel(NativeKernel):
     def _tile(self, pairs: Pairs) -> Any:
         if not self._by_formula:
             return classic.tile(self, pairs)
-        key = pairs.offsets[id(self)] if pairs.order and not pairs.moving else None
+        parameters = self._parameters(0 if pairs.moving else pairs.order, pairs.offsets)
+        return self._covariance(pairs.select(self._columns), *parameters)
+
+    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
+        if self._state_space is None or not self._by_formula:
+            return super()._transition(lags, order, offsets)
+        parameters = self._parameters(order, offsets)
+        transition: Transition = self._state_space(
+            lags, *(p.product() if isinstance(p, PerColumn) else p for p in parameters)
+        )
+        return transition
+
+    def _parameters(self, order: int, offsets: Mapping[int, int]) -> list[Any]:
+        """The arguments of a formula, as variables unless ``order`` is 0."""
+        key = offsets[id(self)] if order else None
         parameters: list[Any] = []
         for value in self._values():
             if isinstance(value, tuple):
-                parameters.append(PerColumn(np.array(value), key, pairs.order))
+                parameters.append(PerColumn(np.array(value), key, order))
             else:
                 # As NumPy's floats, wild values overflow to inf where Python's would raise.
                 number = np.float64(value)
-                parameters.append(number if key is None else Jet.variable(number, key, pairs.order))
+                parameters.append(number if key is None else Jet.variable(number, key, order))
             if key is not None:
                 key += len(value) if isinstance(value, tuple) else 1
-        return self._covariance(pairs.select(self._columns), *parameters)
+        return parameters
 
     def _as_written(self) -> Kernel:
         twin = self._detached({})

@@ -142,7 +142,7 @@ class Pairs:
     def squared_norm(self) -> Any:
         """Σₖ Δₖ²."""
         if self.moving == "left":
-            return sum(self._difference(k) ** 2 for k in range(self.n_columns))
+            return sum(self.difference(k) ** 2 for k in range(self.n_columns))
         return self._squared_norm
 
     def squared_distance(self, w: Any, factor: float) -> Any:
@@ -151,7 +151,7 @@ class Pairs:
             return factor * w**-2 * self.squared_norm()
         weights = factor * w.values**-2
         if self.moving == "left":
-            return sum(weight * self._difference(k) ** 2 for k, weight in enumerate(weights))
+            return sum(weight * self.difference(k) ** 2 for k, weight in enumerate(weights))
         if w.key is None and self._suits_cdist:
             return factor * self._cdist(w.values**-2)
         squares = self._squares
@@ -173,7 +173,7 @@ class Pairs:
         angle = Angle(*(each[self.place[k // 2]] for k, each in enumerate(whole)))
         if not self.order:
             return next(rule(angle))
-        rate, difference = 2 * math.pi / period, self._difference(column)
+        rate, difference = 2 * math.pi / period, self.difference(column)
         phase = difference.scaled(rate) if self.moving else rate.scaled(difference)
         return chain(lambda _: rule(angle), phase)
 
@@ -185,7 +185,7 @@ class Pairs:
             Jet.variable(right, key, self.order) if self.moving == "both" else right,
         )
 
-    def _difference(self, column: int) -> Any:
+    def difference(self, column: int) -> Any:
         left, right = self._coordinates(column)
         return left - right
 

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gp._forward import term
+from gp._forward import term, value_of
+from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Angle, Pairs
+from gp.kernels.transition import Transition
 
 
 def _sine_squared(angle: Angle) -> Iterator[Any]:
@@ -154,3 +156,11 @@ class CosineKernel(ParametricKernel):
     def _covariance(self, pairs: Pairs, h: Any, period: Any) -> Any:
         cosines = (pairs.wave(k, period, _cosine) for k in range(pairs.n_columns))
         return h**2 * reduce(operator.mul, cosines)
+
+    def _state_space(self, lags: Array, h: Any, period: Any) -> Transition:
+        # A rotation. Whole turns come off its value exactly, but still count in its derivatives.
+        length = value_of(period)
+        angle = lags * (2 * math.pi / period)
+        angle = angle - value_of(angle) + np.fmod(lags, length) * (2 * math.pi / length)
+        functions = [np.cos(angle), np.sin(angle)]
+        return Transition.of([h, 0.0], functions, [[1, 2], [-2, 1]])

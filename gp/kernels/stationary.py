@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from gp._forward import chain, term
 from gp._forward.rules import exp
+from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs, PerColumn
+from gp.kernels.transition import Transition
 
 
 class StationaryKernel(ParametricKernel):
@@ -173,6 +175,22 @@ class MaternKernel(StationaryKernel):
         if pairs.moving and self._nu == 0.5:
             raise ValueError("MaternKernel with nu=0.5 has no slope: its functions are too rough")
         return h**2 * chain(_MATERN_PROFILES[self._nu], pairs.squared_distance(w, 2 * self._nu))
+
+    def _state_space(self, lags: Array, h: Any, w: Any) -> Transition:
+        # The state expands the filter zᵖexp(−z) in Laguerre functions, which are orthonormal. A is
+        # then lower triangular, with a Laguerre polynomial times exp(−z) on each diagonal.
+        p = int(self._nu)
+        z = lags * (-math.sqrt(2 * self._nu) / w)
+        functions = [chain(exp, z)]
+        if p > 0:
+            functions.append(2 * z * functions[0])
+        if p > 1:
+            functions.append((1 + z) * functions[1])
+        if p > 2:
+            functions.append((1 + z * (2 + z * (2 / 3))) * functions[1])
+        weights = [(-1) ** j * math.comb(p, j) / math.comb(2 * p, p) ** 0.5 for j in range(p + 1)]
+        pattern = [[max(i - j + 1, 0) for j in range(p + 1)] for i in range(p + 1)]
+        return Transition.of([h * weight for weight in weights], functions, pattern)
 
 
 # Each profile yields its value and two derivatives in z², since differentiating through the

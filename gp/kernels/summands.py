@@ -68,7 +68,7 @@ def keeping(root: Kernel, kept: set[int]) -> Kernel | None:
     if not any(parts):
         return None
     pruned = object.__new__(type(root))
-    vars(pruned).update(vars(root), _parts=tuple(filter(None, parts)))
+    vars(pruned).update(vars(root), _parts=tuple(filter(None, parts)), _kept=parts)
     return pruned
 
 

@@ -15,6 +15,7 @@ from gp._forward.partials import ONE, scaled
 from gp._inputs import Array, Layout
 from gp.kernels.columns import Inputs
 from gp.kernels.pairs import Pairs, Sweep
+from gp.kernels.transition import Transition
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel
@@ -48,6 +49,10 @@ class KernelTiles:
     def of(self, kernel: "Kernel") -> "KernelTiles":
         """Another kernel, on the same inputs."""
         return KernelTiles(kernel, self.layout, self.backend)
+
+    def transition(self, lags: Array, order: int) -> Transition:
+        """The kernel's state-space form; see `gp.kernels.transition`."""
+        return self.kernel._transition(lags, order, self._offsets)
 
     def on_cpu(self) -> "KernelTiles":
         return self if self.backend is CPU else KernelTiles(self.kernel, self.layout)

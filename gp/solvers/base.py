@@ -1,12 +1,18 @@
 """What a model needs of a solver."""
 
+import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
+from gp._cache import lazy
 from gp._inputs import Array, Rows
 from gp.kernels.tiles import KernelTiles
+from gp.solvers.triangular import norm_estimate
+
+EPS = float(np.finfo(float).eps)
 
 
 class Solver(ABC):
@@ -20,18 +26,75 @@ class Solver(ABC):
     Nothing but `singular`, `diagnosis` and `independent` may be used when C is singular.
     """
 
+    _variances: Array  # the diagonal of C, or its one value
+
     def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
         self.tiles, self.x, self.s, self.yerr = tiles, x, s, yerr
         self.noise: Any = s * s if yerr is None else s * s + yerr * yerr
 
-    @property
-    @abstractmethod
+    @lazy
     def singular(self) -> bool:
         """Whether C is singular to working precision."""
+        n = len(self.x)
+        if not self._factorises():
+            return True
+        if (self.noise > self._ample_noise() * self._variances).all():
+            return False
+        # The factorisation often succeeds on a singular matrix, with a meaningless result.
+        if not (self._squared_pivots() > n * EPS * self._variances).all():
+            return True
+        scale = np.sqrt(np.broadcast_to(self._variances, n))[:, None]
+        inverse_norm = norm_estimate(lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n)
+        return n * inverse_norm * EPS > 1 and self._scaled_norm(scale) * inverse_norm * EPS > 1
+
+    def _ample_noise(self) -> float:
+        """The share of C's diagonal above which noise rules singularity out."""
+        # With a unit diagonal, ‖C‖₁ ≤ n and ‖C⁻¹‖₁ ≤ √n / noise.
+        return float(len(self.x) ** 1.5 * EPS)
 
     @abstractmethod
+    def _factorises(self) -> bool:
+        """False if the factorisation breaks down. After this, `_variances` is known."""
+
+    @abstractmethod
+    def _squared_pivots(self) -> Array:
+        """Lᵢᵢ², for each row."""
+
+    @abstractmethod
+    def _scaled_norm(self, scale: Array) -> float:
+        """The 1-norm of C, with rows and columns divided by the column ``scale``."""
+
+    def _require_finite(self, by_row: Array) -> None:
+        if (bad := ~np.isfinite(by_row)).any():
+            raise LinAlgError(
+                f"the kernel is NaN or infinite at row {bad.argmax()} of x: {self.tiles.kernel!r}"
+            )
+
     def diagnosis(self) -> str:
         """Why C is singular, and what would mend it."""
+        n, peak = len(self.x), float(abs(self._variances).max()) or 1.0
+        s = float(f"{2 * math.sqrt(self._ample_noise() * peak):.0e}")
+        if type(self)(self.tiles, self.x, s, self.yerr).singular:
+            return (
+                "The covariance matrix is not positive definite, even with some noise: the kernel "
+                "is not a covariance function on these points. gp.kernels.check_kernel tests one."
+            )
+        _, first, group = np.unique(self.x, axis=0, return_index=True, return_inverse=True)
+        original = first[group.ravel()]
+        cause = "some points follow from the others under this kernel (too close for its scale)"
+        if (repeats := np.flatnonzero(original != np.arange(n))).size:
+            cause = f"rows {original[repeats[0]]} and {repeats[0]} of x are the same point"
+        return (
+            f"The covariance matrix is numerically singular: {cause}, and s = {self.s:g} is too "
+            f"little noise to tell them apart. s = {s:g} or more would do."
+        )
+
+    def _regular_on(self, rows: Rows) -> Self:
+        """A solver for rows that are known to be independent."""
+        yerr = None if self.yerr is None else self.yerr[rows]
+        solver = type(self)(self.tiles, self.x[rows], self.s, yerr)
+        vars(solver)["singular"] = False
+        return solver
 
     @abstractmethod
     def independent(self) -> tuple[Rows, "Solver"]:

@@ -1,15 +1,25 @@
 """Which solver a model gets."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+
+import numpy as np
 
 from gp._inputs import Array, Layout
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles
+from gp.kernels.transition import NoStateSpace
 from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver
 
-SOLVERS = ("auto", "dense")
+SOLVERS = ("auto", "dense", "statespace")
 DEVICES = ("cpu",)
+
+# Up to these sizes, the dense solver is done before Numba would have compiled: for a few
+# evaluations, and for a search through many.
+_SMALL_JOB, _SMALL_SEARCH = 4000, 1500
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,41 @@ class Choice:
             if (value := getattr(self, name)) not in allowed:
                 raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
 
+    def check(self, kernel: Kernel, layout: Layout | None) -> None:
+        """Raise unless this solver can take the kernel, and the inputs if they are known."""
+        if self.solver == "statespace":
+            if find_spec("numba") is None:
+                raise ImportError('solver="statespace" needs Numba: pip install numba')
+            _state_size(kernel, layout)
+
+    def settled(self, kernel: Kernel, layout: Layout, n: int, searching: bool) -> "Choice":
+        """The same, with "auto" decided."""
+        if self.solver != "auto":
+            return self
+        pays = False
+        if self.device == "cpu" and n > (_SMALL_SEARCH if searching else _SMALL_JOB):
+            with suppress(NoStateSpace):
+                # A filter step takes about as long as 100 D³ of LAPACK's n³ operations.
+                pays = 100 * _state_size(kernel, layout) ** 3 < n * n and bool(find_spec("numba"))
+        return _settled("statespace" if pays else "dense", self.device)
+
     def build(
         self, kernel: Kernel, layout: Layout, x: Array, s: float, yerr: Array | None
     ) -> Solver:
+        if self.solver == "statespace":
+            self.check(kernel, layout)
+            from gp.solvers.statespace import StateSpaceSolver
+
+            return StateSpaceSolver(KernelTiles(kernel, layout), x, s, yerr)
         return DenseSolver(KernelTiles(kernel, layout), x, s, yerr)
+
+
+_settled = cache(Choice)
+
+
+def _state_size(kernel: Kernel, layout: Layout | None) -> int:
+    if layout is not None and layout.n_columns > 1:
+        raise NoStateSpace(
+            f"the state-space solver takes one input column, but x has {layout.n_columns}"
+        )
+    return len(kernel._transition(np.zeros(1), 0, {}).h)

@@ -4,17 +4,18 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.linalg import LinAlgError
 
 from gp._cache import lazy
 from gp._forward import as_jet
 from gp._inputs import Array, Rows
 from gp.kernels.tiles import Application, Contraction, KernelTiles, Tile
 from gp.solvers import triangular
-from gp.solvers.base import Solver
+from gp.solvers.base import EPS, Solver
 
-EPS = float(np.finfo(float).eps)
-FEWER_POINTS = "Use fewer points (thin or bin the data), or a machine with more memory."
+_ALTERNATIVES = (
+    'For one input column and Matérn, SHO, cosine or constant kernels, solver="statespace" is '
+    "exact in linear time and memory. For any other model, gp.SparseGP approximates it."
+)
 
 
 class DenseSolver(Solver):
@@ -43,7 +44,7 @@ class DenseSolver(Solver):
 
     def _require(self, matrices: int, job: str) -> None:
         n = len(self.x)
-        self.backend.require(matrices * n * n, f"{job} at n = {n:,}", FEWER_POINTS)
+        self.backend.require(matrices * n * n, f"{job} at n = {n:,}", _ALTERNATIVES)
 
     def _lower(self) -> Any:
         """The lower triangle of C, column-major."""
@@ -82,67 +83,27 @@ class DenseSolver(Solver):
     def _solve(self, V: Array) -> Any:
         return self._triangular_solve(self._triangular_solve(self.backend.put(V)), True)
 
-    @property
-    def singular(self) -> bool:
-        return self._singular
-
-    @lazy
-    def _singular(self) -> bool:
-        n = len(self.x)
+    def _factorises(self) -> bool:
         if self._factor is None:
-            self._check_finite()
-            return True
-        # With a unit diagonal, ‖C‖₁ ≤ n and ‖C⁻¹‖₁ ≤ √n / noise.
-        if (self.noise > n**1.5 * EPS * self._variances).all():
-            return False
-        # The factorisation often succeeds on a singular matrix, with a meaningless result.
-        if (self._pivots**2 <= n * EPS * self._variances).any():
-            return True
-        scale = np.sqrt(self._variances)[:, None]
-        inverse_norm = triangular.norm_estimate(
-            lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n
-        )
-        if n * inverse_norm * EPS <= 1:
-            return False
-        sums = Application(self.tiles, n, self.backend.put(1 / scale), order=0, symmetric=True)
+            ones = self.backend.put(np.ones((len(self.x), 1)))
+            self._require_finite(self.backend.get(self.tiles.apply(self._x, None, ones))[:, 0])
+        return self._factor is not None
+
+    def _squared_pivots(self) -> Array:
+        return self._pivots**2
+
+    def _scaled_norm(self, scale: Array) -> float:
+        sums = Application(self.tiles, len(scale), self.backend.put(1 / scale), 0, symmetric=True)
         self.tiles.sweep(self._x, None, 0, lambda jet, tile: sums(as_jet(abs(jet.value)), tile))
-        norm = (self.backend.get(sums.result()) / scale)[:, 0] + self.noise / self._variances
-        return bool(norm.max() * inverse_norm * EPS > 1)
-
-    def _check_finite(self) -> None:
-        sums = self.backend.get(
-            self.tiles.apply(self._x, None, self.backend.put(np.ones((len(self.x), 1))))
-        )
-        if (bad := ~np.isfinite(sums[:, 0])).any():
-            raise LinAlgError(
-                f"the kernel is NaN or infinite at row {bad.argmax()} of x: {self.tiles.kernel!r}"
-            )
-
-    def diagnosis(self) -> str:
-        n, peak = len(self.x), float(abs(self._variances).max()) or 1.0
-        s = float(f"{2 * math.sqrt(n**1.5 * EPS * peak):.0e}")
-        if DenseSolver(self.tiles, self.x, s, self.yerr).singular:
-            return (
-                "The covariance matrix is not positive definite, even with some noise: the kernel "
-                "is not a covariance function on these points. gp.kernels.check_kernel tests one."
-            )
-        _, first, group = np.unique(self.x, axis=0, return_index=True, return_inverse=True)
-        original = first[group.ravel()]
-        cause = "some points follow from the others under this kernel (too close for its scale)"
-        if (repeats := np.flatnonzero(original != np.arange(n))).size:
-            cause = f"rows {original[repeats[0]]} and {repeats[0]} of x are the same point"
-        return (
-            f"The covariance matrix is numerically singular: {cause}, and s = {self.s:g} is too "
-            f"little noise to tell them apart. s = {s:g} or more would do."
-        )
+        norms = (self.backend.get(sums.result()) / scale)[:, 0] + self.noise / self._variances
+        return float(norms.max())
 
     def independent(self) -> tuple[Rows, Solver]:
         deviations = self.backend.put(np.sqrt(abs(self._variances)))
         order, L = triangular.pivoted_factor(self._lower(), deviations, 16 * EPS, self.backend)
         rows: Any = self.backend.get(order[: L.shape[1]])
-        yerr = None if self.yerr is None else self.yerr[rows]
-        solver = DenseSolver(self.tiles, self.x[rows], self.s, yerr)
-        vars(solver).update(_factor=L[: len(rows)].T.copy().T, _singular=False)
+        solver = self._regular_on(rows)
+        vars(solver)["_factor"] = L[: len(rows)].T.copy().T
         return rows, solver
 
     def whiten(self, V: Array) -> Array:

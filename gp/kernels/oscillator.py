@@ -1,0 +1,100 @@
+"""The kernel of a damped oscillator that is driven by noise."""
+
+import math
+import operator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from gp._forward import chain, value_of
+from gp._forward.rules import exp
+from gp._inputs import Array
+from gp._names import Role
+from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
+from gp.kernels.pairs import Pairs
+from gp.kernels.transition import Transition
+
+# Within this of critical damping, in Ω², the closed forms' derivatives cancel and a series is used.
+_NEARLY_CRITICAL = 4e-3
+_SERIES_TERMS = 14
+_FADED = 800.0  # a time by which exp(−t) has underflowed
+
+
+class SHOKernel(ParametricKernel):
+    r"""A damped harmonic oscillator driven by white noise: a quasi-periodic signal.
+
+    .. math:: k(x, x') = h^2 e^{-\eta t} \left(\cos \Omega t + \frac{\eta}{\Omega} \sin \Omega t
+              \right), \qquad t = \frac{2\pi |x - x'|}{\mathrm{period}},
+              \quad \eta = \frac{1}{2q}, \quad \Omega^2 = 1 - \eta^2
+
+    It is smooth through :math:`q = 1/2`, where it is a Matérn-3/2 kernel, and below which it no
+    longer oscillates. On several columns it is the product over them.
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    period : float, default 1
+        The period without damping, in the units of x.
+    q : float, default 1
+        The quality factor. An oscillation keeps its phase for about :math:`q / \pi` periods.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> SHOKernel(period=2, q=10)([0], [0, 1, 2]).round(3)
+    array([[ 1.   , -0.854,  0.73 ]])
+    """
+
+    h = Parameter(AMPLITUDE)
+    period = Parameter(Role("period"))
+    q = Parameter(Role("shape"))
+
+    def __init__(
+        self,
+        h: float = 1.0,
+        period: float = 1.0,
+        q: float = 1.0,
+        *,
+        name: str | None = None,
+        columns: Any = None,
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        self.h, self.period, self.q = h, period, q
+
+    def _covariance(self, pairs: Pairs, h: Any, period: Any, q: Any) -> Any:
+        distances = (abs(pairs.difference(k)) for k in range(pairs.n_columns))
+        return h**2 * reduce(operator.mul, (_motion(each, period, q)[0] for each in distances))
+
+    def _state_space(self, lags: Array, h: Any, period: Any, q: Any) -> Transition:
+        # The state is the position and the velocity.
+        position, coupling = _motion(lags, period, q)
+        return Transition.of(
+            [h, 0.0], [position, coupling, position - coupling / q], [[1, 2], [-2, 3]]
+        )
+
+
+def _motion(distance: Any, period: Any, q: Any) -> tuple[Any, Any]:
+    """The correlation, and exp(−ηt) sin(Ωt) / Ω."""
+    t, eta = distance * (2 * math.pi / period), 0.5 / q
+    square = (1 - eta) * (1 + eta)
+    if value_of(square) < -_NEARLY_CRITICAL:
+        # Two decays, whose rates multiply to 1. Apart, cosh and exp(−ηt) would overflow.
+        kappa = np.sqrt(-square)
+        slow, fast = chain(exp, t * (-1 / (eta + kappa))), chain(exp, t * -(eta + kappa))
+        sine = (slow - fast) * (0.5 / kappa)
+        return slow + sine / (eta + kappa), sine
+    decay = chain(exp, t * -eta)
+    if value_of(square) > _NEARLY_CRITICAL:
+        omega = np.sqrt(square)
+        cosine, sine = np.cos(omega * t), np.sin(omega * t) / omega
+    else:
+        t = np.minimum(t, _FADED)
+        z = square * t * t
+        cosine = sine = 1.0
+        for k in range(2 * _SERIES_TERMS, 0, -2):
+            cosine, sine = 1 - z * cosine / (k * (k - 1)), 1 - z * sine / (k * (k + 1))
+        sine = t * sine
+    return decay * (cosine + eta * sine), decay * sine

@@ -1,0 +1,5 @@
+"""The solver for time series: a Kalman filter, in O(n). Importing this package loads Numba."""
+
+from gp.solvers.statespace.solver import StateSpaceSolver
+
+__all__ = ["StateSpaceSolver"]

@@ -1,0 +1,168 @@
+"""A kernel's process along a timeline: the compiled loops, driven a chunk at a time.
+
+Chunks keep the transitions and their derivatives in cache, and the memory at a few numbers per
+point. All rows here are in order of time.
+
+A derivative of any loop in parameter i comes from the same loop by a complex step: with iε times
+their derivatives added to the inputs, the result's imaginary part is ε times its own, exactly.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gp._forward import Products, as_jet, value_of
+from gp._inputs import Array
+from gp.kernels.tiles import KernelTiles
+from gp.kernels.transition import Transition
+from gp.solvers.statespace import recursions
+from gp.solvers.triangular import blocks
+
+_MOST_UNROLLED = 6  # entries of the state; each smaller size has its own compiled code
+_CHUNK_ENTRIES = 2**19
+
+
+class Step(NamedTuple):
+    """A complex step of size ε in one parameter, which moves the noise variance at this rate."""
+
+    key: int
+    size: float
+    noise_rate: float = 0.0
+
+
+class Filtered(NamedTuple):
+    white: Array
+    pivots: Array
+    log_det: float
+    checkpoints: list[tuple[Any, Any]]  # the filter's state at the start of each chunk
+
+
+class Smoothed(NamedTuple):
+    solved: Array  # C⁻¹Z
+    d_noise: Array  # the derivative of f(Z) in each point's noise variance; see `backward`
+    gradient: Array  # in the kernel's parameters
+    curvature: Array  # the part of their Hessian that comes from the transitions' own
+
+
+class Process:
+    def __init__(self, tiles: KernelTiles, lags: Array) -> None:
+        self.tiles, self.lags = tiles, lags
+        self.h = np.array(tiles.transition(lags[:1], 0).h)
+
+    def _chunks(self, k: int) -> list[slice]:
+        D = len(self.h)
+        return blocks(len(self.lags), min(max(_CHUNK_ENTRIES // (D * (D + k)), 64), 2**15))
+
+    def _stepped(self, transition: Transition, count: int, step: Step | None) -> tuple[Any, Any]:
+        """h and the form of A, as the loops take them."""
+        dtype, products = complex if step else float, Products()
+        h, functions = (
+            np.empty(len(self.h), dtype),
+            np.empty((len(transition.functions), count), dtype),
+        )
+        for array, items in (h, transition.h), (functions, transition.functions):
+            for i, item in enumerate(items):
+                array[i] = value_of(item)
+                if step and (partial := as_jet(item).first.get(step.key)):
+                    array.imag[i] = step.size * products.evaluate(partial)
+        form = functions, transition.which, transition.signs
+        return tuple(h) if len(h) <= _MOST_UNROLLED else h, form
+
+    def _inputs(
+        self, chunk: slice, noise: Any, Z: Array, order: int, step: Step | None
+    ) -> tuple[Transition, tuple[Any, Any, Any, Any]]:
+        count, dtype = chunk.stop - chunk.start, complex if step else float
+        transition = self.tiles.transition(self.lags[chunk], order)
+        variances = np.full(count, noise[chunk] if np.ndim(noise) else noise, dtype)
+        if step:
+            variances.imag = step.size * step.noise_rate
+        columns = np.array(Z[chunk], dtype, order="C")
+        return transition, (*self._stepped(transition, count, step), variances, columns)
+
+    def _tape(self, count: int, k: int, dtype: type) -> tuple[Any, Any]:
+        D = len(self.h)
+        return np.empty((count, 2, D, D), dtype), np.empty((count, 1 + k, D + 1), dtype)
+
+    def _state(self, k: int, dtype: type) -> tuple[Any, Any]:
+        return np.zeros((len(self.h),) * 2, dtype), np.zeros((k, len(self.h)), dtype)
+
+    def filter(
+        self, noise: Any, Z: Array, floor: float = 0.0, step: Step | None = None
+    ) -> Filtered:
+        k, dtype = Z.shape[1], complex if step else float
+        (G, m), tape = self._state(k, dtype), self._tape(0, k, dtype)
+        white, pivots = np.empty(Z.shape), np.empty(len(Z), dtype)
+        log_det, checkpoints = 0.0, []
+        for chunk in self._chunks(k):
+            checkpoints.append((G.copy(), m.copy()))
+            _, inputs = self._inputs(chunk, noise, Z, 1 if step else 0, step)
+            log_det += recursions.forward(*inputs, floor, G, m, pivots[chunk], tape)
+            white[chunk] = inputs[-1].real
+        return Filtered(white, pivots.real, log_det, checkpoints)
+
+    def smooth(
+        self,
+        noise: Any,
+        Z: Array,
+        order: int = 0,
+        *,
+        step: Step | None = None,
+        probe: Array | None = None,
+        checkpoints: list[tuple[Any, Any]] | None = None,
+    ) -> Smoothed:
+        """The pass back in time. Each chunk is filtered again, so that none has to be kept."""
+        k, p, dtype = Z.shape[1], self.tiles.n_params, complex if step else float
+        chunks = self._chunks(k)
+        checkpoints = checkpoints or self.filter(noise, Z, step=step).checkpoints
+        (dG, dm), tape = (
+            self._state(k, dtype),
+            self._tape(chunks[0].stop if chunks else 0, k, dtype),
+        )
+        result = Smoothed(
+            np.empty(Z.shape, dtype), np.empty(len(Z), dtype), np.zeros(p, dtype), np.zeros((p, p))
+        )
+        probe = self.h if probe is None else probe
+        for chunk, (G, m) in zip(chunks[::-1], checkpoints[::-1], strict=True):
+            transition, inputs = self._inputs(chunk, noise, Z, order, step)
+            h, form = inputs[:2]
+            recursions.forward(*inputs, 0.0, G.copy(), m.copy(), result.d_noise[chunk], tape)
+            d_h, d_functions = np.zeros(len(h), dtype), np.zeros_like(form[0])
+            outputs = d_h, d_functions, result.d_noise[chunk], result.solved[chunk]
+            recursions.backward(h, form, tape, probe, dG, dm, outputs)
+            pairs = zip([*transition.h, *transition.functions], [*d_h, *d_functions], strict=True)
+            for item, weights in pairs if order else ():
+                products, jet = Products(), as_jet(item)
+                # Only the step's part matters: the real one is the gradient, which is known.
+                for key, total in products.contract(
+                    weights.imag if step else weights, jet.first
+                ).items():
+                    result.gradient[key] += 1j * total if step else total
+                for (i, j), total in products.contract(weights, jet.partials(2)).items():
+                    result.curvature[i, j] = result.curvature[j, i] = result.curvature[i, j] + total
+        return result
+
+    def multiply(self, V: Array, steps: Sequence[Step] | None = None) -> Array:
+        """KV, (1, n, k); or its derivative along each step."""
+        dtype, each = (float, [None]) if steps is None else (complex, list(steps))
+        out = np.zeros((len(each), *V.shape))
+        for upper in (False, True):
+            states = np.zeros((len(each), V.shape[1], len(self.h)), dtype)
+            for chunk in self._chunks(V.shape[1])[:: -1 if upper else 1]:
+                transition = self.tiles.transition(self.lags[chunk], 0 if steps is None else 1)
+                columns = np.array(V[chunk], order="C")
+                for i, step in enumerate(each):
+                    part = np.zeros(columns.shape, dtype)
+                    h, form = self._stepped(transition, len(columns), step)
+                    recursions.multiply(h, form, columns, upper, states[i], part)
+                    out[i, chunk] += part.imag / step.size if step else part
+        return out
+
+    def paths(self, k: int, rng: np.random.Generator) -> Iterator[tuple[slice, Array]]:
+        """k draws of the state from the prior, as (rows, k, D) for a chunk at a time."""
+        state = rng.standard_normal((k, len(self.h)))
+        for chunk in self._chunks(k):
+            path = rng.standard_normal((chunk.stop - chunk.start, *state.shape))
+            _, form = self._stepped(self.tiles.transition(self.lags[chunk], 0), len(path), None)
+            recursions.simulate(form, path, state)
+            yield chunk, path

@@ -1,0 +1,247 @@
+"""The compiled loops over a chunk of time, each for real or complex numbers.
+
+The state has D entries and covariance I; see `gp.kernels.transition`. Given as a tuple, ``h``
+makes D a constant of the compiled code, which unrolls the small loops. State arguments are updated
+in place, so that the next chunk carries on from them.
+
+The filter tracks G, the part of the state's covariance that the data so far explain. That needs
+no process noise, and makes it the Cholesky factorisation of C, row by row.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_jit = cast(Callable[..., Callable[[F], F]], numba.njit)
+_compiled = _jit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_inlined = _jit(inline="always")
+
+
+@_inlined
+def _assemble(A: Any, D: int, form: Any, t: int) -> None:
+    functions, which, signs = form
+    for i in range(D):
+        for j in range(D):
+            A[i, j] = signs[i, j] * functions[which[i, j], t]
+
+
+@_compiled
+def forward(
+    h: Any, form: Any, noise: Any, Z: Any, floor: float, G: Any, m: Any, pivots: Any, tape: Any
+) -> float:
+    """Filter the columns of Z, whitening them in place. Returns the log determinant.
+
+    A point whose noise is infinite, or whose pivot is not above ``floor``, counts as unobserved.
+    Unless ``tape`` is empty, it records what `backward` needs.
+    """
+    D, k = len(h), Z.shape[1]
+    A, AG = np.empty((D, D), G.dtype), np.empty((D, D), G.dtype)
+    v, moved = np.empty(D, G.dtype), np.empty(D, G.dtype)
+    matrices, vectors = tape
+    recording, zero = len(matrices) > 0, h[0] * 0
+    log_det, product = 0.0, 1.0
+    for t in range(len(Z)):
+        _assemble(A, D, form, t)
+        for i in range(D):
+            for j in range(D):
+                total = A[i, 0] * G[0, j]
+                for c in range(1, D):
+                    total += A[i, c] * G[c, j]
+                AG[i, j] = total
+        for i in range(D):
+            for j in range(D):
+                if j <= i:
+                    total = AG[i, 0] * A[j, 0]
+                    for c in range(1, D):
+                        total += AG[i, c] * A[j, c]
+                    G[i, j] = G[j, i] = total
+        variance = zero
+        for i in range(D):
+            total = h[i]
+            for j in range(D):
+                total -= G[i, j] * h[j]
+            v[i] = total
+            variance += h[i] * total
+        pivots[t] = pivot = variance + noise[t]
+        observed = floor < pivot.real < math.inf
+        precision = 1 / pivot if observed else zero
+        if recording:
+            for i in range(D):
+                vectors[t, 0, i] = v[i]
+                for j in range(D):
+                    matrices[t, 0, i, j], matrices[t, 1, i, j] = AG[i, j], G[i, j]
+            vectors[t, 0, D] = precision
+        for i in range(D):
+            for j in range(D):
+                G[i, j] += v[i] * v[j] * precision
+        scale = math.sqrt(precision.real)
+        for c in range(k):
+            error = Z[t, c]
+            for i in range(D):
+                total = A[i, 0] * m[c, 0]
+                for j in range(1, D):
+                    total += A[i, j] * m[c, j]
+                moved[i] = total
+                error -= h[i] * total
+            if recording:
+                for i in range(D):
+                    vectors[t, 1 + c, i] = m[c, i]
+                vectors[t, 1 + c, D] = error
+            for i in range(D):
+                m[c, i] = moved[i] + v[i] * (precision * error)
+            Z[t, c] = error * scale
+        if observed:  # a logarithm at every step would cost as much as all the rest
+            product *= pivot.real
+            if not 1e-50 < product < 1e50:
+                log_det, product = log_det + math.log(product), 1.0
+    return log_det + math.log(product)
+
+
+@_compiled
+def backward(h: Any, form: Any, tape: Any, probe: Any, dG: Any, dm: Any, outputs: Any) -> None:
+    """Reverse `forward`, for the derivatives of f(Z) = −½ (log|C| + tr ZᵀC⁻¹Z).
+
+    The outputs are those in h (added to), in the functions of A (added to) and in each point's
+    noise, and C⁻¹Z. At an unobserved point, and if Z has no columns, the one in the noise is
+    replaced by the posterior variance of probeᵀ·state.
+    """
+    matrices, vectors = tape
+    d_h, d_functions, d_noise, solved = outputs
+    _, which, signs = form
+    D, k = len(h), len(dm)
+    A, dGA, dA = np.empty((D, D), dG.dtype), np.empty((D, D), dG.dtype), np.empty((D, D), dG.dtype)
+    v, dv, moved = np.empty(D, dG.dtype), np.empty(D, dG.dtype), np.empty(D, dG.dtype)
+    zero = h[0] * 0
+    for t in range(len(d_noise) - 1, -1, -1):
+        _assemble(A, D, form, t)
+        precision = vectors[t, 0, D]
+        variance = zero
+        for i in range(D):
+            v[i] = vectors[t, 0, i]
+            if precision == 0:
+                v[i] = probe[i]
+                for j in range(D):
+                    v[i] -= matrices[t, 1, i, j] * probe[j]
+                variance += probe[i] * v[i]
+        quadratic = zero
+        for i in range(D):
+            total = zero
+            for j in range(D):
+                total += dG[i, j] * v[j]
+                dA[i, j] = 0
+            dv[i] = 2 * precision * total
+            quadratic += v[i] * total
+        d_pivot = -precision * (0.5 + precision * quadratic)
+        for c in range(k):
+            weighted, pull = precision * vectors[t, 1 + c, D], zero
+            for i in range(D):
+                pull += precision * v[i] * dm[c, i]
+                dv[i] += weighted * dm[c, i]
+            solved[t, c] = weight = weighted - pull
+            d_pivot += weighted * (0.5 * weighted - pull)
+            for i in range(D):
+                moved[i] = dm[c, i] + weight * h[i]
+            for j in range(D):
+                total, before = zero, vectors[t, 1 + c, j]
+                for i in range(D):
+                    total += A[i, j] * moved[i]
+                    dA[i, j] += moved[i] * before
+                    d_h[i] += weight * A[i, j] * before
+                dm[c, j] = total
+        d_noise[t] = variance - 2 * quadratic if precision == 0 else d_pivot
+        for i in range(D):
+            dv[i] += d_pivot * h[i]
+        for i in range(D):
+            total = d_pivot * v[i] + dv[i]
+            for j in range(D):
+                total -= matrices[t, 1, i, j] * dv[j]
+                dG[i, j] -= 0.5 * (dv[i] * h[j] + h[i] * dv[j])
+            d_h[i] += total
+        for i in range(D):
+            for j in range(D):
+                total = zero
+                for c in range(D):
+                    total += dG[i, c] * A[c, j]
+                dGA[i, j] = total
+                if signs[i, j]:
+                    total = dA[i, j]
+                    for c in range(D):
+                        total += 2 * dG[i, c] * matrices[t, 0, c, j]
+                    d_functions[which[i, j], t] += signs[i, j] * total
+        for i in range(D):
+            for j in range(D):
+                if j <= i:
+                    total = zero
+                    for c in range(D):
+                        total += A[c, i] * dGA[c, j]
+                    dG[i, j] = dG[j, i] = total
+
+
+@_compiled
+def multiply(h: Any, form: Any, V: Any, upper: bool, state: Any, out: Any) -> None:
+    """Add to ``out`` the lower triangle of K times V or, going back in time, the strict upper."""
+    D, n = len(h), len(V)
+    A, moved = np.empty((D, D), state.dtype), np.empty(D, state.dtype)
+    for step in range(n):
+        t = n - 1 - step if upper else step
+        _assemble(A, D, form, t)
+        for c in range(V.shape[1]):
+            if upper:
+                for i in range(D):
+                    out[t, c] += h[i] * state[c, i]
+                for i in range(D):
+                    state[c, i] += h[i] * V[t, c]
+            for i in range(D):
+                total = h[0] * 0
+                for j in range(D):
+                    total += (A[j, i] if upper else A[i, j]) * state[c, j]
+                moved[i] = total
+            for i in range(D):
+                state[c, i] = moved[i]
+                if not upper:
+                    state[c, i] += h[i] * V[t, c]
+                    out[t, c] += h[i] * state[c, i]
+
+
+@_compiled
+def simulate(form: Any, path: Any, state: Any) -> None:
+    """Turn standard normal numbers, (n, k, D), into k paths of the state, in place."""
+    n, k, D = path.shape
+    A, Q, root = np.empty((D, D)), np.empty((D, D)), np.empty((D, D))
+    moved = np.empty(D)
+    for t in range(n):
+        _assemble(A, D, form, t)
+        for i in range(D):
+            for j in range(D):
+                Q[i, j] = i == j
+                for c in range(D):
+                    Q[i, j] -= A[i, c] * A[j, c]
+        # Q, the covariance of the fresh noise, is singular at short lags: factorise with pivots.
+        rank = 0
+        while rank < D:
+            best = 0
+            for i in range(D):
+                if Q[i, i] > Q[best, best]:
+                    best = i
+            if Q[best, best] < 1e-15:
+                break
+            for i in range(D):
+                root[rank, i] = Q[i, best] / math.sqrt(Q[best, best])
+            for i in range(D):
+                for j in range(D):
+                    Q[i, j] -= root[rank, i] * root[rank, j]
+            rank += 1
+        for c in range(k):
+            for i in range(D):
+                moved[i] = 0
+                for j in range(D):
+                    moved[i] += A[i, j] * state[c, j]
+                for j in range(rank):
+                    moved[i] += root[j, i] * path[t, c, j]
+            for i in range(D):
+                path[t, c, i] = state[c, i] = moved[i]

@@ -1,0 +1,185 @@
+"""The solver interface on top of a `Process`."""
+
+import numpy as np
+
+from gp._backend import CPU
+from gp._cache import lazy
+from gp._inputs import Array, Rows
+from gp.kernels.base import Kernel
+from gp.kernels.tiles import KernelTiles
+from gp.solvers.base import EPS, Solver
+from gp.solvers.dense import DenseSolver
+from gp.solvers.statespace.process import Filtered, Process, Smoothed, Step
+from gp.solvers.statespace.timeline import Timeline
+from gp.solvers.triangular import blocks, mirror, norm_estimate
+
+_STEP = 1e-30  # relative; its square is far below rounding
+_MOST_PIVOTED = 2000  # points of a singular C, for the dense solver's better choice of rows
+_NEGLIGIBLE_PIVOT = 1e-13
+
+
+class StateSpaceSolver(Solver):
+    """Exact, in time and memory that are linear in the number of points."""
+
+    def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
+        super().__init__(tiles, x, s, yerr)
+        self._timeline = Timeline.of(x)
+        self._process = Process(tiles, self._timeline.lags)
+        self._noise = self.noise if yerr is None else self._timeline.sorted(self.noise)
+        self._prior_variance = float(self._process.h @ self._process.h)
+        self._variances = np.asarray(self._prior_variance + self.noise)
+        self._nothing = np.empty((len(x), 0))
+        self._last: tuple[Array | None, Filtered] | None = None
+
+    def _filter(self, V: Array) -> Filtered:
+        filtered = self._process.filter(self._noise, self._timeline.sorted(V))
+        # A model whitens y and then asks about it again, which can start from the checkpoints.
+        self._last = V if not V.flags.writeable else None, filtered._replace(white=self._nothing)
+        return filtered
+
+    @property
+    def _factor(self) -> Filtered:
+        return self._last[1] if self._last else self._filter(self._nothing)
+
+    def _smooth(self, Z: Array, order: int = 0) -> Smoothed:
+        last = self._last
+        known = last[1].checkpoints if last and last[0] is Z else None
+        return self._process.smooth(self._noise, self._timeline.sorted(Z), order, checkpoints=known)
+
+    def _factorises(self) -> bool:
+        self._require_finite(np.array([self._prior_variance]))
+        return True  # as far as is known without a pass over the data
+
+    def _ample_noise(self) -> float:
+        # The dense bound would put ordinary noise on 10⁷ points through the costly test. This one
+        # still keeps the condition number in the 2-norm, at most n / noise, well below 1/eps.
+        return min(super()._ample_noise(), 100 * len(self.x) * EPS)
+
+    def _squared_pivots(self) -> Array:
+        return self._timeline.unsorted(self._factor.pivots)
+
+    def _scaled_norm(self, scale: Array) -> float:
+        def multiply(v: Array) -> Array:
+            V = v[:, None] / scale
+            return np.asarray((self._multiply(V)[0] + np.reshape(self.noise, (-1, 1)) * V) / scale)[
+                :, 0
+            ]
+
+        return norm_estimate(multiply, len(self.x))
+
+    def independent(self) -> tuple[Rows, Solver]:
+        if len(self.x) <= _MOST_PIVOTED:
+            rows, _ = DenseSolver(self.tiles, self.x, self.s, self.yerr).independent()
+        else:
+            floor = _NEGLIGIBLE_PIVOT * self._prior_variance
+            pivots = self._process.filter(self._noise, self._nothing, floor).pivots
+            rows = np.flatnonzero(self._timeline.unsorted(pivots) > floor)
+        return rows, self._regular_on(rows)
+
+    def whiten(self, V: Array) -> Array:
+        return self._filter(V).white
+
+    def solve(self, V: Array) -> Array:
+        return self._timeline.unsorted(self._smooth(V).solved)
+
+    def log_det(self) -> float:
+        return self._factor.log_det
+
+    def inverse_diagonal(self) -> Array:
+        return -2 * self._timeline.unsorted(self._smooth(self._nothing).d_noise)
+
+    def gradient(self, Z: Array) -> Array:
+        return self._gradient(self._smooth(Z, 1))
+
+    def _gradient(self, smoothed: Smoothed) -> Array:
+        return np.append(smoothed.gradient, 2 * self.s * smoothed.d_noise.sum())
+
+    def products(self, Z: Array) -> Array:
+        return self._products(self.solve(Z))
+
+    def gradient_and_products(self, Z: Array) -> tuple[Array, Array]:
+        smoothed = self._smooth(Z, 1)
+        return self._gradient(smoothed), self._products(self._timeline.unsorted(smoothed.solved))
+
+    def _products(self, A: Array) -> Array:
+        return np.concatenate([self._multiply(A, self._steps), [2 * self.s * A]])
+
+    def _multiply(self, V: Array, steps: list[Step] | None = None) -> Array:
+        products = self._process.multiply(self._timeline.sorted(V), steps)
+        return self._timeline.unsorted(products.swapaxes(0, 1)).swapaxes(0, 1)
+
+    @lazy
+    def _steps(self) -> list[Step]:
+        return [Step(key, _STEP * value) for key, value in enumerate(self.tiles.kernel.params)]
+
+    def require_hessian(self) -> None:
+        """It takes no more memory than the gradient."""
+
+    def hessian(self, Z: Array) -> Array:
+        p, ordered = self.tiles.n_params + 1, self._timeline.sorted(Z)
+        H, plain = np.zeros((p, p)), self._smooth(Z, 2)
+        H[:-1, :-1], H[-1, -1] = plain.curvature, 2 * plain.d_noise.sum()
+        for step in [*self._steps, Step(p - 1, _STEP * (self.s or 1.0), 2 * self.s)]:
+            stepped = self._process.smooth(self._noise, ordered, 1, step=step)
+            H[step.key] += self._gradient(stepped).imag / step.size
+        return (H + H.T) / 2
+
+    def _merged(self, xo: Array) -> Timeline:
+        """The data's times and then the new ones."""
+        return Timeline(np.concatenate([self.x.ravel(), xo.ravel()]))
+
+    def cross(self, part: KernelTiles, xo: Array, V: Array, order: int = 0) -> Array:
+        timeline = self._merged(xo)
+        padded = timeline.sorted(np.concatenate([V, np.zeros((len(xo), V.shape[1]))]))
+        products = Process(part, timeline.lags).multiply(padded, self._steps if order else None)
+        wanted = np.array([timeline.unsorted(each)[len(V) :] for each in products])
+        return wanted if order else wanted[0]
+
+    def _probe(self, part: KernelTiles) -> Array:
+        """h, with zeros for the states of the summands that ``part`` leaves out."""
+
+        def included(whole: Kernel, kept: Kernel | None) -> list[bool]:
+            if kept is None or kept is whole:
+                return [kept is whole] * len(self.tiles.of(whole).transition(np.zeros(1), 0).h)
+            pairs = zip(whole._parts, kept._kept, strict=True)
+            return [flag for pair in pairs for flag in included(*pair)]
+
+        return np.asarray(self._process.h * included(self.tiles.kernel, part.kernel))
+
+    def variance(self, part: KernelTiles, xo: Array) -> Array:
+        n, timeline = len(self.x), self._merged(xo)
+        noise = np.full(n + len(xo), np.inf)
+        noise[:n] = self.noise
+        process, nothing = Process(self.tiles, timeline.lags), np.empty((len(noise), 0))
+        smoothed = process.smooth(timeline.sorted(noise), nothing, probe=self._probe(part))
+        return np.maximum(timeline.unsorted(smoothed.d_noise)[n:], 0)
+
+    def covariance(self, part: KernelTiles, xo: Array) -> Array:
+        covariance = part.fill(xo, xo)
+        for block in blocks(len(xo), self._columns_at_once(xo)):
+            covariance[:, block] -= self.cross(part, xo, self.solve(part.fill(self.x, xo[block])))
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
+        return np.asarray(mirror(covariance))
+
+    def _columns_at_once(self, xo: Array) -> int:
+        return max(4 * CPU.block_entries // (len(self.x) + len(xo) + 1), 4)
+
+    def draws(self, part: KernelTiles, xo: Array, size: int, rng: np.random.Generator) -> Array:
+        """A prior draw, less the prediction from that draw's own noisy data (Matheron's rule)."""
+        n, timeline = len(self.x), self._merged(xo)
+        process, views = (
+            Process(self.tiles, timeline.lags),
+            np.stack([self._process.h, self._probe(part)], 1),
+        )
+        draws = np.empty((size, len(xo)))
+        for block in blocks(size, self._columns_at_once(xo)):
+            k = block.stop - block.start
+            seen = np.empty((n + len(xo), k, 2))
+            for chunk, path in process.paths(k, rng):
+                seen[chunk] = np.einsum("tkd,dv->tkv", path, views)
+            seen = timeline.unsorted(seen)
+            y = seen[:n, :, 0] + np.sqrt(np.reshape(self.noise, (-1, 1))) * rng.standard_normal(
+                (n, k)
+            )
+            draws[block] = (seen[n:, :, 1] - self.cross(part, xo, self.solve(y))).T
+        return draws

@@ -1,0 +1,38 @@
+"""Points in order of time."""
+
+import weakref
+
+import numpy as np
+
+from gp._inputs import Array
+
+# Sorting costs more than filtering, so a model's timeline outlives its changes of parameters.
+_known: dict[int, "Timeline"] = {}
+
+
+class Timeline:
+    """The lags between sorted times, the first being 0, and the way there and back."""
+
+    def __init__(self, times: Array) -> None:
+        in_order = (times[1:] >= times[:-1]).all()
+        self._order = None if in_order else np.argsort(times, kind="stable")
+        times = self.sorted(times)
+        self.lags: Array = np.diff(times, prepend=times[:1])
+
+    @staticmethod
+    def of(x: Array) -> "Timeline":
+        """For inputs that never change."""
+        if id(x) not in _known:
+            _known[id(x)] = Timeline(x.ravel())
+            weakref.finalize(x, _known.pop, id(x), None)
+        return _known[id(x)]
+
+    def sorted(self, values: Array) -> Array:
+        return values if self._order is None else values.take(self._order, axis=0)
+
+    def unsorted(self, values: Array) -> Array:
+        if self._order is None:
+            return values
+        restored = np.empty_like(values)
+        restored[self._order] = values
+        return restored
