@@ -1,0 +1,108 @@
+"""Φ = U diag(s) Vᵀ, from which the posterior follows at any α and β."""
+
+import math
+
+import numpy as np
+from numpy.linalg import LinAlgError
+from scipy.linalg import lapack
+
+from gp._backend import CPU
+from gp._cache import lazy
+from gp._inputs import Array
+from gp.evidence.likelihood import Spectrum
+from gp.evidence.summary import Summary
+
+EPS = float(np.finfo(float).eps)
+
+
+class Decomposition:
+    """The r directions in which the data say something about the weights, and the rest."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        R, targets = summary.rows[:, :-1], summary.rows[:, -1:]
+        self.U, self.s, self.V = _singular_triplets(R, summary.n)
+        self.eigenvalues = self.s**2
+        along = CPU.matmul(self.U.T, targets)
+        self.z = along[:, 0]  # Uᵀt
+        self.unreached = (targets - CPU.matmul(self.U, along))[:, 0]
+
+    @lazy
+    def spectrum(self) -> Spectrum:
+        groups = np.ones((3, len(self.s) + 1))
+        groups[0, :-1], groups[1, :-1] = self.eigenvalues, self.z**2
+        groups[:, -1] = 0, self.unreached @ self.unreached, self.summary.n - len(self.s)
+        return Spectrum(*(groups if groups[2, -1] else groups[:, :-1]))
+
+    def weights(self, ratio: float) -> Array:
+        """mN, which depends on α/β alone."""
+        along = self.s * self.z / (self.eigenvalues + ratio)
+        return np.asarray(CPU.matmul(self.V, along[:, None])[:, 0])
+
+    def split(self, design: Array) -> tuple[Array, Array]:
+        """Rows of a design as coordinates along V, and what is left, where the prior rules.
+
+        The second has no columns if V spans everything.
+        """
+        along = CPU.matmul(design, self.V)
+        if len(self.s) == len(self.V):
+            return along, design[:, :0]
+        return along, design - CPU.matmul(along, self.V.T)
+
+    def root(self, design: Array, alpha: float, beta: float) -> Array:
+        """An F with FFᵀ = design SN designᵀ, so that no variance is a difference."""
+        along, left = self.split(design)
+        along /= np.sqrt(alpha + beta * self.eigenvalues)
+        return np.hstack([along, left / math.sqrt(alpha)]) if left.shape[1] else along
+
+    def coloured(self, normal: Array, alpha: float, beta: float) -> Array:
+        """Rows of M standard normal numbers, as draws with the covariance SN."""
+        along, left = self.split(normal)
+        draws: Array = CPU.matmul(along / np.sqrt(alpha + beta * self.eigenvalues), self.V.T)
+        return draws + left / math.sqrt(alpha) if left.shape[1] else draws
+
+
+def row_squares(matrix: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
+
+
+def _singular_triplets(R: Array, n: int) -> tuple[Array, Array, Array]:
+    """U, s and V, without the singular values that are only rounding errors."""
+    squares = row_squares(R.T)
+    if not squares.max() < 1e300:
+        raise ValueError("the basis has values too large to square in float64: rescale x")
+    # Columns in order of decreasing norm leave more digits in the small singular values.
+    order = np.argsort(-squares, kind="stable")[: np.count_nonzero(squares)]
+    if not len(order):
+        return np.empty((len(R), 0)), np.empty(0), np.empty((R.shape[1], 0))
+    norms, A = np.sqrt(squares[order]), R[:, order]
+    U, s, W = _svd(A, jacobi=False)
+    sizes = s[0]
+    # That method's errors are relative to the largest column. If this drowns the small columns,
+    # as with raw powers or mixed units, Jacobi's slower one keeps each column's own digits.
+    if s[-1] < 1e-5 * s[0] and norms[-1] < 1e-3 * norms[0]:
+        U, s, W = _svd(A, jacobi=True)
+        sizes = np.sqrt(row_squares(W.T * norms))
+    kept = (s > 4 * EPS * math.sqrt(n + len(order)) * sizes) & (s > 1e-100 * s[0])
+    V = np.zeros((R.shape[1], np.count_nonzero(kept)))
+    V[order] = W[:, kept]
+    return U[:, kept], s[kept], V
+
+
+def _svd(A: Array, jacobi: bool) -> tuple[Array, Array, Array]:
+    if len(A) < A.shape[1]:
+        V, s, U = _svd(A.T, jacobi)
+        return U, s, V
+    if jacobi:
+        s, U, V, scaling, _, failed = lapack.dgejsv(A, joba=2, jobr=0, jobp=0)
+        s = s * (scaling[0] / scaling[1])
+    else:
+        U, s, Vt, failed = lapack.dgesdd(A, full_matrices=False, lwork=_workspace(*A.shape))
+        V = Vt.T
+    if failed:
+        raise LinAlgError("the singular value decomposition of the design did not converge")
+    return U, s, V
+
+
+def _workspace(height: int, width: int) -> int:
+    return int(lapack.dgesdd_lwork(height, width, full_matrices=False)[0])

@@ -1,0 +1,120 @@
+"""Choosing α and β: by a scan of α/β, or by re-estimation."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gp._inputs import Array
+from gp.evidence.likelihood import SLOTS, Spectrum
+from gp.evidence.ridge import Peak, Ridge, highest
+from gp.fitting import FitResult
+from gp.fitting.constraints import Constraints
+from gp.fitting.target import Target
+
+_LIMITS = (
+    "alpha runs to infinity, where all the weights are zero and t is taken for noise",
+    "beta runs to infinity, where the basis passes through every point",
+)
+
+
+class Fit:
+    """One request to fit. None of its methods changes a model, or warns."""
+
+    def __init__(self, spectrum: Spectrum, params: Array, constraints: Constraints) -> None:
+        if not spectrum.n_rows:
+            raise ValueError("there are no data to fit")
+        self._target = Target(spectrum, params, constraints)
+        low, high = params.copy(), params.copy()
+        low[constraints.free], high[constraints.free] = constraints.low, constraints.high
+        self._ridge = Ridge(spectrum, low, high)
+
+    def scan(self, local: bool = False) -> FitResult:
+        """The highest maximum, or the one that lies uphill from the start."""
+        start = self._target.start
+        peaks = self._ridge.peaks(math.log(start[0]) - math.log(start[1]) if local else None)
+        best = highest(peaks)
+        status = _status(best.infinite)
+        if any(best.infinite) and (finite := [p for p in peaks if not any(p.infinite)]):
+            status += f"; the best finite maximum is {_describe(highest(finite))}"
+        return self._result([start, best.params], best.infinite, status, self._ridge.n_evaluations)
+
+    def start_for_priors(self) -> Array:
+        """The point of the ridge that evidence and priors together favour."""
+        params, values = self._ridge.points(self._ridge.grid())
+        constraints = self._target.constraints
+        with np.errstate(all="ignore"):
+            for k, prior in constraints.priors.items():
+                values += prior.distribution.logpdf(params[constraints.free[k]])
+        return np.asarray(params[:, np.where(np.isfinite(values), values, -np.inf).argmax()])
+
+    def re_estimate(self, max_iter: int, tol: float) -> FitResult:
+        ridge, history, settled = self._ridge, [self._target.start], False
+        while not settled and len(history) <= max_iter:
+            history.append(self._step(*history[-1]))
+            settled = bool((abs(history[-1] - history[-2]) <= tol * history[-1]).all())
+        infinite = ridge.infinite(history[-1]) if settled else (False, False)
+        status = (
+            _status(infinite)
+            if settled
+            else f"stopped at max_iter={max_iter}, before alpha and beta had both settled"
+        )
+        best, remarks = highest(ridge.peaks()), []
+        if best.log_lh > ridge.spectrum.at(history[-1]).log_lh + 1e-3:
+            remarks.append(f"fit() finds a higher maximum, {_describe(best)}.")
+        return self._result(history, infinite, status, len(history) - 1, remarks)
+
+    def _step(self, alpha: float, beta: float) -> Array:
+        """PRML 3.92 and 3.95, kept within the bounds and short of infinity."""
+        ridge, spectrum = self._ridge, self._ridge.spectrum
+        e, ratio = spectrum.eigenvalues, alpha / beta
+        signal, noise = e / (e + ratio), ratio / (e + ratio)
+        with np.errstate(all="ignore"):
+            weights = 0 if ridge.silent else (signal / (e + ratio)) @ spectrum.squares  # mNᵀmN
+            residual = noise**2 @ spectrum.squares
+            # N − γ is summed as it stands, since γ can be within rounding of N.
+            alpha = signal.sum() / weights if e[0] else alpha
+            beta = float(noise @ spectrum.counts / residual)
+        (least, most), low, high = np.exp(ridge.ends), ridge.low, ridge.high
+        alpha, beta = max(alpha, low[0]), min(max(beta, low[1]), high[1])
+        alpha = max(min(alpha, most * beta, high[0]), low[0])
+        if e[-1]:  # only then can β run away
+            beta = max(min(beta, alpha / least), low[1])
+        return np.array([alpha, beta])
+
+    def _result(
+        self,
+        history: list[Array],
+        infinite: tuple[bool, bool],
+        status: str,
+        n_evaluations: int,
+        remarks: Sequence[str] = (),
+    ) -> FitResult:
+        target, free = self._target, self._target.constraints.free
+        u = np.log(history[-1][free])
+        params = target.params(u)
+        upper = np.array(infinite)[free] | (u >= target.high - 1e-9)
+        return FitResult(
+            target,
+            u,
+            SLOTS,
+            converged=status == "converged",
+            status=status,
+            n_evaluations=n_evaluations,
+            history=np.array([*history[:-1], params]),
+            log_lh=target.likelihood.at(params).log_lh,
+            limits=np.where(u <= target.low + 1e-9, -1, upper),
+            remarks=remarks,
+        )
+
+
+def _status(infinite: tuple[bool, bool]) -> str:
+    reasons = [reason for reason, applies in zip(_LIMITS, infinite, strict=True) if applies]
+    return (
+        f"found that the evidence rises as {', and as '.join(reasons)}" if reasons else "converged"
+    )
+
+
+def _describe(peak: Peak) -> str:
+    alpha, beta = np.where(peak.infinite, np.inf, peak.params)
+    return f"{peak.log_lh:.5f}, at alpha = {alpha:.5g} and beta = {beta:.5g}"

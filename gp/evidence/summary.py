@@ -1,0 +1,75 @@
+"""The one pass over the data: blocks of rows become triangles, and triangles merge."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gp._inputs import Array
+from gp.bases import Bound
+
+_BLOCK_ENTRIES = 2**19  # 4 MB
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Some rows of [Φ t], rotated into at most M + 1 rows that give the same posterior.
+
+    Rotations keep the condition number of Φ, which forming ΦᵀΦ would square.
+    """
+
+    rows: Array
+    n: int  # how many rows it stands for
+
+
+def summarise(basis: Bound, x: Array, t: Array) -> Summary:
+    """The summary of one block of rows."""
+    return Summary(_rotated(augmented(basis, x, t)), len(t))
+
+
+def merge(first: Summary, second: Summary) -> Summary:
+    """The summary of both sets of rows."""
+    a, b = first.rows, second.rows
+    stacked = np.concatenate([a, b], out=np.empty((len(a) + len(b), a.shape[1]), order="F"))
+    return Summary(_rotated(stacked), first.n + second.n)
+
+
+def merge_all(summaries: Iterable[Summary]) -> Summary:
+    """Merge as a balanced tree, in which rounding errors and memory grow only as log N."""
+    waiting: list[Summary] = []
+    for summary in summaries:
+        while waiting and waiting[-1].n <= summary.n:
+            summary = merge(waiting.pop(), summary)
+        waiting.append(summary)
+    while len(waiting) > 1:
+        waiting.append(merge(waiting.pop(-2), waiting.pop()))
+    return waiting[0]
+
+
+def summarise_all(basis: Bound, x: Array, t: Array) -> Summary:
+    return merge_all(summarise(basis, x[rows], t[rows]) for rows in blocks(len(t), basis.size))
+
+
+def blocks(n: int, width: int) -> Iterator[slice]:
+    """Slices that cover n rows; always at least one."""
+    # Blocks much taller than wide keep the merges a small part of the work.
+    height = max(_BLOCK_ENTRIES // max(width, 32), min(16 * width, 2**24 // width), 1)
+    return (slice(start, start + height) for start in range(0, n or 1, height))
+
+
+def augmented(basis: Bound, x: Array, t: Array) -> Array:
+    """[Φ t], column-major."""
+    rows = np.empty((len(t), basis.size + 1), order="F")
+    rows[:, :-1], rows[:, -1] = basis.design(x), t
+    return rows
+
+
+def _rotated(rows: Array) -> Array:
+    """The R of a QR factorisation, which overwrites `rows`; or the rows, if they are no more."""
+    height, width = rows.shape
+    if height <= width:
+        return rows
+    panel = min(width, max(16, width // 8), 64)  # columns that LAPACK factorises at a time
+    factors: Array = lapack.dgeqrt(panel, rows, overwrite_a=True)[0]
+    return np.triu(factors[:width])

@@ -1,0 +1,145 @@
+"""Predicting points that were left out: one at a time, by folds, or a hold-out set."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gp._backend import CPU
+from gp._inputs import Array, read_only
+from gp.evidence.data import Data
+from gp.evidence.decomposition import Decomposition, row_squares
+from gp.evidence.summary import Summary, augmented, blocks, merge_all, summarise_all
+from gp.loo import LeaveOneOut
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GRID_ENTRIES = 2**16  # held-out points times grid points, at a time
+_DIGITS_LOST = 1e-4  # 1 − leverage, below which a subtraction will not do
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """The scores of a grid of α and β, as means over the held-out points.
+
+    Attributes
+    ----------
+    alphas, betas : ndarray
+        The grid.
+    error : ndarray of shape (len(alphas), len(betas))
+        The mean squared error. It depends on α/β alone, so it cannot choose both.
+    log_density : ndarray of shape (len(alphas), len(betas))
+        The mean log predictive density, noise included.
+    """
+
+    alphas: Array
+    betas: Array
+    error: Array
+    log_density: Array
+
+    @property
+    def best(self) -> tuple[float, float]:
+        """The (α, β) with the highest `log_density`."""
+        i, j = np.unravel_index(self.log_density.argmax(), self.log_density.shape)
+        return float(self.alphas[i]), float(self.betas[j])
+
+    def plot(self, ax: "Axes | None" = None, score: str = "log_density") -> "Axes":
+        """Draw ``"log_density"`` or ``"error"`` over α and β, mark `best`, and return the axes."""
+        from gp.plotting.evidence import plot_surface
+
+        return plot_surface(self, ax, score)
+
+    def __repr__(self) -> str:
+        alpha, beta = self.best
+        return (
+            f"<CrossValidation: {len(self.alphas)} x {len(self.betas)} grid; "
+            f"best at alpha={alpha:.4g}, beta={beta:.4g}>"
+        )
+
+
+def by_folds(data: Data, folds: int, alphas: Array, betas: Array) -> CrossValidation:
+    data.require_room()
+    if folds > len(data.t):
+        raise ValueError(f"folds must not exceed the {len(data.t)} points, but is {folds}")
+    parts = [(data.x[k::folds], data.t[k::folds]) for k in range(folds)]
+    others = _complements([summarise_all(data.basis, x, t) for x, t in parts], [])
+    totals = sum(
+        _totals(data, Decomposition(training), x, t, alphas, betas)
+        for training, (x, t) in zip(others, parts, strict=True)
+    )
+    return CrossValidation(alphas, betas, *read_only(np.divide(totals, len(data.t))))
+
+
+def by_holdout(data: Data, x: Array, t: Array, alphas: Array, betas: Array) -> CrossValidation:
+    if len(x) != len(t) or not len(t):
+        raise ValueError(
+            f"holdout needs one t for each x, and at least one, but has {len(x)} x and {len(t)} t"
+        )
+    totals = _totals(data, data.decomposition, x, t, alphas, betas)
+    return CrossValidation(alphas, betas, *read_only(totals / len(t)))
+
+
+def _complements(parts: Sequence[Summary], outside: list[Summary]) -> Iterator[Summary]:
+    """For each part, the summary of all the others; halving takes k log k merges, not k²."""
+    if len(parts) == 1:
+        yield from outside
+        return
+    left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    yield from _complements(left, [merge_all([*outside, *right])])
+    yield from _complements(right, [merge_all([*outside, *left])])
+
+
+def _totals(
+    data: Data, training: Decomposition, x: Array, t: Array, alphas: Array, betas: Array
+) -> Array:
+    """The sums of the squared errors and of the log densities, (2, len(alphas), len(betas))."""
+    beta = np.tile(betas, len(alphas))
+    ratio = np.repeat(alphas, len(betas)) / beta
+    totals, pull = np.zeros((2, len(beta))), training.s * training.z
+    for rows in blocks(len(t), data.basis.size):
+        along, left = training.split(data.basis.design(x[rows]))
+        for_mean, for_variance, unseen = along * pull, along**2, row_squares(left)[:, None]
+        width = max(_GRID_ENTRIES // max(along.shape), 32)
+        for start in range(0, len(beta), width):
+            grid = slice(start, start + width)
+            shrinkage = 1 / (training.eigenvalues[:, None] + ratio[grid])
+            squares = (CPU.matmul(for_mean, shrinkage) - t[rows, None]) ** 2
+            inflation = CPU.matmul(for_variance, shrinkage) + 1  # the variance, over the noise's
+            if left.size:
+                inflation += unseen / ratio[grid]
+            totals[0, grid] += squares.sum(axis=0)
+            misfit = beta[grid] * (squares / inflation).sum(axis=0)
+            totals[1, grid] -= (misfit + np.log(inflation).sum(axis=0)) / 2
+    totals[1] += len(t) * np.log(beta / (2 * np.pi)) / 2
+    return totals.reshape(2, len(alphas), len(betas))
+
+
+def leave_one_out(data: Data, alpha: float, beta: float) -> LeaveOneOut:
+    whole, weights = data.decomposition, data.decomposition.weights(alpha / beta)[:, None]
+
+    def fit_and_leverage(design: Array) -> Array:
+        leverage = beta * row_squares(whole.root(design, alpha, beta))
+        return np.column_stack([CPU.matmul(design, weights), leverage])
+
+    fitted, leverage = data.map(fit_and_leverage, data.x, 2).T
+    residual, slack = data.t - fitted, 1 - leverage
+    if (pinned := slack < _DIGITS_LOST).any():
+        residual[pinned], slack[pinned] = _pinned_rows(data, pinned, alpha / beta)
+    return LeaveOneOut.of(data.t, residual / slack, 1 / (beta * slack))
+
+
+def _pinned_rows(data: Data, pinned: NDArray[np.bool_], ratio: float) -> Array:
+    """The residual and 1 − leverage of the few points that the fit all but passes through.
+
+    They stay unrotated beside a summary of the rest, so that U holds their own rows.
+    """
+    rest = summarise_all(data.basis, data.x[~pinned], data.t[~pinned])
+    own = augmented(data.basis, data.x[pinned], data.t[pinned])
+    both = Decomposition(Summary(np.vstack([own, rest.rows]), len(data.t)))
+    U, noise = both.U[: len(own)], ratio / (both.eigenvalues + ratio)
+    outside = np.eye(len(own), len(both.U)) - CPU.matmul(U, both.U.T)
+    residual = (U * (noise * both.z)).sum(axis=1) + (outside * both.unreached).sum(axis=1)
+    return np.array([residual, (U**2 * noise).sum(axis=1) + row_squares(outside)])
