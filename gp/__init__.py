@@ -22,6 +22,7 @@ from gp.kernels import (
     SumKernel,
     check_kernel,
 )
+from gp.loo import LeaveOneOut
 from gp.regression import GPRegression
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "GaussianKernel",
     "IndicatorBasis",
     "Kernel",
+    "LeaveOneOut",
     "LinearKernel",
     "MaternKernel",
     "Objective",

@@ -7,7 +7,10 @@ import numpy as np
 
 from gp._cache import lazy
 from gp._inputs import Array, Layout, Rows, read_only
+from gp._warn import warn
 from gp.mean import PriorMean
+
+_EPS = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -26,35 +29,41 @@ class Observations:
     mixing: Array  # (M, M)
     fitted: Array  # (M,), the coefficients of `basis` that were taken out of y
     size: float  # max|y|, as given
+    to_given: Array  # (M, M), from coefficients of `basis` to those that the user sees
+    free: Array | None = None  # see `pinned`
 
     @staticmethod
-    def of(x: Array, y: Array, yerr: Array | None, mean: Array | None) -> "Observations":
-        """``mean`` is the matrix of a `PriorMean` at x."""
+    def of(x: Array, y: Array, yerr: Array | None, prior_mean: PriorMean) -> "Observations":
         size = float(max(y.max(initial=0), -y.min(initial=0)))
-        if mean is None:
-            return Observations(x, y, yerr, np.empty((len(y), 0)), np.eye(0), np.empty(0), size)
+        if not prior_mean:
+            none = np.eye(0)
+            return Observations(x, y, yerr, np.empty((len(y), 0)), none, np.empty(0), size, none)
+        mean = prior_mean.matrix(x)
         M = mean.shape[1] - 1
         if len(y) < M:
             raise ValueError(
                 f"prior_mean has {M} coefficient(s), which {len(y)} point(s) cannot determine"
             )
-        basis, mixing, dependent = _orthogonalised(mean[:, 1:])
-        if dependent:
-            raise ValueError(
-                f"column {dependent[0]} of prior_mean's basis is zero, or a combination of earlier "
-                "ones, at these x, so its coefficient cannot be determined. Where two parts of the "
-                "mean both have an offset, drop one (a basis takes bias=False)"
-            )
+        basis, mixing, errors = _orthogonalised(mean[:, 1:])
+        _check_independent(errors)
         y = y - mean[:, 0]
         fitted = np.einsum("ij,i->j", basis, y) / (basis * basis).sum(axis=0)
-        return Observations(
-            x, y - np.einsum("ij,j->i", basis, fitted), yerr, basis, mixing, fitted, size
-        )
+        y -= np.einsum("ij,j->i", basis, fitted)
+        return Observations(x, y, yerr, basis, mixing, fitted, size, prior_mean.to_given() @ mixing)
 
     def mixed(self, mean: Array) -> Array:
         """A `PriorMean`'s matrix at new points, (..., 1 + M), in the terms of this basis."""
         basis = mean[..., 1:] @ self.mixing
-        return np.concatenate([(mean[..., 0] + basis @ self.fitted)[..., None], basis], axis=-1)
+        fixed = mean[..., 0] + basis @ self.fitted
+        return np.concatenate([fixed[..., None], self.left_free(basis)], axis=-1)
+
+    def pinned(self, known: Array, free: Array) -> "Observations":
+        """With the coefficients confined to ``known`` plus the span of ``free``'s columns."""
+        y, basis = self.y - self.basis @ known, self.basis @ free
+        return replace(self, y=y, basis=basis, fitted=self.fitted + known, free=free)
+
+    def left_free(self, matrix: Array) -> Array:
+        return matrix if self.free is None else matrix @ self.free
 
     def take(self, rows: Rows) -> "Observations":
         yerr = None if self.yerr is None else self.yerr[rows]
@@ -62,22 +71,43 @@ class Observations:
 
     def determined(self) -> "Observations":
         """For a likelihood only: without the basis columns that these rows cannot tell apart."""
-        basis, _, dependent = _orthogonalised(self.basis)
-        return replace(self, basis=np.delete(basis, dependent, axis=1))
+        basis, _, errors = _orthogonalised(self.basis)
+        return replace(self, basis=basis[:, errors < np.inf])
 
 
-def _orthogonalised(H: Array) -> tuple[Array, Array, list[int]]:
-    """Gram–Schmidt: H·T, the unit triangular T, and the columns that nothing is left of."""
+def _orthogonalised(H: Array) -> tuple[Array, Array, Array]:
+    """Gram–Schmidt: H·T, the unit triangular T, and each new column's relative rounding error.
+
+    That error is infinite where nothing is left of the column.
+    """
     M = H.shape[1]
-    basis, T, norms = np.array(H, order="F"), np.eye(M), np.full(M, np.inf)
+    basis, T = np.array(H, order="F"), np.eye(M)
+    norms, errors = np.full((2, M), np.inf)
     for j in range(M):
         for _ in range(2 if j else 0):  # the second pass removes the rounding errors of the first
             T[:, j] -= T[:, :j] @ (basis[:, j] @ basis[:, :j] / norms[:j])
             basis[:, j] = H @ T[:, j]
-        rounding = 8 * M * np.finfo(float).eps * np.linalg.norm(abs(H) @ abs(T[:, j]))
-        if np.linalg.norm(basis[:, j]) > rounding:
-            norms[j] = basis[:, j] @ basis[:, j]
-    return basis, T, np.flatnonzero(norms == np.inf).tolist()
+        rounding, left = _EPS * np.linalg.norm(abs(H) @ abs(T[:, j])), np.linalg.norm(basis[:, j])
+        if left > 8 * M * rounding:
+            norms[j], errors[j] = left**2, rounding / left
+    return basis, T, errors
+
+
+def _check_independent(errors: Array) -> None:
+    if errors.max(initial=0) <= 1e-6:
+        return
+    column = f"column {errors.argmax()} of prior_mean's basis"
+    shift = "Take powers of x about an origin near the data"
+    if errors.max() == np.inf:
+        raise ValueError(
+            f"{column} is zero, or a combination of earlier ones, at these x, so its coefficient "
+            "cannot be determined. Where two parts of the mean both have an offset, drop one (a "
+            f"basis takes bias=False). {shift}"
+        )
+    warn(
+        f"{column} is so nearly a combination of earlier ones that results have a relative error "
+        f"of about {errors.max():.0e}. {shift}, or use fewer columns"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +160,7 @@ class Data:
     def observations(self) -> Observations:
         self.check_lengths("y", "yerr")
         assert self.x is not None and self.y is not None
-        mean = self.mean.matrix(self.x) if self.mean else None
-        return Observations.of(self.x, self.y, self.yerr, mean)
+        return Observations.of(self.x, self.y, self.yerr, self.mean)
 
     def check_mean(self) -> None:
         """Try the prior mean now, if there are data enough, so that a bad one is never assigned."""

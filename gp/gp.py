@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._cache import cached
-from gp._inputs import Array, read_values
+from gp._inputs import Array, _is_frame, _is_row, read_values
 from gp._warn import warn
 from gp.data import Data
 from gp.kernel_model import KernelModel, read_errors
@@ -107,7 +107,7 @@ class GP(KernelModel):
         old.check_lengths("y", "yerr")
         if old.x is None or old.y is None or old.layout is None:
             one_row = np.ndim(x) == 1 and np.size(y) == 1 < np.size(x)
-            self.set_data([x] if one_row else x, y, yerr)  # type: ignore[arg-type]
+            self.set_data(_as_table(x) if one_row else x, y, yerr)
             return
         points = old.layout.read(x, "x")
         data = old.followed_by(points, read_values(y, "y"), read_errors(yerr, points))
@@ -327,10 +327,10 @@ class GP(KernelModel):
         posterior, data, points = self._at(xo)
         slopes = which(Slopes(posterior.predictor, data.mean, points)).T.copy()
         shape = np.shape(xo) or (1,)
-        names, axes = data.layout and data.layout.names, getattr(xo, "axes", None)
-        if names and axes and (len(axes) == 2 or len(names) > 1):
+        names = data.layout and data.layout.names
+        if names and (labels := _column_labels(xo, names)):
             # A frame's columns may come in another order than those of x, and among others.
-            order = [names.index(label) if label in names else -1 for label in map(str, axes[-1])]
+            order = [names.index(label) if label in names else -1 for label in labels]
             slopes = np.column_stack([slopes, np.zeros(len(slopes))])[:, order]
         return slopes.reshape(shape)
 
@@ -346,3 +346,12 @@ class GP(KernelModel):
                 f"use {log_name}"
             )
         return product
+
+
+def _as_table(row: Any) -> Any:
+    return row.to_frame().T if hasattr(row, "to_frame") else [row]
+
+
+def _column_labels(xo: Any, names: tuple[str, ...]) -> list[str]:
+    """Those of a frame or of one of its rows; other points have none."""
+    return list(map(str, xo.columns if _is_frame(xo) else xo.index if _is_row(xo, names) else ()))

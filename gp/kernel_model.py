@@ -24,7 +24,7 @@ from gp.kernels.base import Kernel
 from gp.kernels.columns import Inputs
 from gp.kernels.summands import find_summand, keeping
 from gp.likelihood import NOISE
-from gp.mean import read_prior_mean
+from gp.mean import describe, has_groups, read_prior_mean
 from gp.model import Model
 from gp.posterior import Query
 
@@ -312,7 +312,7 @@ class KernelModel(Model):
 
     def __repr__(self) -> str:
         settings = [repr(self._K), *self._described_data(), f"s={self._s:.6g}"]
-        settings += [f"{key}={value!r}" for key, value in self._settings().items()]
+        settings += [f"{key}={describe(value)}" for key, value in self._settings().items()]
         return f"<{type(self).__name__}: {', '.join(settings)}>"
 
     # ---- Private
@@ -341,7 +341,12 @@ class KernelModel(Model):
         return [*slots, _NOISE]
 
     def _read_x(self, x: ArrayLike) -> tuple[Array, Layout]:
-        points, layout = read_points(x, "x")
+        try:
+            points, layout = read_points(x, "x")
+        except ValueError as error:
+            if has_groups(self.prior_mean):
+                error.add_note("Groups that have names need numbers, as from pandas.factorize.")
+            raise
         self._K._check(Inputs.of(layout))
         return points, layout
 
@@ -383,8 +388,7 @@ class KernelModel(Model):
             kept = {id(twins[id(find_summand(self._K, each))]) for each in parts}
             kernel = keeping(tiles.kernel, kept)
             tiles = kernel and tiles.of(kernel)
-        mean = data.mean.matrix(points) if with_mean and data.mean else None
-        return posterior, Query(points, tiles, mean)
+        return posterior, Query(points, tiles, data.mean if with_mean else None)
 
 
 def read_errors(yerr: ArrayLike | None, x: Array | None) -> Array | None:

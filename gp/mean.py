@@ -1,17 +1,20 @@
 """A GP's prior mean: a fixed function, plus a basis whose coefficients are integrated out."""
 
+import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from gp._forward import Jet, Products, as_jet
 from gp._inputs import Array, Layout, read_points, read_values
-from gp.bases import Basis, bind
+from gp.bases import Basis, IndicatorBasis, PolynomialBasis, bind
 
 _FORMS = 'a number, "constant", "linear", a basis, a function of x, or a list of these'
+_NAMED = {"constant": PolynomialBasis(0), "linear": PolynomialBasis(1)}
 
 
 def read_prior_mean(given: Any) -> Any:
@@ -26,10 +29,26 @@ def read_prior_mean(given: Any) -> Any:
         return items
     if isinstance(given, numbers.Real) and not isinstance(given, bool):
         return float(read_values(given, "prior_mean")[0])
-    named = isinstance(given, str) and given in ("constant", "linear")
-    if given is None or named or isinstance(given, Basis) or callable(given):
+    named = isinstance(given, str) and given in _NAMED
+    if given is None or named or (callable(given) and not isinstance(given, type)):
         return given
     raise ValueError(f"prior_mean must be {_FORMS}, not {given!r}")
+
+
+def describe(given: Any) -> str:
+    """A ``prior_mean`` argument, in brief."""
+    if isinstance(given, tuple):
+        return f"[{', '.join(map(describe, given))}]"
+    return str(given) if isinstance(given, Basis) else getattr(given, "__name__", repr(given))
+
+
+def has_groups(given: Any) -> bool:
+    """Whether a ``prior_mean`` argument reads a column of x as labels."""
+    return any(isinstance(item, IndicatorBasis) for item in _items(given))
+
+
+def _items(given: Any) -> tuple[Any, ...]:
+    return () if given is None else given if isinstance(given, tuple) else (given,)
 
 
 class PriorMean:
@@ -39,8 +58,7 @@ class PriorMean:
     """
 
     def __init__(self, given: Any, x: Array, layout: Layout) -> None:
-        items = () if given is None else given if isinstance(given, tuple) else (given,)
-        self._pieces = [_piece(item, x, layout) for item in items]
+        self._pieces = [_piece(item, x, layout) for item in _items(given)]
         self._d = layout.n_columns
 
     def __bool__(self) -> bool:
@@ -55,6 +73,11 @@ class PriorMean:
         slopes = [np.moveaxis(piece.slopes(points), -1, 0) for piece in self._pieces]
         return _joined(slopes, (self._d, len(points)))
 
+    def to_given(self) -> Array:
+        """(M, M): turns coefficients of `matrix` into those of the basis as it was given."""
+        each = (p.to_raw() if isinstance(p, _Centred) else np.eye(p.size) for p in self._pieces)
+        return np.asarray(block_diag(np.eye(0), *each))
+
 
 def _joined(pieces: list[Array], shape: tuple[int, ...]) -> Array:
     fixed = sum((piece for piece in pieces if piece.shape == shape), np.zeros(shape))
@@ -63,10 +86,12 @@ def _joined(pieces: list[Array], shape: tuple[int, ...]) -> Array:
 
 
 def _piece(item: Any, x: Array, layout: Layout) -> Any:
+    if isinstance(item, str):
+        item = _NAMED[item]
+    if isinstance(item, PolynomialBasis) and item.bias:
+        return _Centred(item, x, layout)
     if isinstance(item, Basis):
         return bind(item, x, layout)
-    if isinstance(item, str):
-        return _Function(_constant if item == "constant" else _linear, x)
     if isinstance(item, float):
         return _Function(_Level(item), x)
     function = _Function(item, x)
@@ -75,12 +100,27 @@ def _piece(item: Any, x: Array, layout: Layout) -> Any:
     return function
 
 
-def _constant(x: Any) -> Any:
-    return np.ones((len(x), 1))
+class _Centred:
+    """A whole polynomial in x − mean(x): the same model, but raw powers of dates lose digits."""
 
+    def __init__(self, basis: PolynomialBasis, x: Array, layout: Layout) -> None:
+        self._raw, self._origin = bind(basis, x, layout), x.sum(axis=0) / max(len(x), 1)
 
-def _linear(x: Any) -> Any:
-    return np.column_stack([np.ones(len(x)), x])
+    def design(self, points: Array) -> Array:
+        return self._raw.design(points - self._origin)
+
+    def slopes(self, points: Array) -> Array:
+        return self._raw.slopes(points - self._origin)
+
+    def to_raw(self) -> Array:
+        """The binomial expansion of each term, as a column."""
+        # A monomial's slopes at (1, …, 1) are its exponents.
+        powers = self._raw.slopes(np.ones((1, self._origin.size)))[0].astype(int)
+        expansion = np.ones((len(powers),) * 2)
+        for k, origin in zip(powers.T, self._origin.flat, strict=True):
+            counts = [[math.comb(j, i) for j in range(k.max() + 1)] for i in range(k.max() + 1)]
+            expansion *= np.array(counts)[np.ix_(k, k)] * (-origin) ** abs(k - k[:, None])
+        return expansion
 
 
 @dataclass(frozen=True)
@@ -98,6 +138,7 @@ class _Function:
         self._function = function
         self._row_shape: tuple[int, ...] | None = None
         self._row_shape = self.design(x).shape[1:]
+        self.size = sum(self._row_shape)  # the number of coefficients
 
     def design(self, points: Array) -> Array:
         if not len(points) and self._row_shape is not None:

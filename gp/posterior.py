@@ -18,13 +18,14 @@ from gp._inputs import Array, Rows
 from gp._warn import warn
 from gp.data import Observations
 from gp.kernels.tiles import KernelTiles
+from gp.mean import PriorMean
 from gp.solvers import Solver
 from gp.solvers.triangular import blocks
 
 # Shares of max|y| by which noise-free predictions may miss the data.
 _MISS_WARNS, _MISS_FAILS = 1e-6, 1e-3
 
-_BLOCK = 2**16  # of new points, where a prediction needs several numbers for each
+_BLOCK = 2**14  # of new points, where a prediction needs several numbers for each
 
 
 class Query(NamedTuple):
@@ -32,10 +33,10 @@ class Query(NamedTuple):
 
     points: Array
     kernel: KernelTiles | None  # the whole kernel, some of its summands, or none of it
-    mean: Array | None  # the prior mean's matrix at the points, if it is included
+    mean: PriorMean | None  # if it is included
 
     def take(self, rows: slice) -> "Query":
-        return Query(self.points[rows], self.kernel, None if self.mean is None else self.mean[rows])
+        return self._replace(points=self.points[rows])
 
 
 class _Regression(NamedTuple):
@@ -140,9 +141,10 @@ class Posterior:
 
     def coefficients(self) -> tuple[Array, Array]:
         """The posterior mean and covariance of the coefficients of the user's basis."""
-        fit, mixing = self._regression, self.data.mixing
-        spread = mixing @ fit.inverse_R
-        return mixing @ (self.data.fitted + fit.coefficients), spread @ spread.T
+        fit, data = self._regression, self.data
+        free = data.left_free(data.to_given)
+        spread = free @ fit.inverse_R
+        return data.to_given @ data.fitted + free @ fit.coefficients, spread @ spread.T
 
     # ---- Interpolation, where C is singular
 
@@ -154,15 +156,16 @@ class Posterior:
     @lazy
     def _interpolant(self) -> "Posterior":
         rows, solver = self.solver.independent()
-        kept = self.data.take(rows)
+        data = self._pinned(rows, solver) if self._has_basis else self.data
+        kept = data.take(rows)
         if kept.determined().basis.shape != kept.basis.shape:
             raise LinAlgError(self.solver.diagnosis())
         interpolant = Posterior(solver, kept)
         weights = interpolant.weights[:, :1]
         fitted = solver.cross(solver.tiles, self.data.x, weights)[:, 0]
-        fitted += self.data.basis @ interpolant._regression.coefficients
+        fitted += data.basis @ interpolant._regression.coefficients
         fitted[rows] += solver.noise * weights[:, 0]
-        miss = abs(fitted - self.data.y)
+        miss = abs(fitted - data.y)
         size = self.data.size or abs(self.data.y).max()
         if miss.max() > _MISS_WARNS * size:
             conflict = self._conflict(int(miss.argmax()), rows, miss.max())
@@ -170,6 +173,20 @@ class Posterior:
                 raise LinAlgError(conflict)
             warn(conflict)
         return interpolant
+
+    def _pinned(self, kept: Rows, solver: Solver) -> Observations:
+        """What the kernel cannot carry from the kept rows to the others fixes some coefficients.
+
+        The same time seen by two instruments without noise, say, fixes their offsets' difference.
+        """
+        data, scale = self.data, abs(self.data.basis).max(axis=0)
+        columns = np.column_stack([data.y, data.basis / scale])
+        left = columns - solver.cross(solver.tiles, data.x, solver.solve(columns[kept]))
+        left[kept] = 0
+        U, sizes, Vt = linalg.svd(left[:, 1:], full_matrices=False)
+        rank, directions = (sizes > _MISS_FAILS).sum(), (Vt / scale).T
+        known = directions[:, :rank] @ (left[:, 0] @ U[:, :rank] / sizes[:rank])
+        return data.pinned(known, directions[:, rank:]) if rank else data
 
     def _conflict(self, missed: int, kept: Rows, by: float) -> str:
         tiles, x = self.solver.tiles.on_cpu(), self.solver.x
@@ -189,8 +206,9 @@ class Posterior:
     def mean(self, query: Query) -> Array:
         """RW 2.23 and 2.41."""
         mean = self._cross(query, self.weights[:, :1])[:, 0]
-        if query.mean is not None:
-            mean += self.mean_part(query.mean)
+        if query.mean:
+            for block in blocks(len(mean), _BLOCK):
+                mean[block] += self.mean_part(query.mean.matrix(query.points[block]))
         return mean
 
     def mean_part(self, matrix: Array) -> Array:
@@ -206,7 +224,7 @@ class Posterior:
         if not self._has_basis:
             return np.empty((len(query.points), 0))
         spread = -self._cross(query, self.weights[:, 1:])
-        return spread if query.mean is None else spread + self.spread_part(query.mean)
+        return spread + self.spread_part(query.mean.matrix(query.points)) if query.mean else spread
 
     def _cross(self, query: Query, V: Array) -> Array:
         if query.kernel is None:

@@ -1,6 +1,6 @@
 """Derivatives of an exact posterior in the new points. Each result is (d, m)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -22,14 +22,18 @@ class Slopes:
 
     def of_mean(self) -> Array:
         slopes = self._cross(self.points, self.posterior.weights[:, :1])[:, :, 0]
-        return slopes + self.posterior.mean_part(self.prior_mean.slopes(self.points))
+        if self.prior_mean:
+            for block in self._rows(self.posterior.weights.shape[1]):
+                matrix = self.prior_mean.slopes(self.points[block])
+                slopes[:, block] += self.posterior.mean_part(matrix)
+        return slopes
 
     def of_variance(self) -> Array:
         rise = self.prior_rise.copy()
         for block, explained, spread in self._blocks():
             points = self.points[block]
             values = self.posterior.solver.whiten(self.tiles.fill(points, self.x).T)
-            query = Query(points, self.posterior.solver.tiles, self.prior_mean.matrix(points))
+            query = Query(points, self.posterior.solver.tiles, self.prior_mean)
             rise[:, block] -= 2 * np.einsum("ikm,im->km", explained, values)
             rise[:, block] += 2 * (spread * self.posterior.spread(query)).sum(axis=-1)
         return rise
@@ -39,6 +43,12 @@ class Slopes:
         variance = self.prior_variance.copy()
         for block, explained, spread in self._blocks():
             left = variance[:, block] - np.einsum("ikm,ikm->km", explained, explained)
+            # The data cannot explain more than the prior holds, beyond rounding.
+            if (left < -0.5 * self.prior_variance[:, block].max()).any():
+                raise ValueError(
+                    f"{self.tiles.kernel!r} has no slope: it jumps at zero distance, or its "
+                    "formula has a constant there, as in np.where(d == 0, 1, ...)"
+                )
             variance[:, block] = np.maximum(left, 0) + (spread**2).sum(axis=-1)
         return variance
 
@@ -47,10 +57,14 @@ class Slopes:
         self.tiles.sweep(points, self.x, 1, application, moving="left")
         return np.asarray(application.result())
 
+    def _rows(self, width: int) -> Iterable[slice]:
+        """Blocks of points, for work that needs ``width`` numbers per point and column."""
+        return blocks(len(self.points), max(CPU.block_entries // (self.d * max(width, 64)), 1))
+
     def _blocks(self) -> Iterator[tuple[slice, Array, Array]]:
         """For some points at a time: L⁻¹∂K(x, xo), (n, d, m), and the slope of the spread."""
         n, posterior = len(self.x), self.posterior
-        for block in blocks(len(self.points), max(CPU.block_entries // (self.d * max(n, 64)), 1)):
+        for block in self._rows(n):
             points = self.points[block]
             slopes = np.zeros((self.d, len(points), n))
             self.tiles.sweep(points, self.x, 1, writer(slopes, 1), moving="left")
@@ -83,7 +97,7 @@ def _on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:
             # At a kink, the slope from one side is not half that of the diagonal.
             kink = abs(rise[:, rows] / 2 - read(left, 1, count))
             scale = np.sqrt(abs(np.transpose(both.value)) * (abs(bends[0]) + abs(bends[1])))
-            smooth = kink <= 1e-6 * (scale + abs(rise[:, rows]))
+            smooth = kink <= 1e-11 * (scale + abs(rise[:, rows]))
         if not (smooth & np.isfinite(variance[:, rows])).all():
             raise ValueError(f"{tiles.kernel!r} has no slope: its functions are too rough")
     return rise, variance

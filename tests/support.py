@@ -76,6 +76,8 @@ def textbook(model, xo):
 def ask(model, name, xo):
     """A property's value, or a method's at `xo`."""
     answer = getattr(model, name)
+    if name == "loo":
+        return answer()
     return answer(xo) if callable(answer) else answer
 
 

@@ -4,9 +4,10 @@ import contextlib
 import pickle
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import stats
 
 from gp import GP
@@ -16,7 +17,7 @@ from tests.support import ask, assert_close, assert_matches_textbook, difference
 VALUES = st.floats(0.5, 2)
 QUESTIONS = [
     *("log_lh", "dloglh_dtheta", "d2loglh_dtheta2", "Kxx", "Kxx_J", "Lxx", "inv_Kxx", "inv_Kxx_y"),
-    *("mean", "var", "cov", "dm_dtheta", "Kxox"),
+    *("mean", "var", "cov", "dm_dtheta", "Kxox", "mean_coef", "mean_coef_cov", "loo"),
 ]
 
 
@@ -58,7 +59,8 @@ class Edits:
     """Each method changes a model in one way, and keeps a separate record of its data and noise."""
 
     def __init__(self, draw):
-        self.draw, self.s = draw, 1.0
+        self.draw, self.s, self.yerr, self.prior_mean = draw, 1.0, None, None
+        self.extended = False
         self.x, self.y = scattered(5, 2)
         self.model = GP(draw(kernel_trees(2, max_leaves=3)), self.x, self.y, self.s)
 
@@ -96,6 +98,29 @@ class Edits:
 
     def x_then_y(self):
         self.model.x, self.model.y = self._data()
+        self.errors()
+
+    def errors(self):
+        self.yerr = np.linspace(0, 1, len(self.x)) if self.draw(st.booleans()) else None
+        self.model.yerr = self.yerr
+
+    def mean(self):
+        means = [None, 2.0, "constant", [1.0, "constant"]]
+        self.model.prior_mean = self.prior_mean = self.draw(st.sampled_from(means))
+
+    def appended(self):
+        x, y = scattered(self.draw(st.integers(0, 3)), 2, self.draw(st.integers(10, 19)))
+        self.model.append(x, y, None if self.yerr is None else 0.5)
+        self.x, self.y, self.extended = np.vstack([self.x, x]), np.append(self.y, y), True
+        if self.yerr is not None:
+            self.yerr = np.append(self.yerr, [0.5] * len(y))
+
+    def appended_to_a_shallow_copy(self):
+        self.model.copy(deep=False).append([0, 0], 1, None if self.yerr is None else 0.5)
+
+    def refused_point(self):
+        with pytest.raises(ValueError, match="yerr"):
+            self.model.append([0, 0], 1, 0.5 if self.yerr is None else None)
 
     def only_x(self):
         self.model.x = self.x = self.x / 2
@@ -105,6 +130,7 @@ class Edits:
 
     def data(self):
         self.model.set_data(*self._data())
+        self.yerr = None
 
     def refused(self):
         with contextlib.suppress(ValueError):
@@ -124,6 +150,9 @@ def test_an_edited_model_always_equals_one_freshly_built(data):
     questions = data.draw(st.lists(st.sampled_from(QUESTIONS), min_size=2, max_size=4, unique=True))
     for name in data.draw(st.lists(st.sampled_from(names), min_size=4, max_size=10)):
         getattr(edits, name)()
-        fresh = GP(edits.model.K.copy(), edits.x, edits.y, edits.s)
+        fresh = GP(edits.model.K.copy(), edits.x, edits.y, edits.s, yerr=edits.yerr)
+        fresh.prior_mean = edits.prior_mean
+        tolerance = 1e-8 if edits.extended else 0  # an extended factor rounds differently
         for question in questions:
-            assert_array_equal(ask(edits.model, question, xo), ask(fresh, question, xo))
+            actual, expected = (ask(each, question, xo) for each in (edits.model, fresh))
+            assert_allclose(actual, expected, rtol=tolerance, atol=tolerance / 1000)

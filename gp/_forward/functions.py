@@ -84,6 +84,19 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
     return as_jet(a).linear(partial(np.where, value_of(condition)), as_jet(b))
 
 
+def _ahead(a: Any, b: Any) -> Any:
+    """a ≥ b, where a tie goes to the one that rises faster, so that max − min is |a − b|."""
+    if not np.any(tied := a == b):
+        return a > b
+    lead = sum(map(Products().evaluate, (as_jet(a) - b).first.values()))
+    return (a > b) | (tied & (lead >= 0))
+
+
+def _absolute(a: Jet) -> Jet:
+    # At zero, the slope as the variables rise: it keeps a smooth function of |a| exact there.
+    return a.scaled(np.where(_ahead(a, 0.0), 1.0, -1.0)[()], abs(a.value))
+
+
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for limit, bound in (
         (np.maximum, a_min),
@@ -160,7 +173,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "reciprocal": lambda a: a**-1,
     "sqrt": lambda a: _fixed_power(a, 0.5),
     "hypot": lambda a, b: np.sqrt(a**2 + b**2),
-    "fabs": partial(chain, rules.absolute),
+    "absolute": _absolute,
+    "fabs": _absolute,
     "sinc": partial(chain, rules.sinc),
     "arctan2": _arctan2,
     "logaddexp": _logaddexp,
@@ -172,8 +186,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log10": lambda a: np.log(a) / math.log(10),
     "remainder": lambda a, b: a - np.floor(a / b) * b,
     "where": _where,
-    "maximum": lambda a, b: _where(a >= b, a, b),
-    "minimum": lambda a, b: _where(a <= b, a, b),
+    "maximum": lambda a, b: _where(_ahead(a, b), a, b),
+    "minimum": lambda a, b: _where(_ahead(b, a), a, b),
     "clip": _clip,
     "sum": Jet.sum,
     "mean": Jet.mean,
@@ -184,6 +198,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         for join in (np.stack, np.hstack, np.vstack, np.column_stack, np.concatenate)
     },
     "vander": _vander,
+    "ravel": Jet.ravel,
+    "outer": lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
     "polyval": lambda p, x: reduce(lambda total, c: total * x + c, p, 0.0),
     "dot": _dot,
     "matmul": _dot,

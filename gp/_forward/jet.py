@@ -178,6 +178,11 @@ class Jet(NDArrayOperatorsMixin):
     def reshape(self, *shape: Any) -> "Jet":
         return self._along_axes(lambda array: array.reshape(*shape))
 
+    def ravel(self) -> "Jet":
+        return self.reshape(-1)
+
+    flatten = ravel
+
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         (target,) = options.pop("out", (None,))

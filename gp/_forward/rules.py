@@ -150,13 +150,6 @@ def sinc(x: Any) -> Iterator[Any]:
     yield -(math.pi**2) * (value + 2 * bend)
 
 
-def absolute(x: Any) -> Iterator[Any]:
-    yield abs(x)
-    # The slope from the right at zero: it keeps a smooth function of |x| exact there.
-    yield np.where(x < 0, -1.0, 1.0)
-    yield 0.0
-
-
 def whole_power(exponent: int) -> Rule:
     def rule(x: Any) -> Iterator[Any]:
         yield x**exponent
@@ -170,6 +163,6 @@ BY_NAME: dict[str, Rule] = {
     rule.__name__: rule
     for rule in (
         *(exp, expm1, log, log1p, sin, cos, tan, sinh, cosh, tanh),
-        *(arcsin, arccos, arctan, arcsinh, arccosh, arctanh, erf, expit, absolute),
+        *(arcsin, arccos, arctan, arcsinh, arccosh, arctanh, erf, expit),
     )
 }
