@@ -94,7 +94,7 @@ def test_a_bad_point_is_refused_and_changes_nothing(point, message):
     assert model.copy().log_lh == before
 
 
-@pytest.mark.filterwarnings("ignore::gp.FitWarning", "ignore:Some observations repeat")
+@pytest.mark.filterwarnings("ignore::gp.FitWarning")
 def test_an_optimisation_loop_without_noise_goes_on_as_its_points_cluster():
     def cost(x):
         return (6 * x - 2) ** 2 * np.sin(12 * x - 4)
@@ -103,6 +103,7 @@ def test_an_optimisation_loop_without_noise_goes_on_as_its_points_cluster():
     model = GP(gp.MaternKernel(), x, cost(x), prior_mean="constant")
     for _ in range(25):
         model.fit(fixed=["s"], restarts=0)
+        grid = np.setdiff1d(grid, model.x)
         best = grid[np.argmin(model.mean(grid) - 2 * np.sqrt(model.var(grid)))]
         model.append(best, cost(best))
     assert_close(model.y.min(), -6.02074, 1e-5)
