@@ -1,7 +1,11 @@
 """Gaussian-process regression with exact second derivatives."""
 
+import importlib
+from types import ModuleType
+
 from gp import datasets, kernels
 from gp.bases import Basis, FourierBasis, GaussianBasis, IndicatorBasis, PolynomialBasis
+from gp.evidence import BasisComparison, CrossValidation, EvidenceApproximation, compare_bases
 from gp.fitting import FitResult, FitWarning, Objective
 from gp.gp import GP
 from gp.kernels import (
@@ -19,17 +23,22 @@ from gp.kernels import (
     RationalQuadraticKernel,
     RBFKernel,
     ScaledKernel,
+    SHOKernel,
     SumKernel,
     check_kernel,
 )
 from gp.loo import LeaveOneOut
 from gp.regression import GPRegression
+from gp.storage import load
 
 __all__ = [
     "GP",
     "Basis",
+    "BasisComparison",
     "ConstantKernel",
     "CosineKernel",
+    "CrossValidation",
+    "EvidenceApproximation",
     "ExpSineSquaredKernel",
     "FitResult",
     "FitWarning",
@@ -50,9 +59,19 @@ __all__ = [
     "ProductKernel",
     "RBFKernel",
     "RationalQuadraticKernel",
+    "SHOKernel",
     "ScaledKernel",
     "SumKernel",
     "check_kernel",
+    "compare_bases",
     "datasets",
     "kernels",
+    "load",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Modules with heavy imports load on first use."""
+    if name in ("plotting", "sklearn"):
+        return importlib.import_module(f"gp.{name}")
+    raise AttributeError(f"module 'gp' has no attribute {name!r}")

@@ -1,6 +1,7 @@
 """What all models have in common."""
 
 import copy
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
@@ -18,7 +19,32 @@ if TYPE_CHECKING:
     from gp.fitting.protocol import Likelihood
 
 
-class Model(Caching, ABC):
+class Savable:
+    """What `gp.load` can give back."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, its data included, to a file that `gp.load` reads.
+
+        The file is a versioned ``.npz`` without pickles. It appears whole or not at all, so a
+        failure leaves an earlier file as it was.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Used exactly as given: no extension is added.
+
+        Raises
+        ------
+        ValueError
+            If the model holds a function, or anything else that is not plain data. Nothing is
+            written then.
+        """
+        from gp.storage import save
+
+        save(self, path)
+
+
+class Model(Caching, Savable, ABC):
     """A model with named, positive parameters and a likelihood that can be differentiated."""
 
     params: Array

@@ -15,12 +15,13 @@ from gp.fitting import FitResult, FitWarning
 from gp.gp import GP
 from gp.kernels.base import Kernel
 from gp.kernels.theta import ThetaKernel
+from gp.model import Savable
 
 # In log likelihood. With less, a parameter that enters only as its square could change sign.
 _WORTH_A_SIGN = 1e-4
 
 
-class GPRegression:
+class GPRegression(Savable):
     r"""Gaussian-process regression in the terms of PRML 6.4: a `GP` with :math:`\beta = 1/s^2`.
 
     .. math:: t \sim \mathcal{N}(0, C), \qquad C = k(X, X) + \beta^{-1} I

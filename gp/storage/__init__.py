@@ -1,0 +1,62 @@
+"""Saving and loading models, without pickle. docs/saving.rst describes the format."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from gp.gp import GP
+from gp.storage import archive
+from gp.storage.encoding import Encoder, decode
+from gp.storage.recipes import MODELS
+
+__all__ = ["load", "save"]
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model to a file; see `GP.save`."""
+    encoder = Encoder()
+    encoder.encode(model, type(model).__name__)
+    archive.write(path, encoder.objects, encoder.arrays)
+
+
+def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
+    """Read a model that its ``save`` method wrote.
+
+    The file holds no code, and nothing is imported on its behalf. A kernel class of your own must
+    be defined or imported first.
+
+    Parameters
+    ----------
+    path : str or path-like
+    device : str, default "cpu"
+        Where a `GP` is to compute. The file does not say, so it opens on any machine.
+
+    Returns
+    -------
+    model
+        Of the class that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, not a saved model or from a newer version, or needs a
+        class that is not defined. The message says which.
+
+    Examples
+    --------
+    >>> import gp
+    >>> gp.GP(gp.RBFKernel(w=2), [0, 1], [1, 3], s=0.1).save("model.npz")
+    >>> gp.load("model.npz")
+    <GP: RBFKernel(h=1.0, w=2.0), n=2, d=1, s=0.1>
+    """
+    try:
+        model = decode(*archive.read(path))
+        if type(model) not in MODELS:
+            raise ValueError("it is not a saved model")
+    except ValueError as error:
+        raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from error.__cause__
+    if device != "cpu":
+        if not isinstance(model, GP):
+            raise ValueError(f"only a GP takes a device, and this is a {type(model).__name__}")
+        model._choice = replace(model._choice, device=device)
+    return model

@@ -1,0 +1,146 @@
+"""How each built-in class is taken apart and rebuilt.
+
+A recipe's field names are part of the file format. Rebuilding goes through the constructors, so
+what a file holds is checked as a user's input is. A kernel in `gp.kernels.__all__` or a basis in
+`gp.bases` needs no entry here, and a model needs one in `MODELS`.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from gp import bases, kernels
+from gp._inputs import Array, Layout, read_points, read_values
+from gp.data import Data
+from gp.evidence import EvidenceApproximation
+from gp.evidence.kernel import BasisKernel
+from gp.gp import GP
+from gp.kernel_model import KernelModel, read_errors
+from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
+from gp.kernels.columns import Inputs
+from gp.regression import GPRegression
+from gp.storage import bound
+
+Fields = dict[str, Any]
+
+
+class Recipe(NamedTuple):
+    describe: Callable[[Any], Fields]
+    build: Callable[..., Any]  # takes the fields as keywords
+
+
+# ---- Kernels, bases and layouts
+
+
+def _keywords(kernel: Kernel) -> Fields:
+    return {"name": kernel.name, "columns": kernel.columns}
+
+
+def _kernel_fields(kernel: Kernel) -> Fields:
+    return kernel._arguments() | _keywords(kernel)
+
+
+def _scaled_fields(kernel: ScaledKernel) -> Fields:
+    return {"factor": kernel.factor, "kernel": kernel.parts[0]} | _keywords(kernel)
+
+
+def _build_composite(kind: type[Kernel], parts: tuple[Kernel, ...], **keywords: Any) -> Kernel:
+    return kind(*parts, **keywords)
+
+
+def _dataclass_fields(value: Any) -> Fields:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _subclasses_among(values: Any, base: type) -> list[type]:
+    return [each for each in values if isinstance(each, type) and issubclass(each, base)]
+
+
+# ---- Models
+
+
+def _read_x(x: Array, layout: Layout) -> Array:
+    points, found = read_points(x, "x")
+    counts = {layout.n_columns, len(layout.dated), len(layout.names or layout.dated)}
+    if found.ndim != layout.ndim or counts != {found.n_columns}:
+        raise ValueError(f"x has shape {points.shape}, which does not match {layout}")
+    return points
+
+
+def _data_fields(model: KernelModel) -> Fields:
+    data = model._data
+    data.check_lengths("y", "yerr")
+    return {name: getattr(data, name) for name in ("x", "layout", "y", "yerr", "y_label")}
+
+
+def _with_data(model: KernelModel, x: Any, layout: Any, y: Any, yerr: Any, y_label: Any) -> Any:
+    """As ``set_data``, but x alone no longer says what its columns are."""
+    if x is not None:
+        x, y = _read_x(x, layout), read_values(y, "y")
+        model.K._check(Inputs.of(layout))
+    data = Data(x, layout, y, read_errors(yerr, x), model.prior_mean, y_label)
+    model._adopt(data, "y", "yerr")
+    return model
+
+
+def _kernel_model(kind: type[KernelModel], settings: Callable[[Any], Fields]) -> Recipe:
+    """For a `KernelModel` that can be built without data; `settings` gives its own keywords."""
+
+    def describe(model: KernelModel) -> Fields:
+        shared = {"K": model.K, "s": float(model.s), "prior_mean": model.prior_mean}
+        return shared | _data_fields(model) | settings(model)
+
+    def build(x: Any, layout: Any, y: Any, yerr: Any, y_label: Any, **keywords: Any) -> Any:
+        return _with_data(kind(x=None, y=None, yerr=None, **keywords), x, layout, y, yerr, y_label)
+
+    return Recipe(describe, build)
+
+
+def _regression_fields(model: GPRegression) -> Fields:
+    # After a fit, s and β agree only to rounding.
+    own = {"kernel": model.kernel, "beta": model.beta, "s": float(model._model.s)}
+    return own | _data_fields(model._model)
+
+
+def _build_regression(kernel: Any, beta: float, s: float, **data: Any) -> GPRegression:
+    model = GPRegression(kernel, beta)
+    _with_data(model._model, **data).s = s
+    return model
+
+
+def _evidence_fields(model: EvidenceApproximation) -> Fields:
+    data = model._data
+    data.check_lengths()
+    own = {"basis": model.basis, "alpha": float(model.alpha), "beta": float(model.beta)}
+    return own | {name: getattr(data, name) for name in ("x", "layout", "t", "y_label")}
+
+
+def _build_evidence(
+    basis: Any, x: Any, layout: Layout, y_label: Any, **keywords: Any
+) -> EvidenceApproximation:
+    # The basis comes last, as it may ask for columns by name.
+    model = EvidenceApproximation(None, _read_x(x, layout), **keywords)
+    model._data = replace(model._data, layout=layout, y_label=y_label)
+    model.basis = basis
+    return model
+
+
+MODELS: dict[type, Recipe] = {
+    GP: _kernel_model(GP, lambda model: {"solver": model._choice.solver}),
+    GPRegression: Recipe(_regression_fields, _build_regression),
+    EvidenceApproximation: Recipe(_evidence_fields, _build_evidence),
+}
+
+RECIPES: dict[type, Recipe] = {
+    **{k: Recipe(_kernel_fields, k) for k in _subclasses_among(vars(kernels).values(), Kernel)},
+    **{k: Recipe(_kernel_fields, partial(_build_composite, k)) for k in (SumKernel, ProductKernel)},
+    ScaledKernel: Recipe(_scaled_fields, ScaledKernel),
+    **{
+        b: Recipe(_dataclass_fields, b)
+        for b in _subclasses_among(vars(bases).values(), bases.Basis)
+    },
+    BasisKernel: Recipe(bound.describe, bound.build),
+    Layout: Recipe(_dataclass_fields, Layout),
+    **MODELS,
+}
