@@ -1,0 +1,106 @@
+"""Bayesian linear regression with known errors and a free intercept.
+
+Centring the rows and dividing each by its deviation leaves a plain `EvidenceApproximation`.
+"""
+
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from gp._backend import CPU
+from gp._inputs import Array, read_points, read_scalar, read_values
+from gp.bases import bind
+from gp.data import Data
+from gp.evidence import EvidenceApproximation
+from gp.fitting import FitWarning
+from gp.kernel_model import read_errors
+
+_NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
+_SCANS_PER_DECADE = 3
+
+
+class _Reduced(NamedTuple):
+    model: EvidenceApproximation
+    centre: Array  # of the design's rows
+    level: float  # the mean of y
+    level_variance: float
+    log_evidence: float
+
+
+class WeightedRegression:
+    """Noise has the variance 1/β + yerr². An α or β that is None is fitted."""
+
+    def __init__(
+        self, basis: Any, x: Any, y: Any, yerr: Any, alpha: Any, beta: Any, intercept: bool
+    ) -> None:
+        points, self._layout = read_points(x, "X")
+        y, yerr = read_values(y, "y"), read_errors(yerr, points)
+        Data(points, self._layout, y, yerr).check_lengths("y", "yerr")
+        self._basis = bind(basis, points, self._layout)
+        CPU.require(4 * len(y) * self._basis.size, "The design matrix", "Use fewer functions.")
+        Phi = self._basis.design(points)
+
+        if yerr is None or not yerr.any():
+            self._fit = _reduce(Phi, y, np.ones(len(y)), alpha, beta, intercept)
+            self.beta = float(self._fit.model.beta)
+        else:
+
+            def at(s: float) -> _Reduced:
+                return _reduce(Phi, y, np.hypot(s, yerr), alpha, 1.0, intercept)
+
+            s = _best_noise(at, y, yerr) if beta is None else read_scalar(beta, "beta") ** -0.5
+            self._fit, self.beta = at(s), s**-2
+        self.alpha, self.log_evidence = float(self._fit.model.alpha), self._fit.log_evidence
+        self.weights = self._fit.model.mN.copy()
+        self.intercept = float(self._fit.level - self._fit.centre @ self.weights)
+
+    def mean(self, xo: Any) -> Array:
+        return self._fit.level + self._fit.model.mean(self._rows(xo))
+
+    def var(self, xo: Any, *, noise: bool) -> Array:
+        return self._fit.model.var(self._rows(xo)) + (self._fit.level_variance + noise / self.beta)
+
+    def cov(self, xo: Any, *, noise: bool) -> Array:
+        covariance = self._fit.model.cov(self._rows(xo))
+        covariance += self._fit.level_variance
+        covariance[np.diag_indices(len(covariance))] += noise / self.beta
+        return covariance
+
+    def _rows(self, xo: Any) -> Array:
+        return self._basis.design(self._layout.read(xo, "X")) - self._fit.centre
+
+
+def _reduce(
+    Phi: Array, y: Array, deviations: Array, alpha: Any, beta: Any, intercept: bool
+) -> _Reduced:
+    """Fit the model whose noise variances are deviations² / β."""
+    precisions = deviations**-2
+    shares = intercept * precisions / precisions.sum()
+    centre, level = np.einsum("i,ij->j", shares, Phi), float((shares * y).sum())
+    given = {k: v for k, v in {"alpha": alpha, "beta": beta}.items() if v is not None}
+    model = EvidenceApproximation(
+        None, (Phi - centre) / deviations[:, None], (y - level) / deviations, **given
+    )
+    if len(given) < 2:
+        model.fit(fixed=list(given))
+    level_variance = float(intercept / (model.beta * precisions.sum()))
+    log_evidence = float(model.log_evidence - np.log(deviations).sum())
+    return _Reduced(model, centre, level, level_variance, log_evidence)
+
+
+def _best_noise(at: Any, y: Array, yerr: Array) -> float:
+    """Scan the noise from negligible up to all of y, and refine the best."""
+
+    def cost(log_s: float) -> float:
+        return -float(at(math.exp(log_s)).log_evidence)
+
+    low = math.log(_NEGLIGIBLE * yerr[yerr > 0].min())
+    high = math.log(2 * max(abs(y).max(), yerr.max()))
+    grid = np.linspace(low, high, math.ceil(_SCANS_PER_DECADE * (high - low) / math.log(10)))
+    with warnings.catch_warnings(action="ignore", category=FitWarning):  # only the winner's counts
+        best = int(np.argmin([cost(log_s) for log_s in grid]))
+        around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        return math.exp(minimize_scalar(cost, bounds=around, options={"xatol": 1e-6}).x)

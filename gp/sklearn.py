@@ -1,0 +1,259 @@
+"""Estimators for scikit-learn's pipelines, cross-validation and searches."""
+
+import copy
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "gp.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn", name="sklearn"
+    ) from error
+
+from gp._inputs import Array, read_points, read_values
+from gp._warn import warn
+from gp._weighted import WeightedRegression
+from gp.fitting import FitResult, FitWarning
+from gp.gp import GP
+from gp.kernels import Kernel, MaternKernel
+
+__all__ = ["EvidenceRegressor", "GPRegressor"]
+
+
+class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """scikit-learn's conventions for `fit` and `predict`."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> Self:
+        """Fit the model. If that fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, d)
+            A data frame keeps its column names, and may hold dates.
+        y : array_like of shape (n,)
+        yerr : float or array_like of shape (n,), optional
+            The known standard deviation of each observation, in the units of `y`. The fitted
+            noise comes on top. Cross-validation splits it with the data.
+
+        Returns
+        -------
+        self
+        """
+        draft = copy.copy(self)
+        if _has_names(X):
+            validate_data(draft, X, y, skip_check_array=True)
+            checked = validate_data(BaseEstimator(), y=y, y_numeric=True)
+        else:
+            X, checked = validate_data(draft, X, y, dtype=np.float64, y_numeric=True)
+        if not len(checked):
+            raise ValueError("there are no data to fit")
+        draft._fit(X, y if hasattr(y, "iloc") else checked, yerr)  # a Series' name labels plots
+        self.__dict__ = draft.__dict__
+        return self
+
+    def predict(
+        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False
+    ) -> Array | tuple[Array, Array]:
+        """The distribution of new observations, so its spread includes the fitted noise.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, d)
+        return_std, return_cov : bool, default False
+            Also return the standard deviations, or else the covariance.
+
+        Returns
+        -------
+        mean : ndarray of shape (m,)
+        std : ndarray of shape (m,)
+            Only with ``return_std``.
+        cov : ndarray of shape (m, m)
+            Only with ``return_cov``.
+        """
+        check_is_fitted(self)
+        if return_std and return_cov:
+            raise ValueError("ask for return_std or return_cov, not both")
+        X = validate_data(self, X, reset=False, skip_check_array=_has_names(X), dtype=np.float64)
+        model = self._predictor()
+        mean: Array = model.mean(X)
+        if return_std:
+            return mean, np.sqrt(model.var(X, noise=True))
+        return (mean, model.cov(X, noise=True)) if return_cov else mean
+
+    def _fit(self, X: Any, y: Any, yerr: Any) -> None:
+        raise NotImplementedError
+
+    def _predictor(self) -> Any:
+        raise NotImplementedError
+
+
+def _has_names(X: Any) -> bool:
+    """Such a frame goes to the model as it is: an array would lose its names and dates."""
+    return hasattr(type(X), "columns") and all(isinstance(label, str) for label in X.columns)
+
+
+class GPRegressor(_Regressor):
+    """`gp.GP` as a scikit-learn regressor. Neither `X` nor `y` needs scaling.
+
+    Parameters
+    ----------
+    kernel : Kernel, optional
+        A copy of it is fitted. The default is a Matérn 5/2 kernel with a scale per column.
+    s : float, default 0
+        The standard deviation of the noise: a start, unless it is fixed or `optimize` is False.
+    prior_mean : default "constant"
+        As for `gp.GP`; None is zero. A function is given an ``(n, d)`` array.
+    optimize : bool, default True
+        Whether to fit the kernel's parameters and `s`.
+    fixed, bounds, priors : optional
+        As for `gp.GP.fit`.
+    restarts : int, optional
+        As for `gp.GP.fit`. If none of `kernel`, `priors` and this is given, the fit only climbs
+        from long scales and, where the points are dense enough to show detail, from short ones.
+    random_state : int, RandomState, Generator or None, default 0
+        The source of the fit's starts.
+    solver, device : str, optional
+        As for `gp.GP`.
+
+    Attributes
+    ----------
+    model_ : GP
+        The fitted model, for noise-free variances, draws, slopes, plots and saving.
+    kernel_ : Kernel
+        The fitted kernel.
+    s_ : float
+        The fitted noise.
+    result_ : FitResult or None
+        The fit's report; None without `optimize`.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 10, 40)[:, None]
+    >>> y = 100 + np.sin(X[:, 0]) + 0.1 * np.random.default_rng(0).standard_normal(40)
+    >>> mean, std = GPRegressor().fit(X, y).predict([[5.0]], return_std=True)
+    >>> mean.round(1), std.round(2)
+    (array([99.1]), array([0.07]))
+    """
+
+    __metadata_request__fit: ClassVar = {"yerr": True}
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        s: float = 0,
+        prior_mean: Any = "constant",
+        optimize: bool = True,
+        fixed: Any = (),
+        bounds: Any = None,
+        priors: Any = None,
+        restarts: int | None = None,
+        random_state: Any = 0,
+        solver: str = "auto",
+        device: str = "cpu",
+    ) -> None:
+        self.kernel, self.s, self.prior_mean = kernel, s, prior_mean
+        self.optimize, self.fixed, self.bounds, self.priors = optimize, fixed, bounds, priors
+        self.restarts, self.random_state = restarts, random_state
+        self.solver, self.device = solver, device
+
+    def _fit(self, X: Any, y: Any, yerr: Any) -> None:
+        kernels = _default_kernels(X, y) if self.kernel is None else [copy.deepcopy(self.kernel)]
+        settings = {"prior_mean": self.prior_mean, "solver": self.solver, "device": self.device}
+        models = [GP(K, X, y, self.s, yerr=yerr, **settings) for K in kernels]
+        model, result = models[0], None
+        if self.optimize and self.kernel is None and self.restarts is None and not self.priors:
+            # These starts already suit the data, so a search would cost much and add little.
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                climbs = [(each, self._optimised(each, 0)) for each in models]
+            model, result = max(climbs, key=lambda climb: float(climb[1].log_lh))
+            if not result.converged:
+                warn(f"The fit {result.status}.", FitWarning)
+        elif self.optimize:
+            result = self._optimised(model, self.restarts)
+        self.model_, self.kernel_, self.s_, self.result_ = model, model.K, float(model.s), result
+
+    def _optimised(self, model: GP, restarts: int | None) -> FitResult:
+        rng = self.random_state
+        seed = rng.randint(2**31 - 1) if isinstance(rng, np.random.RandomState) else rng
+        return model.fit(self.fixed, self.bounds, self.priors, restarts, seed, progress=False)
+
+    def _predictor(self) -> GP:
+        return self.model_
+
+
+def _default_kernels(X: Any, y: Any) -> list[Kernel]:
+    """One with scales as long as the data's spread, and one for any detail that they can show."""
+    points, height = read_points(X, "X")[0], float(read_values(y).std()) or 1.0
+    n, d = points.shape
+    # Distances grow as √d, and the scales with them, so that the points start out correlated.
+    scales = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1) * np.sqrt(d)
+    detail = 3 * n ** (-1 / d)  # about the gap between neighbours, as a fraction of those scales
+    return [MaternKernel(height, f * scales) for f in ([1, detail] if detail < 0.5 else [1])]
+
+
+class EvidenceRegressor(_Regressor):
+    r"""`gp.EvidenceApproximation` as a scikit-learn regressor.
+
+    .. math:: y_i = b + \phi(x_i)^\top w + \varepsilon_i, \qquad
+              w \sim \mathcal{N}(0, \alpha^{-1} I), \qquad
+              \varepsilon_i \sim \mathcal{N}(0, \beta^{-1} + \mathrm{yerr}_i^2)
+
+    All the weights share one prior, so columns in different units do need scaling.
+
+    Parameters
+    ----------
+    basis : Basis, function or list, optional
+        As for `gp.EvidenceApproximation`. By default the columns of `X` are the features.
+    alpha, beta : float, optional
+        The precisions of the weights and of the noise. One that is not given is fitted.
+    fit_intercept : bool or "auto", default "auto"
+        Whether there is a :math:`b`, which no prior draws towards zero. With "auto" there is one
+        only without a `basis`, as a basis has its own bias column.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (M,)
+        The posterior mean of the weights.
+    intercept_, alpha_, beta_ : float
+    log_evidence_ : float
+        At these values; with an intercept, that of the centred data.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 10, 40)[:, None]
+    >>> y = 100 + 2 * X[:, 0] + 0.1 * np.random.default_rng(0).standard_normal(40)
+    >>> model = EvidenceRegressor().fit(X, y)
+    >>> round(model.intercept_), model.coef_.round(1)
+    (100, array([2.]))
+    """
+
+    __metadata_request__fit: ClassVar = {"yerr": True}
+
+    def __init__(
+        self,
+        basis: Any = None,
+        *,
+        alpha: float | None = None,
+        beta: float | None = None,
+        fit_intercept: bool | str = "auto",
+    ) -> None:
+        self.basis, self.alpha, self.beta, self.fit_intercept = basis, alpha, beta, fit_intercept
+
+    def _fit(self, X: Any, y: Any, yerr: Any) -> None:
+        if self.fit_intercept not in (True, False, "auto"):
+            raise ValueError(f'fit_intercept is True, False or "auto", not {self.fit_intercept!r}')
+        intercept = self.basis is None if self.fit_intercept == "auto" else bool(self.fit_intercept)
+        self._linear = linear = WeightedRegression(
+            self.basis, X, y, yerr, self.alpha, self.beta, intercept
+        )
+        self.coef_, self.intercept_ = linear.weights, linear.intercept
+        self.alpha_, self.beta_, self.log_evidence_ = linear.alpha, linear.beta, linear.log_evidence
+
+    def _predictor(self) -> WeightedRegression:
+        return self._linear
