@@ -57,8 +57,7 @@ class KernelModel(Model):
     def K(self, K: Kernel) -> None:
         if not isinstance(K, Kernel):
             raise ValueError(f"K must be a kernel, such as gp.RBFKernel(), not {K!r}")
-        if self._layout is not None:
-            K._check(Inputs.of(self._layout))
+        self._check_kernel(K, self._layout)
         self._K = K
         self._forget()
 
@@ -289,9 +288,28 @@ class KernelModel(Model):
         return draws
 
     def plot(
-        self, ax: "Axes | None" = None, xlim: Any = None, color: Any = "k", markercolor: Any = "r"
+        self,
+        ax: "Axes | None" = None,
+        xlim: Any = None,
+        color: Any = "k",
+        markercolor: Any = "r",
+        *,
+        nstd: float = 1,
+        noise: bool = False,
+        samples: int = 0,
+        rng: Any = 0,
+        component: Any = None,
+        label: str | None = None,
+        data: bool = True,
+        column: Any = None,
+        at: Any = None,
+        ylim: Any = None,
+        show: str = "mean",
     ) -> "Axes":
-        """Draw the mean, a band of one standard deviation, and the data.
+        """Draw the mean, a band of one standard deviation, and the data with their `yerr`.
+
+        Two input columns give a map, and more a slice along one of them. Dates are shown in their
+        own zone, and pandas names label the axes. See :doc:`/api/plotting`.
 
         Parameters
         ----------
@@ -301,14 +319,63 @@ class KernelModel(Model):
             The range to draw, as dates if `x` holds dates; by default that of `x`.
         color, markercolor : color
             Of the mean and the band, and of the data.
+        nstd : float, default 1
+            The band's half-width in standard deviations; 0 for no band.
+        noise : bool, default False
+            Include `s` in the deviation, for new observations.
+        samples : int, default 0
+            The number of functions to draw from the posterior.
+        rng : int or numpy.random.Generator, default 0
+            Their source. The default gives the same picture every time.
+        component : Kernel, str or list of these, optional
+            Draw a part of the function, as for `mean`, and the data less the other parts' mean.
+        label : str, optional
+            Plain text for the mean in ``ax.legend()``, or for a map's colour bar.
+        data : bool, default True
+            Whether to draw the data.
+        column : int, str or a pair of these, optional
+            The column to draw along, or the two of a map. In a slice each observation is moved
+            onto the slice: it keeps its distance from the mean.
+        at : dict, optional
+            ``{column: value}`` for the columns that are held; by default their medians.
+        ylim : (low, high), optional
+            The range of a map's second column.
+        show : {"mean", "std"}, default "mean"
+            What a map shows.
 
         Returns
         -------
         matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> from gp import GP, RBFKernel
+        >>> model = GP(RBFKernel(), [0, 1, 3], [1, 2, 0], yerr=0.2)
+        >>> ax = model.plot(xlim=(-1, 5), nstd=2, samples=3)
         """
         from gp.plotting.posterior import plot_posterior
 
-        return plot_posterior(self, self._layout, ax, xlim, color, markercolor)
+        needed = self._layout or self._K._simplest_layout()
+        layout = needed if needed.names or needed.n_columns > 1 else self._layout
+        return plot_posterior(
+            self,
+            layout,
+            ax,
+            xlim,
+            color,
+            markercolor,
+            nstd=nstd,
+            noise=noise,
+            samples=samples,
+            rng=rng,
+            component=component,
+            label=label,
+            data=data,
+            column=column,
+            at=at,
+            ylim=ylim,
+            show=show,
+        )
 
     def __repr__(self) -> str:
         settings = [repr(self._K), *self._described_data(), f"s={self._s:.6g}"]
@@ -340,6 +407,10 @@ class KernelModel(Model):
             slots = [replace(slot, name=".".join(slot.paths[0])) for slot in slots]
         return [*slots, _NOISE]
 
+    def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
+        if layout is not None:
+            K._check(Inputs.of(layout))
+
     def _read_x(self, x: ArrayLike) -> tuple[Array, Layout]:
         try:
             points, layout = read_points(x, "x")
@@ -347,7 +418,7 @@ class KernelModel(Model):
             if has_groups(self.prior_mean):
                 error.add_note("Groups that have names need numbers, as from pandas.factorize.")
             raise
-        self._K._check(Inputs.of(layout))
+        self._check_kernel(self._K, layout)
         return points, layout
 
     def _adopt(self, data: Data, *checked: str) -> None:

@@ -1,52 +1,178 @@
-"""A model's mean and band, with its data."""
+"""A model's posterior with its data: a curve and a band, or a map."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from gp._inputs import Array, Layout, read_points
+from gp._inputs import Array, Layout, read_count, read_scalar
+from gp.plotting.grids import landmarks, mapped, traced
+from gp.plotting.markers import FEW, draw_data, marker_style, spaced
+from gp.plotting.text import name_axis, plain, y_name
+from gp.plotting.view import View, as_given
 
-_MICROSECONDS_PER_DAY = 86_400e6
+_MOST_ON_A_MAP = 1000  # data points; more would cover it
+_MOST_IN_A_DRAW = 2000  # grid points; a draw may cost their number cubed
 
 
 def plot_posterior(
-    model: Any, layout: Layout | None, ax: Axes | None, xlim: Any, color: Any, markercolor: Any
+    model: Any,
+    layout: Layout | None,
+    ax: Axes | None,
+    xlim: Any,
+    color: Any,
+    markercolor: Any,
+    *,
+    nstd: float = 1,
+    noise: bool = False,
+    samples: int = 0,
+    rng: Any = 0,
+    component: Any = None,
+    label: str | None = None,
+    data: bool = True,
+    column: Any = None,
+    at: Any = None,
+    ylim: Any = None,
+    show: str = "mean",
 ) -> Axes:
-    """The mean, a band of one standard deviation, and the data, whose inputs have ``layout``."""
-    ends, layout = _span(model.x, layout, xlim)
-    grid = _as_given(np.linspace(ends[0], ends[1], 1000), layout)
-    mean, deviation = model.mean(grid), np.sqrt(model.var(grid))
-    ax = plt.gca() if ax is None else ax
-    if layout.dated[0]:
-        ax.xaxis_date(layout.timezone)
-    ax.fill_between(grid, mean - deviation, mean + deviation, color=color, alpha=0.25, linewidth=0)
-    ax.plot(grid, mean, color=color)
-    if model.x is not None:
-        ax.plot(_as_given(model.x, layout), model.y, "o", color=markercolor, markersize=3)
-    if ends[0] != ends[1]:
-        ax.set_xlim(grid[0], grid[-1])
+    """`GP.plot`, for any model with x, y, mean, var and sample whose inputs have ``layout``."""
+    nstd, samples = read_scalar(nstd, "nstd", zero_ok=True), read_count(samples, "samples")
+    if show not in ("mean", "std"):
+        raise ValueError(f'show must be "mean" or "std", not {show!r}')
+    view = View.of(model, layout, column, at, xlim, ylim)
+    section = Section(model, view, component, noise)
+    markercolor = markercolor if data and model.x is not None and len(model.x) else None
+    if len(view.along) == 2:
+        if samples:
+            raise ValueError("samples are drawn along one column: choose it with column=")
+        ax = _draw_map(section, ax, show, label, markercolor)
+    else:
+        if show != "mean":
+            raise ValueError('show="std" is for a map of two columns; a curve has its band')
+        ax = Curve.of(section, nstd, samples, rng, markercolor is not None).draw(
+            ax, color, markercolor, label
+        )
+        name_axis(ax.yaxis, y_name(model))
+    caption(ax, view)
     return ax
 
 
-def _span(x: Array | None, layout: Layout | None, xlim: Any) -> tuple[Array, Layout]:
-    """The two ends of the range to draw, and the layout, which a prior takes from ``xlim``."""
-    if layout is not None and layout.n_columns > 1:
-        raise ValueError("plot needs a model with one input column")
-    if xlim is None:
-        if x is None or layout is None or not len(x):
-            raise ValueError("a model without data needs xlim")
-        return np.array([x.min(), x.max()]), layout
-    layout = layout or read_points(xlim, "xlim")[1]
-    ends = layout.read(xlim, "xlim").ravel()
-    if len(ends) != 2:
-        raise ValueError(f"xlim must be a pair (low, high), not {xlim!r}")
-    return ends, layout
+def caption(ax: Axes, view: View) -> None:
+    """Say where a slice lies, unless the axes have a title."""
+    if view.held and not ax.get_title():
+        ax.set_title(view.caption, fontsize="small")
 
 
-def _as_given(values: Array, layout: Layout) -> Any:
-    """Inputs as numbers or, if they came as dates, as dates again."""
-    if not layout.dated[0]:
-        return values
-    return np.round(values * _MICROSECONDS_PER_DAY).astype(np.int64).astype("datetime64[us]")
+@dataclass(frozen=True)
+class Section:
+    """A model, or a component of it, as a function of the columns that a view runs along."""
+
+    model: Any
+    view: View
+    component: Any = None
+    noise: bool = False
+
+    @property
+    def _part(self) -> dict[str, Any]:
+        return {} if self.component is None else {"component": self.component}
+
+    def mean(self, *values: Array) -> Array:
+        return np.asarray(self.model.mean(self.view.points(*values), **self._part))
+
+    def deviation(self, *values: Array) -> Array:
+        options = self._part | ({"noise": True} if self.noise else {})
+        return np.asarray(np.sqrt(self.model.var(self.view.points(*values), **options)))
+
+    def draws(self, values: Array, size: int, rng: Any) -> Array:
+        return np.asarray(self.model.sample(self.view.points(values), size, rng=rng, **self._part))
+
+    def observed(self, rows: Any) -> Array:
+        """Some of y, less what the components and columns that are not shown explain of it."""
+        x, y = self.model.x[rows], np.asarray(self.model.y[rows])
+        if self.component is None and not self.view.held:
+            return y
+        residual = y - self.model.mean(as_given(x, self.view.layout))
+        return np.asarray(residual + self.mean(self.view.along[0].of(x)))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """All the numbers of a picture along one column, so that a failure leaves no half of one."""
+
+    view: View
+    grid: Array
+    mean: Array
+    margin: Array | None
+    draws: tuple[Array, Array] | None
+    data: tuple[Array, Array, Array | None, Any] | None  # x, y, yerr, and which are in range
+
+    @staticmethod
+    def of(section: Section, nstd: float, samples: int, rng: Any, with_data: bool) -> "Curve":
+        model, view = section.model, section.view
+        x = np.empty(0) if model.x is None else np.asarray(view.along[0].of(model.x))
+        inside = view.covers(x)
+        peaks = landmarks(x[inside], np.asarray(model.y)[inside]) if inside.any() else x[:0]
+        grid, mean = traced(section.mean, view.ranges[0], peaks)
+        margin = nstd * section.deviation(grid) if nstd else None
+        coarse = grid[spaced(len(grid), _MOST_IN_A_DRAW)]
+        draws = (coarse, section.draws(coarse, samples, rng)) if samples else None
+        data = None
+        if with_data and len(x):
+            rows = slice(None) if len(x) <= FEW else inside
+            yerr = getattr(model, "yerr", None)
+            yerr = None if yerr is None else yerr[rows]
+            data = x[rows], section.observed(rows), yerr, inside[rows]
+        return Curve(view, grid, mean, margin, draws, data)
+
+    def draw(self, ax: Axes | None, color: Any, markercolor: Any, label: str | None) -> Axes:
+        ax = plt.gca() if ax is None else ax
+        (column,), (ends,) = self.view.along, self.view.ranges
+        column.dress(ax.xaxis)
+        grid = column.shown(self.grid)
+        # Thin enough that the wiggles do not merge.
+        travel = abs(np.diff(self.mean)).sum() / (np.ptp(self.mean) or 1)
+        width = plt.rcParams["lines.linewidth"] * (
+            1 if travel < 10 else 0.6 if travel < 150 else 0.3
+        )
+        text = None if label is None else plain(label)
+        (line,) = ax.plot(grid, self.mean, color=color, linewidth=width, label=text)
+        color = line.get_color()
+        if self.margin is not None:
+            low, high = self.mean - self.margin, self.mean + self.margin
+            ax.fill_between(grid, low, high, color=color, alpha=0.25, linewidth=0)
+        if self.draws is not None:
+            at, values = self.draws
+            alpha = max(min(0.6, 1.5 / len(values) ** 0.5), 0.05)
+            ax.plot(column.shown(at), values.T, color=color, alpha=alpha, linewidth=0.8)
+        if self.data is not None:
+            x, y, yerr, inside = self.data
+            draw_data(ax, column.shown(x), y, yerr, inside, markercolor)
+        ax.set_xlim(*column.shown(ends))
+        return ax
+
+
+def _draw_map(
+    section: Section, ax: Axes | None, show: str, label: str | None, markercolor: Any
+) -> Axes:
+    model, view = section.model, section.view
+    x, y, values = mapped(section.mean if show == "mean" else section.deviation, view.ranges)
+    ax = plt.gca() if ax is None else ax
+    across, up = view.along
+    across.dress(ax.xaxis)
+    up.dress(ax.yaxis)
+    x, y = across.shown(x), up.shown(y)
+    palette = None if show == "mean" else "Blues"
+    mesh = ax.pcolormesh(x, y, values, shading="gouraud", cmap=palette, rasterized=True)
+    quantity, name = "mean" if show == "mean" else "standard deviation", y_name(model)
+    default = quantity if name is None else f"{quantity} of {name}"
+    name_axis(ax.figure.colorbar(mesh, ax=ax).ax.yaxis, default if label is None else label)
+    if markercolor is not None:
+        rows = np.flatnonzero(view.covers(model.x))
+        points = model.x[rows[spaced(len(rows), _MOST_ON_A_MAP)]]
+        style = marker_style(len(points), markercolor)
+        style |= {"markeredgecolor": "w", "markeredgewidth": 0.3}
+        ax.plot(across.shown(across.of(points)), up.shown(up.of(points)), **style)
+    ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+    return ax

@@ -1,0 +1,97 @@
+"""The components of a GP, one above the other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gp._inputs import read_scalar
+from gp.kernel_model import KernelModel
+from gp.kernels.summands import find_summand, labelled_summands
+from gp.plotting.panels import panels
+from gp.plotting.posterior import Curve, Section, caption
+from gp.plotting.text import name_axis, plain, y_name
+from gp.plotting.view import View
+
+
+def plot_components(
+    model: KernelModel,
+    components: Any = None,
+    *,
+    axes: Any = None,
+    xlim: Any = None,
+    nstd: float = 1,
+    column: Any = None,
+    at: Mapping[Any, Any] | None = None,
+    color: Any = "k",
+    markercolor: Any = "r",
+) -> Any:
+    """Draw the whole posterior with the data, and under it each component on a scale of its own.
+
+    The components' means add up to the whole. Their variances do not: two that can stand in for
+    each other, such as a trend and a constant, are each less certain than their sum, and are best
+    shown together.
+
+    Parameters
+    ----------
+    model : GP
+    components : list or dict, optional
+        A panel for each item, which is anything that ``component=`` takes in `GP.mean`, a list
+        included. A dict's keys are the titles. By default every summand of the kernel, and the
+        prior mean if there is one.
+    axes : sequence of matplotlib.axes.Axes, optional
+        One for the whole and one for each component; by default those of a new figure.
+    xlim, nstd, column, at, color, markercolor : optional
+        As for `GP.plot`. The picture runs along one column, by default the first.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import gp
+    >>> year, ppm = gp.datasets.mauna_loa()
+    >>> trend = gp.RBFKernel(h=50, w=50, name="trend")
+    >>> season = gp.ExpSineSquaredKernel(h=3, period=1, name="season")
+    >>> model = gp.GP(trend + season, year, ppm, s=0.5, prior_mean="constant")
+    >>> axes = gp.plotting.plot_components(model, [["trend", "prior_mean"], "season"])
+    >>> [ax.get_title("left") for ax in axes]
+    ['total', 'trend + prior mean', 'season']
+    """
+    if not isinstance(model, KernelModel):
+        raise ValueError(f"only a model with a kernel has components, not {model!r}")
+    nstd, titled = read_scalar(nstd, "nstd", zero_ok=True), _titled(model, components)
+    layout = model._layout or model.K._simplest_layout()
+    view = View.of(model, layout, [0 if column is None else column], at, xlim)
+    curves = [
+        Curve.of(Section(model, view, part), nstd, 0, None, with_data=part is None)
+        for _, part in titled
+    ]
+    axes = panels(axes, len(curves), 1, sharex=True, figsize=(7, 0.7 + 1.5 * len(curves)))
+    for ax, curve, (title, _) in zip(axes, curves, titled, strict=True):
+        curve.draw(ax, color, markercolor, None)
+        ax.set_title(plain(title), loc="left", fontsize="medium")
+        name_axis(ax.yaxis, y_name(model))
+        if ax is not axes[-1] and ax.get_shared_x_axes().joined(ax, axes[-1]):
+            ax.set_xlabel("")
+    caption(axes[0], view)
+    axes[0].figure.align_ylabels(axes)
+    return axes
+
+
+def _titled(model: KernelModel, components: Any) -> list[tuple[Any, Any]]:
+    summands = labelled_summands(model.K)
+    labels = {id(kernel): label for label, kernel in summands.items()}
+
+    def title(part: Any) -> str:
+        if isinstance(part, list | tuple):
+            return " + ".join(map(title, part))
+        if isinstance(part, str):
+            return "prior mean" if part == "prior_mean" else part
+        return labels.get(id(find_summand(model.K, part))) or part.name or repr(part)
+
+    if components is None:
+        components = [*summands.values(), *([] if model.prior_mean is None else ["prior_mean"])]
+    if isinstance(components, Mapping):
+        return [("total", None), *components.items()]
+    parts = components if isinstance(components, list | tuple) else [components]
+    return [("total", None), *((title(part), part) for part in parts)]

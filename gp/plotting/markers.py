@@ -1,0 +1,47 @@
+"""Data points that stay readable however many there are."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gp._inputs import Array, Rows
+
+FEW = 2000  # points that can be told apart
+
+
+def spaced(n: int, most: int) -> Rows:
+    """At most so many of n positions, evenly spread, with the first and the last."""
+    return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)
+
+
+def marker_style(n: int, color: Any) -> dict[str, Any]:
+    """Smaller and fainter as n grows, and then as an image, so that a PDF stays small."""
+    crowding = max(n / 300, 1)
+    return {
+        "linestyle": "none",
+        "marker": "o",
+        "color": color,
+        "markersize": max(4 * crowding**-0.4, 1),
+        "markeredgewidth": 0,
+        "alpha": None if n <= FEW else max((FEW / n) ** 0.4, 0.15),
+        "rasterized": n > FEW,
+    }
+
+
+def draw_data(ax: Axes, x: Any, y: Array, yerr: Array | None, inside: Any, color: Any) -> None:
+    """Markers and error bars. Only the points ``inside`` the picture set its vertical range."""
+    before, n = ax.dataLim.frozen(), int(inside.sum())
+    # A few points lie over the curve; a crowd would hide it.
+    style: dict[str, Any] = marker_style(n, color) | {"zorder": 2.1 if n <= 300 else 0.9}
+    ax.plot(x, y, **style)
+    reach = np.zeros(len(y))
+    if yerr is not None:
+        barred = np.flatnonzero(inside)[spaced(n, FEW)]
+        reach[barred] = yerr[barred]
+        faded: dict[str, Any] = {"alpha": 0.7 if n <= 300 else 0.25, "zorder": style["zorder"]}
+        ax.errorbar(x[barred], y[barred], yerr[barred], fmt="none", color=color, lw=0.8, **faded)
+    ax.dataLim.set(before)
+    if n:
+        extremes = [(0, (y - reach)[inside].min()), (0, (y + reach)[inside].max())]
+        ax.update_datalim(extremes, updatex=False)

@@ -1,0 +1,225 @@
+"""Which input columns a picture runs along, over what range, and where the others are held."""
+
+# matplotlib.dates has no annotations.
+# mypy: allow-untyped-calls
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import matplotlib.dates as mdates
+import numpy as np
+from matplotlib.axis import Axis
+
+from gp._inputs import Array, Layout, read_points
+from gp.bases import IndicatorBasis
+from gp.kernels.columns import Inputs
+from gp.plotting.text import name_axis, plain
+
+_MICROSECONDS_PER_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input column. Its values are floats, with dates in days, until they are `shown`."""
+
+    layout: Layout
+    position: int
+
+    @staticmethod
+    def find(layout: Layout, wanted: Any) -> "Column":
+        d = layout.n_columns
+        if isinstance(wanted, Integral) and not isinstance(wanted, bool) and -d <= int(wanted) < d:
+            return Column(layout, int(wanted) % d)
+        if isinstance(wanted, str) and wanted in (layout.names or ()):
+            return Column(layout, (layout.names or ()).index(wanted))
+        have = f"the columns {list(layout.names)}" if layout.names else f"{d} unnamed column(s)"
+        raise ValueError(f"there is no column {wanted!r}: x has {have}")
+
+    @property
+    def dated(self) -> bool:
+        return self.layout.dated[self.position]
+
+    @property
+    def name(self) -> str | None:
+        if self.layout.names:
+            return self.layout.names[self.position]
+        return f"x[{self.position}]" if self.layout.n_columns > 1 else None
+
+    def of(self, x: Array) -> Array:
+        return x if x.ndim == 1 else x[:, self.position]
+
+    def read(self, values: Any, name: str) -> Array:
+        return Layout(1, 1, None, (self.dated,)).read(values, name)
+
+    def shown(self, values: Any) -> Any:
+        """Numbers as they are, and days as dates again."""
+        if not self.dated:
+            return values
+        return np.round(values * _MICROSECONDS_PER_DAY).astype(np.int64).astype("datetime64[us]")
+
+    def describe(self, value: float) -> str:
+        if not self.dated:
+            return f"{self.name} = {value:.{4 if abs(value) < 1e4 else 9}g}"
+        date = mdates.num2date(mdates.date2num(self.shown(value)), self.layout.timezone)
+        return f"{self.name} = {date:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+    def dress(self, axis: Axis) -> None:
+        """Give an axis this column's name and, for dates, ticks in their own zone."""
+        name_axis(axis, self.name)
+        if self.dated:
+            zone = self.layout.timezone
+            axis.axis_date(zone)
+            locator = mdates.AutoDateLocator(zone, minticks=3, maxticks=8)
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(mdates.ConciseDateFormatter(locator, zone))
+
+
+@dataclass(frozen=True)
+class View:
+    """A line or a plane through the inputs."""
+
+    layout: Layout
+    along: list[Column]
+    ranges: list[Array]
+    held: dict[Column, float]
+
+    @staticmethod
+    def of(
+        model: Any, layout: Layout | None, column: Any, at: Any, xlim: Any, ylim: Any = None
+    ) -> "View":
+        """Check what `plot` was given. Without x, the layout says only what the kernel needs."""
+        x = model.x
+        if at is not None and not isinstance(at, Mapping):
+            raise ValueError(f"at must be a dict from columns to values, not {at!r}")
+        if layout is None:
+            d = 1 if ylim is None else 2
+            layout = Layout(d, d, None, (False,) * d)
+        held = {Column.find(layout, key).position: value for key, value in (at or {}).items()}
+        along = _positions(layout, column, held, _classes(model, layout))
+        if ylim is not None and len(along) == 1:
+            raise ValueError("ylim is the range of a map's second column: use ax.set_ylim")
+        limits = dict(zip(along, [xlim, ylim], strict=False))
+        if x is None:
+            layout = _dated_like(layout, limits | held)
+        columns = [Column(layout, j) for j in range(layout.n_columns)]
+        return View(
+            layout,
+            [columns[j] for j in along],
+            [
+                _range(columns[j], x, limits[j], name)
+                for j, name in zip(along, ["xlim", "ylim"], strict=False)
+            ],
+            {each: _held(each, x, held) for each in columns if each.position not in along},
+        )
+
+    def points(self, *values: Array) -> Any:
+        """The points with these values in the columns that vary, in a form that models read."""
+        columns = dict(zip(self.along, values, strict=True))
+        columns |= {each: np.full(len(values[0]), value) for each, value in self.held.items()}
+        ordered = sorted(columns, key=lambda each: each.position)
+        return as_given(np.column_stack([columns[each] for each in ordered]), self.layout)
+
+    def covers(self, x: Array) -> Any:
+        """Which rows of x lie within the ranges."""
+        inside = np.ones(len(x), bool)
+        for column, ends in zip(self.along, self.ranges, strict=True):
+            inside &= (ends.min() <= column.of(x)) & (column.of(x) <= ends.max())
+        return inside
+
+    @property
+    def caption(self) -> str:
+        """Where the other columns are held, three to a line."""
+        parts = [plain(column.describe(value)) for column, value in self.held.items()]
+        lines = [", ".join(parts[i : i + 3]) for i in range(0, len(parts), 3)]
+        # Lone dollar signs in two names would pair up.
+        return ",\n".join(lines).replace(r"\$", "$").replace("$", r"\$")
+
+
+def as_given(x: Array, layout: Layout) -> Any:
+    """Points with their dates and names restored, so that a model accepts them."""
+    if layout.ndim == 1 and not layout.names:
+        return Column(layout, 0).shown(x.ravel())
+    table = x.reshape(len(x), layout.n_columns)
+    return _Frame(table, layout) if layout.names or any(layout.dated) else table
+
+
+class _Frame:
+    """As much of a data frame as `Layout.read` needs. An array of objects would be far slower."""
+
+    def __init__(self, x: Array, layout: Layout) -> None:
+        self._x, self._layout = x, layout
+
+    @property
+    def columns(self) -> Any:
+        return self._layout.names or range(self._layout.n_columns)
+
+    def to_numpy(self) -> Array:
+        return self._x
+
+    def __len__(self) -> int:
+        return len(self._x)
+
+    def __getitem__(self, index: tuple[slice, int]) -> Any:
+        return Column(self._layout, index[1]).shown(self._x[index])
+
+
+def _classes(model: Any, layout: Layout) -> set[int]:
+    """The columns that number instruments or the like, with nothing between their values."""
+    given = getattr(model, "prior_mean", getattr(model, "basis", None))
+    bases = given if isinstance(given, tuple) else [given]
+    indicators = [each for each in bases if isinstance(each, IndicatorBasis)]
+    return {j for each in indicators for j in Inputs.of(layout).locate(each.columns)}
+
+
+def _positions(
+    layout: Layout, column: Any, held: Mapping[int, Any], classes: set[int]
+) -> list[int]:
+    if column is None:
+        free = [j for j in range(layout.n_columns) if j not in held]
+        free = [j for j in free if j not in classes] or free
+        along = free if len(free) <= 2 else free[:1]
+    else:
+        wanted = column if isinstance(column, list | tuple) else [column]
+        along = [Column.find(layout, each).position for each in wanted]
+    if not 1 <= len(set(along)) == len(along) <= 2 or held.keys() & along:
+        raise ValueError("column must be one column, or two different ones, that at does not hold")
+    return along
+
+
+def _dated_like(layout: Layout, given: Mapping[int, Any]) -> Layout:
+    """A prior has dates wherever it is asked about dates."""
+    read = {
+        j: read_points(value, "xlim, ylim or at")[1]
+        for j, value in given.items()
+        if value is not None
+    }
+    dated = tuple(j in read and read[j].dated[0] for j in range(layout.n_columns))
+    zone = next((each.timezone for each in read.values() if each.timezone), None)
+    return replace(layout, dated=dated, timezone=zone)
+
+
+def _range(column: Column, x: Array | None, limits: Any, name: str) -> Array:
+    if limits is not None:
+        ends = column.read(limits, name)
+        if len(ends) != 2 or ends[0] == ends[1]:
+            raise ValueError(f"{name} must be a pair (low, high), not {limits!r}")
+        return ends
+    if x is None or not len(x):
+        raise ValueError(f"a model without data needs {name}")
+    low, high = column.of(x).min(), column.of(x).max()
+    room = 0 if low < high else 1 if column.dated else abs(low) / 10 or 1
+    return np.array([low - room, high + room])
+
+
+def _held(column: Column, x: Array | None, given: Mapping[int, Any]) -> float:
+    if column.position in given:
+        value = column.read(given[column.position], f"at's {column.name}")
+        if len(value) != 1:
+            raise ValueError(f"at must give one value for {column.name}, not {len(value)}")
+        return float(value[0])
+    if x is None or not len(x):
+        return 0.0
+    # A value that occurs, since the column may number instruments or classes.
+    return float(np.quantile(column.of(x), 0.5, method="lower"))
