@@ -15,4 +15,6 @@ def test_the_demo_prints_the_best_fit_and_writes_its_forecast(tmp_path, monkeypa
     assert str(demo["result"]) in capsys.readouterr().out
     assert np.abs(objective.jac(objective.x0)).max() < 1e-3
     assert np.linalg.eigvalsh(objective.hess(objective.x0)).min() > 0
-    assert (tmp_path / "mauna_loa.png").read_bytes().startswith(b"\x89PNG")
+    assert demo["axes"][1].get_title("left") == "trend + prior mean"
+    for name in ("mauna_loa.png", "mauna_loa_components.png"):
+        assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")

@@ -13,16 +13,16 @@ import numpy as np
 import gp
 
 # %%
-# The prior has zero mean, so it describes the departure from the average.
+# The kernel describes departures from a constant, which is estimated along with them.
 year, ppm = gp.datasets.mauna_loa()
-average = ppm.mean()
 
 trend = gp.RBFKernel(h=50, w=50, name="trend")
 decay = gp.RBFKernel(h=2, w=100, name="decay")
 cycle = gp.ExpSineSquaredKernel(h=1, w=1, period=1, name="cycle")
 irregular = gp.RationalQuadraticKernel(h=0.5, w=1, alpha=1, name="irregular")
 weather = gp.RBFKernel(h=0.1, w=0.1, name="weather")
-model = gp.GP(trend + decay * cycle + irregular + weather, year, ppm - average, s=0.1)
+season = (decay * cycle).named("season")
+model = gp.GP(trend + season + irregular + weather, year, ppm, s=0.1, prior_mean="constant")
 
 # %%
 # The period is known to be a year, and a product needs only one free amplitude.
@@ -32,7 +32,7 @@ print(result)
 # %%
 # The band is for new measurements, so it includes the noise, and the parameters' uncertainty too.
 grid = np.linspace(year[0], year[-1] + 20, 2000)
-mean = average + model.mean(grid)
+mean = model.mean(grid)
 margin = 1.96 * np.sqrt(model.var(grid, noise=True, param_cov=result.cov))
 
 fig, ax = plt.subplots(figsize=(9, 5), layout="constrained")
@@ -42,4 +42,12 @@ ax.fill_between(grid, mean - margin, mean + margin, alpha=0.25, linewidth=0, lab
 ax.set(xlabel="year", ylabel="CO$_2$ (ppm)", title="Mauna Loa: a 20-year forecast")
 ax.legend(loc="upper left")
 fig.savefig("mauna_loa.png", dpi=150)
-print("\nThe forecast is in mauna_loa.png")
+
+# %%
+# The data cannot tell the trend's level from the constant, so the two are shown together.
+components = [[trend, "prior_mean"], season, irregular, weather]
+axes = gp.plotting.plot_components(model, components, xlim=(year[0], year[-1] + 5), nstd=1.96)
+axes[-1].set_xlabel("year")
+axes[0].figure.supylabel("CO$_2$ (ppm), with 95% bands", fontsize="medium")
+axes[0].figure.savefig("mauna_loa_components.png", dpi=150)
+print("\nThe forecast is in mauna_loa.png, and its parts are in mauna_loa_components.png")
