@@ -47,6 +47,21 @@ class Constraints:
                     "its bounds"
                 )
 
+    @property
+    def log_bounds(self) -> tuple[Array, Array]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.low), np.log(self.high)
+
+    def admitted(self, u: Array) -> Array:
+        """Log values moved within the bounds, and off the ends of a prior, where it may vanish."""
+        inside = np.clip(u, *self.log_bounds)
+        for k, prior in self.priors.items():
+            value = np.clip(np.exp(u[k]), self.low[k], self.high[k])
+            if not math.isfinite(prior.log_density(value)):
+                middle = prior.distribution.cdf([self.low[k], self.high[k]]).mean()
+                inside[k] = np.log(prior.distribution.ppf(middle))
+        return np.clip(inside, *self.log_bounds)
+
     def holding(self, positions: Sequence[int]) -> "Constraints":
         """The same, with more parameters fixed."""
         kept = np.flatnonzero(~np.isin(self.free, positions))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._inputs import Array, read_count
+from gp._inputs import Array, Rows, read_count
 from gp._warn import warn
 from gp.fitting.climb import Summit
 from gp.fitting.constraints import Constraints
-from gp.fitting.protocol import Fittable, Survey
+from gp.fitting.protocol import Fittable, Likelihood, Survey
 from gp.fitting.result import FitResult, FitWarning
 from gp.fitting.search import Search
 from gp.fitting.space import Space, redundant_amplitudes
@@ -25,8 +25,8 @@ _STATUS = {
         "singular to compute with, as happens when the data have next to no noise"
     ),
     "stalled": (
-        "stopped at the best point found: rounding errors, or derivatives that do not match the "
-        "kernel, hide any further improvement"
+        "stopped at the best point found: rounding errors hide any further improvement, as happens "
+        "when the data have next to no noise, or a kernel's own derivatives are wrong"
     ),
     "out of steps": "stopped while still improving slowly; call fit(restarts=0) to go on",
 }
@@ -36,6 +36,10 @@ _FAR_FROM_ZERO = 3
 _OFFSET = (
     "y lies far from zero, but the model's mean is zero, so the kernel is spent on the offset. "
     'prior_mean="constant" would suit it better.'
+)
+_REPEATS = (
+    "Some observations repeat exactly and there is no noise, so the fit counts each of them once. "
+    "The model's own log_lh, which counts them all, is -inf."
 )
 
 
@@ -66,6 +70,11 @@ def fit(
             "fixed, or write the kernel in terms of a positive one"
         )
     survey = likelihood.survey()
+    remarks = _remarks(survey)
+    if len(rows := _informative_rows(likelihood, survey, params, asked)) < len(survey.x):
+        likelihood = likelihood.subset(rows)
+        survey = likelihood.survey()
+        remarks.append(_REPEATS)
     redundant = redundant_amplitudes(survey, params, asked)
     params[redundant] += params[redundant] == 0
     target = Target(likelihood, params, asked.holding(redundant))
@@ -100,9 +109,9 @@ def fit(
         limits=limits,
         redundant=redundant,
         in_days=_in_days(survey),
-        remarks=_remarks(survey),
+        remarks=remarks,
     )
-    for remark in _remarks(survey):
+    for remark in remarks:
         warn(remark, UserWarning)
     if not result.converged:
         warn(f"The fit {result.status}.", FitWarning)
@@ -124,6 +133,19 @@ class _Watch:
             self.best, self._rank = u, rank
             self.bar.set_postfix_str(f"best {-value:.3f} on {rank[0]:,} points", refresh=False)
         self.bar.update()
+
+
+def _informative_rows(
+    likelihood: Likelihood, survey: Survey, params: Array, constraints: Constraints
+) -> Rows:
+    """The survey's rows, less exact repeats if, for want of noise, they leave no likelihood."""
+    noise = [i for i, role in enumerate(survey.roles) if role.kind == "noise"]
+    if not params[noise].any() and not np.isin(noise, constraints.free).any():
+        table = np.column_stack([survey.x, survey.residual])
+        rows = np.sort(np.unique(table, axis=0, return_index=True)[1])
+        if len(rows) < len(table) and likelihood.at(params).log_lh == -math.inf:
+            return rows
+    return np.arange(len(survey.x))
 
 
 def _explain_failure(target: Target, summit: Summit) -> None:

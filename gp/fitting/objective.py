@@ -51,7 +51,7 @@ class Objective:
                     f"{name} is {value:g}, which has no logarithm: give it a positive start, or "
                     f"name it in fixed"
                 )
-        self.x0 = np.clip(np.log(start), self._target.low, self._target.high)
+        self.x0 = constraints.admitted(np.log(start))
         self.bounds = list(zip(self._target.low.tolist(), self._target.high.tolist(), strict=True))
 
     def fun(self, u: ArrayLike) -> float:

@@ -10,6 +10,7 @@ from gp._inputs import Array
 _OVERSAMPLING = 8  # frequencies per width of a peak
 _MOST_FREQUENCIES = 2**19
 _PEAKS = 3
+_FEWEST_CYCLES = 2
 
 
 def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> list[float]:
@@ -41,12 +42,18 @@ def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> li
         phases = 2 * np.pi * np.outer(t, frequencies)
         waves = np.hstack([np.sin(phases), np.cos(phases)])
         y = y - waves @ np.linalg.lstsq(waves, y)[0]
-    found += [frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in found[:2]]
-    distinct: list[float] = []
-    for frequency in found:
-        if frequency <= span / shortest and all(abs(frequency - f) > 0.2 for f in distinct):
-            distinct.append(frequency)
-    return [span / frequency for frequency in distinct]
+    # A peak that the data hardly repeat is a drift, and has no harmonics to speak of.
+    cycles = [frequency for frequency in found if frequency > _FEWEST_CYCLES]
+    found += [frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in cycles[:2]]
+    return [span / frequency for frequency in _distinct(found) if frequency <= span / shortest]
+
+
+def _distinct(frequencies: list[float]) -> list[float]:
+    kept: list[float] = []
+    for frequency in frequencies:
+        if all(abs(frequency - other) > 1 / _OVERSAMPLING for other in kept):
+            kept.append(frequency)
+    return kept
 
 
 class Periodogram:

@@ -42,8 +42,8 @@ class Search:
 
     def run(self, restarts: int | None) -> Summit:
         own = self.starts.own()
-        if restarts == 0:
-            return self._climb(self.target, [own], FINE)[0]
+        if restarts == 0 or not len(own):
+            return self._local(own)
         first, *later = self._stages()
         if restarts is None:
             summits = self._explore(first, own)
@@ -58,6 +58,23 @@ class Search:
             return best
         (final,) = self._climb(self.target, [best.u], FINE)
         return replace(final, path=best.path[:-1] + final.path)
+
+    def _local(self, start: Array) -> Summit:
+        """One climb, which goes on from the data's own scales if it ends on a plateau.
+
+        With scales far too short or long, the kernel is only noise or a constant, and has no slope.
+        """
+        (summit,) = self._climb(self.target, [start], FINE)
+        if summit.value == math.inf:
+            return summit
+        idle, kinds = summit.information < _IDLE, self.space.kinds
+        if "length" not in kinds or not idle[~np.isin(kinds, ("amplitude", "noise"))].all():
+            return summit
+        onward = np.where(idle, self.space.typical, summit.u)
+        (second,) = self._climb(self.target, [onward], FINE, summit.value)
+        if second.value > summit.value - _SAME:
+            return summit
+        return replace(second, path=summit.path + second.path)
 
     def _stages(self) -> list[Target]:
         """The target on growing subsamples, and last on all the data."""
@@ -83,7 +100,11 @@ class Search:
     def _explore(self, target: Target, own: Array) -> list[Summit]:
         """Climb until the maxima found suggest that no better one is left."""
         waiting = self._promising(target, 0)
-        summits = self._climb(target, [own, waiting.pop(0), waiting.pop(0)], COARSE)
+        starts = [own, waiting.pop(0), waiting.pop(0)]
+        if self.space.box.scaling is None:
+            # Where the noise is given, screening favours rough kernels over the right period.
+            starts += self.starts.retuned(self.space.typical)[:2]
+        summits = self._climb(target, starts, COARSE)
         # The fewer the data, the more maxima there are, and the less each climb costs.
         longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
         quiet, examined = 0, math.inf
@@ -94,7 +115,8 @@ class Search:
             starts, idle = [], best.information < _IDLE
             if best.value < examined - _SAME:
                 examined = best.value
-                starts += self._screened(target, self.starts.retuned(best.u))[:2]
+                others = self.starts.retuned(best.u) + self.starts.overtones(best.u)
+                starts += self._screened(target, others)[: len(self.starts.periods)]
                 starts += [self.starts.revived(best.u, idle)] if idle.any() else []
             doubts = 2 * (len(_distinct(summits)) - 1) + bool(idle.any())
             if quiet < min(doubts, longest_wait):
@@ -109,7 +131,7 @@ class Search:
     def _promote(self, target: Target, summits: list[Summit], own: Array) -> list[Summit]:
         """Carry the best maxima of a subsample over to more data."""
         starts = [summit.u for summit in _distinct([self._best(summits), *summits])[:4]]
-        first, *others = self._screened(target, starts)
+        first, *others = self._screened(target, starts) if len(starts) > 1 else starts
         found = self._climb(target, [first], COARSE)
         if target is not self.target:
             return found + self._climb(target, others[:1], COARSE, found[0].value)

@@ -70,8 +70,7 @@ class Space:
         table = np.sort(table.reshape(-1, 5), axis=1)
         for k, prior in constraints.priors.items():
             table[k] = prior.tempered(table[k])
-        with np.errstate(divide="ignore"):
-            self.bounds = low, high = np.log(constraints.low), np.log(constraints.high)
+        low, high = constraints.log_bounds
         # The user's bounds replace the automatic limits, and push them aside if they must.
         lowest = np.where(low > -np.inf, low, np.minimum(table[:, 0], high - 10))
         highest = np.where(high < np.inf, high, np.maximum(table[:, 4], low + 10))
@@ -96,16 +95,24 @@ class Space:
         ends = role.unit * np.exp(np.array([self.box.low[k], self.box.high[k]]) * role.power)
         return float(ends.min()), float(ends.max())
 
+    def cycles(self, k: int, log_value: float) -> float:
+        """How often a period repeats within the data."""
+        role, span = self.roles[k], max(column.span for column in self._columns_of(k))
+        return float(span / (role.unit * np.exp(log_value * role.power)))
+
+    def shares(self, u: Array) -> Array:
+        """The share of y's variance that each amplitude carries; 0 for other parameters."""
+        params = self.params.copy()
+        params[self.constraints.free] = np.exp(u)
+        return np.asarray(self.survey.variances(params)[self.constraints.free] / self.power)
+
     def balanced(self, u: Array, shares: Array | float = 1.0) -> Array:
         """u, with amplitudes at which the kernel's terms carry these shares of y's variance."""
         if not len(self._amplitudes):
             return u
-        params = self.params.copy()
-        params[self.constraints.free] = np.exp(u)
         with np.errstate(all="ignore"):
-            carried = self.survey.variances(params)[self.constraints.free][self._amplitudes]
-            wanted = np.broadcast_to(shares, u.shape)[self._amplitudes] * self.power
-            change = np.nan_to_num(np.log(wanted / carried), posinf=0, neginf=0)
+            ratios = (shares / self.shares(u))[self._amplitudes]
+            change = np.nan_to_num(np.log(ratios), posinf=0, neginf=0)
         # Amplitudes that share a term move each other's variance.
         terms = self._terms[:, self._amplitudes]
         coupling = terms.T @ terms / np.maximum(terms.sum(axis=0), 1)[:, None]

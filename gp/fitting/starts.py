@@ -9,6 +9,7 @@ from gp.fitting.periodogram import candidate_periods
 from gp.fitting.space import Space
 
 _CLUSTERS = 6
+_SAME_PEAK = 0.1  # in cycles over the data: a climb covers this much by itself
 
 
 class Starts:
@@ -30,7 +31,7 @@ class Starts:
             signal = space.survey.variances(params).sum()
             for k in np.flatnonzero((values == 0) & (space.kinds == "noise") & (signal > 0)):
                 u[k] += np.log(signal / space.power) / space.powers[k]
-        return np.asarray(np.clip(u, *space.bounds))
+        return space.constraints.admitted(u)
 
     @lazy
     def periods(self) -> dict[int, list[Array]]:
@@ -68,11 +69,29 @@ class Starts:
 
     def retuned(self, u: Array) -> list[Array]:
         """u with each period in turn moved to each of its candidates."""
+        space = self.space
+        # A pattern that has flattened into a sinusoid needs its harmonics back to try a multiple.
+        flattened = (space.kinds == "shape") & (u > space.high + 1)
+        if self.periods and flattened.any():
+            shares = np.minimum(space.shares(u), 1)
+            u = space.balanced(np.where(flattened, space.typical, u), shares)
         return [
             np.where(np.arange(len(u)) == k, value, u)
             for k, logs in self.periods.items()
             for value in logs
-            if abs(value - u[k]) > 1e-9
+            if abs(space.cycles(k, value) - space.cycles(k, u[k])) > _SAME_PEAK
+        ]
+
+    def overtones(self, u: Array) -> list[Array]:
+        """u with each period in turn divided, as a multiple of a period is a period too."""
+        space = self.space
+        divided = [
+            u - np.eye(len(u))[k] * np.log(divisor) / space.powers[k]
+            for k in self.periods
+            for divisor in (2, 3)
+        ]
+        return [
+            each for each in divided if ((space.box.low <= each) & (each <= space.box.high)).all()
         ]
 
     def revived(self, u: Array, idle: npt.NDArray[np.bool_]) -> Array:

@@ -16,8 +16,7 @@ class Target:
 
     def __init__(self, likelihood: Likelihood, params: Array, constraints: Constraints) -> None:
         self.likelihood, self.start, self.constraints = likelihood, params, constraints
-        with np.errstate(divide="ignore"):
-            self.low, self.high = np.log(constraints.low), np.log(constraints.high)
+        self.low, self.high = constraints.log_bounds
 
     def on(self, likelihood: Likelihood) -> "Target":
         return Target(likelihood, self.start, self.constraints)
