@@ -1,0 +1,113 @@
+"""The default search needs no help with units, periods, amplitudes or size."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import gp
+from gp import GP, ExpSineSquaredKernel, RBFKernel
+from gp.fitting.starts import subsample
+from gp.likelihood import ExactLikelihood
+from tests.support import ClassicRBF, noisy_sine, scattered
+
+factors = st.floats(-9, 9).map(lambda exponent: 10**exponent)
+
+
+class Cycle(gp.FormulaKernel):
+    def formula(self, x1, x2, h, frequency):
+        return h**2 * np.cos(frequency * (x1 - x2))
+
+
+def sampled_wave():
+    rng = np.random.default_rng(1)
+    t = np.sort(rng.uniform(0, 30, 60))
+    return t, np.sin(2 * np.pi * t / 3.7) + 0.1 * rng.standard_normal(60)
+
+
+def drawn(kernel, x, s, rng):
+    return np.linalg.cholesky(kernel(x, x) + s**2 * np.eye(len(x))) @ rng.standard_normal(len(x))
+
+
+@pytest.mark.parametrize("restarts", [None, 0])
+@pytest.mark.parametrize("kernel", [RBFKernel, ClassicRBF])
+@pytest.mark.parametrize(("a", "b"), [(1e3, 1e-4), (1e-3, 1e4)])
+def test_other_units_give_the_same_fit_rescaled(kernel, a, b, restarts):
+    x, y = noisy_sine()
+    result = GP(kernel(), a * x, b * y).fit(restarts=restarts)
+    assert_allclose(result.params / [b, a, b], [0.960427, 1.784482, 0.066194], rtol=1e-4)
+
+
+@settings(max_examples=12)
+@given(factors, factors, st.integers(0, 5))
+def test_the_units_of_y_and_of_one_column_change_only_the_units_of_the_answer(a, b, seed):
+    x, y = scattered(40, 2, seed)
+    plain = GP(RBFKernel(w=[1, 1]), x, y).fit()
+    scaled = GP(RBFKernel(w=[1, 1]), x * [1, a], b * y).fit()
+    assert_allclose(scaled.params / [b, 1, a, b], plain.params, rtol=1e-3)
+    assert_allclose(scaled.stderr / [b, 1, a, b], plain.stderr, rtol=1e-2)
+
+
+@pytest.mark.parametrize("start", [1, 2, 3, 5, 10])
+def test_the_period_is_found_from_any_start(start):
+    model = GP(ExpSineSquaredKernel(period=start), *sampled_wave())
+    assert model.fit().log_lh >= 53.17
+    assert_allclose(model.K.period, 3.7004, rtol=1e-4)
+
+
+def test_a_formulas_frequency_is_found_too():
+    t, y = sampled_wave()
+    model = GP(Cycle(), 100 * t, y)
+    model.fit()
+    assert_allclose(2 * np.pi / model.K.frequency, 370, rtol=2e-3)
+
+
+def test_a_period_is_found_when_its_second_harmonic_is_the_stronger():
+    t, noisy = sampled_wave()
+    model = GP(ExpSineSquaredKernel(), t, noisy + 0.4 * np.sin(2 * np.pi * t / 7.4))
+    model.fit()
+    assert_allclose(model.K.period, 7.4, rtol=5e-3)
+
+
+@pytest.mark.parametrize("known_noise", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_does_as_well_as_a_climb_from_the_truth(seed, known_noise):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 100, 50)
+    truth = RBFKernel(10, 40) + ExpSineSquaredKernel(1, 1, 9)
+    y, fixed = drawn(truth, x, 0.05, rng), ["s"] * known_noise
+    blind = GP(RBFKernel() + ExpSineSquaredKernel(), x, y, 0.05, prior_mean="constant")
+    informed = GP(truth, x, y, 0.05, prior_mean="constant")
+    assert blind.fit(fixed).log_lh > informed.fit(fixed, restarts=0).log_lh - 0.05
+
+
+def test_a_redundant_amplitude_is_held_and_named():
+    def fitted(fixed):
+        kernel = RBFKernel(1, 20) * gp.CosineKernel(2, 3.7)
+        t, y = sampled_wave()
+        return GP(kernel, t, y * np.cos(t / 8), 0.1).fit(fixed, restarts=0)
+
+    free, held = fitted(()), fitted("cosine.h")
+    assert_allclose(free.params, held.params)
+    assert_allclose(free.stderr, np.where(held.stderr == 0, np.inf, held.stderr))
+    assert np.isfinite(held.stderr).all()
+    assert free.bic == held.bic
+    assert "redundant" in str(free)
+
+
+def test_on_many_points_most_of_the_search_is_on_a_subsample(monkeypatch):
+    x, y = noisy_sine(500)
+    expected = GP(RBFKernel(), x, y, 0.1).fit(restarts=0)
+    sizes, at = [], ExactLikelihood.at
+    monkeypatch.setattr(ExactLikelihood, "at", lambda *a: sizes.append(a[0].n_rows) or at(*a))
+    result = GP(RBFKernel(), 1e3 * x, y).fit()
+    assert_allclose(result.params / [1, 1e3, 1], expected.params, rtol=1e-3)
+    assert 0 < sizes.count(500) < len(sizes) / 2
+
+
+def test_a_subsample_is_distinct_rows_whatever_the_units():
+    x, _ = scattered(1000, 2)
+    rows, again = (subsample(x * c, 120, np.random.default_rng(0)) for c in (1, [1e-6, 1e3]))
+    assert len(set(rows)) == 120
+    assert list(rows) == list(again)
