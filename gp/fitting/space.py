@@ -95,7 +95,7 @@ class Space:
         ends = role.unit * np.exp(np.array([self.box.low[k], self.box.high[k]]) * role.power)
         return float(ends.min()), float(ends.max())
 
-    def cycles(self, k: int, log_value: float) -> float:
+    def cycles(self, k: int, log_value: Array | float) -> float:
         """How often a period repeats within the data."""
         role, span = self.roles[k], max(column.span for column in self._columns_of(k))
         return float(span / (role.unit * np.exp(log_value * role.power)))
