@@ -9,7 +9,7 @@ from gp._inputs import Array
 
 _OVERSAMPLING = 8  # frequencies per width of a peak
 _MOST_FREQUENCIES = 2**19
-_PEAKS = 3
+_TREND_DEGREES = 2, 6, 6  # taken off y before each look for peaks
 _FEWEST_CYCLES = 2
 
 
@@ -22,12 +22,14 @@ def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> li
     if span == 0 or len(t) < 4:
         return []
     t = (t - t.min()) / span
-    trend = np.polynomial.legendre.legvander(2 * t - 1, 2)
-    y = y - trend @ np.linalg.lstsq(trend, y)[0]
     spectrum = Periodogram(t, span / shortest)
-    found = []
-    for _ in range(_PEAKS):
-        power = spectrum.power(y)
+    found: list[float] = []
+    for degree in _TREND_DEGREES:
+        # Removing a sinusoid takes its side lobes and aliases with it.
+        trend = np.polynomial.legendre.legvander(2 * t - 1, min(degree, max(2, len(t) // 5)))
+        phases = 2 * np.pi * np.outer(t, _distinct(found))
+        known = np.hstack([trend, np.sin(phases), np.cos(phases)])
+        power = spectrum.power(y - known @ np.linalg.lstsq(known, y)[0])
         peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
         peaks = peaks[peaks >= _OVERSAMPLING * span / longest]
         if not len(peaks):
@@ -38,10 +40,6 @@ def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> li
             _summit(power, k) for k in peaks[[prominence.argmax(), power[peaks].argmax()]]
         ]
         found += frequencies
-        # Removing a sinusoid takes its side lobes and aliases with it.
-        phases = 2 * np.pi * np.outer(t, frequencies)
-        waves = np.hstack([np.sin(phases), np.cos(phases)])
-        y = y - waves @ np.linalg.lstsq(waves, y)[0]
     # A peak that the data hardly repeat is a drift, and has no harmonics to speak of.
     cycles = [frequency for frequency in found if frequency > _FEWEST_CYCLES]
     found += [frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in cycles[:2]]
