@@ -1,5 +1,6 @@
 """Likely periods of unevenly spaced data."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -13,10 +14,13 @@ _TREND_DEGREES = 2, 6, 6  # taken off y before each look for peaks
 _FEWEST_CYCLES = 2
 
 
-def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> list[float]:
+def candidate_periods(
+    t: Array, y: Array, shortest: float, longest: float, known: Sequence[float] = ()
+) -> list[float]:
     """Peaks of the Lomb–Scargle periodogram, likeliest first, and then multiples and fractions.
 
-    A pattern's strongest harmonic need not be its first, hence the multiples.
+    A pattern's strongest harmonic need not be its first, hence the multiples. Periods that are
+    already ``known`` are taken out first.
     """
     span = float(np.ptp(t))
     if span == 0 or len(t) < 4:
@@ -24,12 +28,14 @@ def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> li
     t = (t - t.min()) / span
     spectrum = Periodogram(t, span / shortest)
     found: list[float] = []
+    aliases: list[float] = []
+    removed = [harmonic * span / period for period in known for harmonic in (1, 2)]
     for degree in _TREND_DEGREES:
         # Removing a sinusoid takes its side lobes and aliases with it.
         trend = np.polynomial.legendre.legvander(2 * t - 1, min(degree, max(2, len(t) // 5)))
-        phases = 2 * np.pi * np.outer(t, _distinct(found))
-        known = np.hstack([trend, np.sin(phases), np.cos(phases)])
-        power = spectrum.power(y - known @ np.linalg.lstsq(known, y)[0])
+        phases = 2 * np.pi * np.outer(t, _distinct([*removed, *found]))
+        model = np.hstack([trend, np.sin(phases), np.cos(phases)])
+        power = spectrum.power(y - model @ np.linalg.lstsq(model, y)[0])
         peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
         peaks = peaks[peaks >= _OVERSAMPLING * span / longest]
         if not len(peaks):
@@ -39,10 +45,15 @@ def candidate_periods(t: Array, y: Array, shortest: float, longest: float) -> li
         frequencies = [
             _summit(power, k) for k in peaks[[prominence.argmax(), power[peaks].argmax()]]
         ]
+        # Gaps in the data give a peak aliases that can overtop it.
+        rivals = peaks[np.argsort(-power[peaks])[1:3]] if not found else peaks[:0]
+        aliases += [_summit(power, k) for k in rivals if power[k] > power[peaks].max() / 2]
         found += frequencies
     # A peak that the data hardly repeat is a drift, and has no harmonics to speak of.
     cycles = [frequency for frequency in found if frequency > _FEWEST_CYCLES]
-    found += [frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in cycles[:2]]
+    found += aliases + [
+        frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in cycles[:2]
+    ]
     return [span / frequency for frequency in _distinct(found) if frequency <= span / shortest]
 
 

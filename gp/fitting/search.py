@@ -15,7 +15,7 @@ from gp.fitting.target import Target
 
 _SAME = 0.1  # in log likelihood: coarse climbs that end this close have found one maximum
 _MOST_ROUNDS = 12
-_FEW_ROWS = 150
+_FEW_ROWS, _FEW_COLUMNS = 150, 3
 _IDLE = 0.01  # information in a log parameter, below which it has dropped out of the model
 _GROWTH = 4  # of the subsample, from one stage to the next
 
@@ -100,7 +100,10 @@ class Search:
     def _explore(self, target: Target, own: Array) -> list[Summit]:
         """Climb until the maxima found suggest that no better one is left."""
         waiting = self._promising(target, 0)
-        starts = [own, waiting.pop(0), waiting.pop(0)]
+        starts = [own, waiting.pop(0)]
+        # In many columns even neighbours are far apart, so screening has seen the short scales.
+        fine = len(self.space.columns) <= _FEW_COLUMNS and not self.starts.periods
+        starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
         if self.space.box.scaling is None:
             # Where the noise is given, screening favours rough kernels over the right period.
             starts += self.starts.retuned(self.space.typical)[:2]
@@ -117,6 +120,7 @@ class Search:
                 examined = best.value
                 others = self.starts.retuned(best.u) + self.starts.overtones(best.u)
                 starts += self._screened(target, others)[: len(self.starts.periods)]
+                starts += self._screened(target, self.starts.complemented(best.u))[:2]
                 starts += [self.starts.revived(best.u, idle)] if idle.any() else []
             doubts = 2 * (len(_distinct(summits)) - 1) + bool(idle.any())
             if quiet < min(doubts, longest_wait):

@@ -89,11 +89,14 @@ class Space:
         """The logarithm of parameter k at which its variance, length or period is ``quantity``."""
         return np.asarray(np.log(quantity / self.roles[k].unit) / self.roles[k].power)
 
+    def quantity(self, k: int, log_value: float) -> float:
+        """The inverse of `log_value`."""
+        return self.roles[k].unit * math.exp(log_value * self.roles[k].power)
+
     def period_limits(self, k: int) -> tuple[float, float]:
         """The shortest and longest periods to look for."""
-        role = self.roles[k]
-        ends = role.unit * np.exp(np.array([self.box.low[k], self.box.high[k]]) * role.power)
-        return float(ends.min()), float(ends.max())
+        ends = self.quantity(k, self.box.low[k]), self.quantity(k, self.box.high[k])
+        return min(ends), max(ends)
 
     def cycles(self, k: int, log_value: Array | float) -> float:
         """How often a period repeats within the data."""

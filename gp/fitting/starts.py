@@ -36,18 +36,31 @@ class Starts:
     @lazy
     def periods(self) -> dict[int, list[Array]]:
         """For each free period, the values that the periodogram suggests."""
-        space, survey, found = self.space, self.space.survey, {}
-        for k in np.flatnonzero(space.kinds == "period").tolist():
-            logs = [
-                space.log_value(k, period)
-                for j in survey.columns[space.constraints.free[k]]
-                if space.columns[j].span
-                for period in candidate_periods(
-                    survey.x[:, j], survey.residual, *space.period_limits(k)
-                )
-            ]
-            found[k] = [u for u in logs if space.box.low[k] <= u <= space.box.high[k]]
-        return {k: logs for k, logs in found.items() if logs}
+        periodic = np.flatnonzero(self.space.kinds == "period").tolist()
+        return {k: logs for k in periodic if (logs := self._candidates(k, []))}
+
+    def _candidates(self, k: int, known: list[float]) -> list[Array]:
+        space, survey = self.space, self.space.survey
+        logs = [
+            space.log_value(k, period)
+            for j in survey.columns[space.constraints.free[k]]
+            if space.columns[j].span
+            for period in candidate_periods(
+                survey.x[:, j], survey.residual, *space.period_limits(k), known
+            )
+        ]
+        return [u for u in logs if space.box.low[k] <= u <= space.box.high[k]]
+
+    def detailed(self) -> list[Array]:
+        """A start with the shortest plausible scales and little noise, if there are scales.
+
+        Screening overlooks it: at a rough guess of the noise, fine structure passes for noise.
+        """
+        space = self.space
+        lengths = space.kinds == "length"
+        short = np.where(space.powers > 0, space.low, space.high)
+        quiet = np.where(space.kinds == "noise", short, space.typical)
+        return [space.balanced(np.where(lengths, short, quiet))] if lengths.any() else []
 
     def spread(self, count: int) -> list[Array]:
         """Starts all over the plausible ranges: a Latin hypercube."""
@@ -81,6 +94,18 @@ class Starts:
             for value in logs
             if abs(space.cycles(k, value) - space.cycles(k, u[k])) > _SAME_PEAK
         ]
+
+    def complemented(self, u: Array) -> list[Array]:
+        """u with each of several periods moved to what the others leave unexplained."""
+        space, starts = self.space, []
+        if len(self.periods) > 1:
+            # The part whose period was wrong has probably faded, and must be heard again.
+            u = space.balanced(u, np.clip(space.shares(u), 0.1, 1))
+            for k in self.periods:
+                known = [space.quantity(j, u[j]) for j in self.periods if j != k]
+                logs = self._candidates(k, known)
+                starts += [np.where(np.arange(len(u)) == k, value, u) for value in logs]
+        return starts
 
     def overtones(self, u: Array) -> list[Array]:
         """u with each period in turn divided, as a multiple of a period is a period too."""
