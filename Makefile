@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-torch lint docs bench gpu
 .PRECIOUS: %/bin/python
 
 demo: .venv/installed
@@ -9,6 +9,11 @@ demo: .venv/installed
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# The GPU path, on PyTorch's CPU device. The import keeps a broken install from passing as skips.
+test-torch: .venv/installed-test .venv/installed-test-torch
+	$(BIN)/python -c "import torch"
+	$(BIN)/python -m pytest tests/gpu $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
@@ -24,6 +29,12 @@ docs: .venv/installed-docs
 bench: .venv-bench/installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python -m benchmarks $(ARGS)
 
+# The first line fails without a GPU, where the tests would only skip.
+gpu: .venv-bench/installed .venv-bench/installed-test
+	@.venv-bench/bin/python -c "import gp; gp.GP(gp.RBFKernel(), device='cuda')"
+	.venv-bench/bin/python -m pytest tests/gpu
+	$(MAKE) bench ARGS="gpu $(ARGS)"
+
 %/bin/python:
 	$(PYTHON) -m venv $*
 
@@ -38,4 +49,8 @@ bench: .venv-bench/installed
 # The peers bring JAX and PyTorch, which nothing else should have to wait for.
 .venv-bench/installed: setup.cfg | .venv-bench/bin/python
 	.venv-bench/bin/python -m pip install -q -e ".[bench]"
+	@touch $@
+
+.venv-bench/installed-test: setup.cfg | .venv-bench/installed
+	.venv-bench/bin/python -m pip install -q -e ".[test]"
 	@touch $@

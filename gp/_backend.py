@@ -21,9 +21,12 @@ class Backend:
     Triangular and symmetric matrices are column-major, and only their lower triangle counts.
     """
 
+    memory = "memory"  # as errors call it
+
     # Smaller tiles are all Python overhead, and larger ones leave the processor's cache.
     tile_entries = (2**15, 2**16)
     tile_height = 128
+    workspace_entries = 2**30  # the most that a tile's temporaries may hold together
     block_entries = 2**21  # of the (m, n) blocks in which predictions are made
 
     # OpenBLAS's threaded factorisations crash the interpreter from about 16,000 rows, so larger
@@ -52,7 +55,7 @@ class Backend:
         """Refuse a job whose ``entries`` float64 values cannot be held."""
         if not self.has_room(entries):
             raise MemoryError(
-                f"{job} needs {8 * entries / 1e9:,.1f} GB of memory, and "
+                f"{job} needs {8 * entries / 1e9:,.1f} GB of {self.memory}, and "
                 f"{self.free_memory() / 1e9:,.1f} GB are free. {advice}"
             )
 

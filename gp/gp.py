@@ -1,13 +1,14 @@
 """Exact Gaussian-process regression."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._cache import cached
-from gp._inputs import Array, _is_frame, _is_row, read_values
+from gp._inputs import Array, Layout, _is_frame, _is_row, read_values
 from gp._warn import warn
 from gp.data import Data
 from gp.kernel_model import KernelModel, read_errors
@@ -49,10 +50,14 @@ class GP(KernelModel):
         and shown as `mean_coef`: ``"constant"``, ``"linear"`` for the columns ``[1, x]``, one of
         the bases such as `FourierBasis`, or a function that returns ``(n, M)``. A list is the sum
         of its items. Functions get points as a float array, with dates in days.
-    solver : {"auto", "dense"}, default "auto"
-        How the linear algebra is done.
-    device : {"cpu"}, default "cpu"
-        Where it is done.
+    solver : {"auto", "dense", "statespace"}, default "auto"
+        Both solvers are exact. ``"dense"`` takes any kernel, in O(n³) time and O(n²) memory.
+        ``"statespace"`` is O(n), for one input column and sums and products of `MaternKernel`,
+        `SHOKernel`, `CosineKernel` and `ConstantKernel`, and needs Numba. ``"auto"`` picks it where
+        it applies, above 4,000 points (1,500 within `fit` and `objective`).
+    device : {"cpu", "cuda"}, default "cpu"
+        ``"cuda"`` runs the dense solver on an NVIDIA GPU, in float64, and needs PyTorch. Arguments
+        and results are NumPy arrays on either. See :doc:`/gpu`.
 
     Examples
     --------
@@ -91,6 +96,28 @@ class GP(KernelModel):
     ) -> None:
         self._choice = Choice(solver, device)
         super().__init__(K, x, y, s, yerr, prior_mean)
+
+    @property
+    def solver(self) -> str:
+        """``"auto"``, ``"dense"`` or ``"statespace"``. Setting it drops the cache."""
+        return self._choice.solver
+
+    @solver.setter
+    def solver(self, solver: str) -> None:
+        self._choose(replace(self._choice, solver=solver))
+
+    @property
+    def device(self) -> str:
+        """``"cpu"`` or ``"cuda"``. Setting it drops the cache.
+
+        A model that was pickled with ``"cuda"`` opens anywhere, and computes without a GPU after
+        ``model.device = "cpu"``.
+        """
+        return self._choice.device
+
+    @device.setter
+    def device(self, device: str) -> None:
+        self._choose(replace(self._choice, device=device))
 
     def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
         """Add points. A factor that is already computed is extended, in O(n²) per point.
@@ -305,23 +332,36 @@ class GP(KernelModel):
 
     # ---- Private
 
+    def _choose(self, choice: Choice) -> None:
+        choice.check(self._K, self._layout)
+        self._choice = choice
+        self._forget()
+
     def _settings(self) -> dict[str, Any]:
         chosen = vars(self._choice).items() - vars(Choice()).items()
         return super()._settings() | dict(sorted(chosen))
 
-    def _likelihood(self, data: Data | None = None) -> ExactLikelihood:
+    def _likelihood(self, data: Data | None = None, searching: bool = True) -> ExactLikelihood:
         data = data or self._whole_data()
         assert data.layout is not None
         kernel = self._K._snapshot({})
-        return ExactLikelihood(kernel, data.layout, data.observations, self._choice, not data.mean)
+        choice = self._choice.settled(kernel, data.layout, len(data.observations.y), searching)
+        return ExactLikelihood(kernel, data.layout, data.observations, choice, not data.mean)
 
     def _condition(self, data: Data) -> Posterior:
-        return self._likelihood(data).posterior(self._s)
+        return self._likelihood(data, searching=False).posterior(self._s)
 
-    @property
+    def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
+        super()._check_kernel(K, layout)
+        self._choice.check(K, layout)
+
+    @cached
     def _dense(self) -> DenseSolver:
-        assert isinstance(self._posterior.solver, DenseSolver)
-        return self._posterior.solver
+        """For the n × n matrices, whichever solver does the rest."""
+        solver = self._posterior.solver
+        if isinstance(solver, DenseSolver):
+            return solver
+        return DenseSolver(solver.tiles, solver.x, solver.s, solver.yerr)
 
     def _slopes(self, xo: ArrayLike, which: Callable[[Slopes], Array]) -> Array:
         posterior, data, points = self._at(xo)

@@ -56,7 +56,8 @@ class ExactLikelihood:
         )
 
     def subset(self, rows: Rows) -> "ExactLikelihood":
-        return replace(self, data=self.data.take(rows).determined())
+        data = self.data.take(rows).determined()
+        return replace(self, data=data, choice=self.choice.for_subsample(len(data.y)))
 
     def survey(self) -> Survey:
         data = self.data

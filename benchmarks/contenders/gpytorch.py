@@ -56,7 +56,7 @@ class GPyTorch(Contender):
         return model
 
     def native(self, params):
-        return parameters_to_vector(self._model(params).parameters()).detach().numpy()
+        return parameters_to_vector(self._model(params).parameters()).numpy(force=True)
 
     def evaluate(self, native):
         parameters = list(self.model.parameters())
@@ -64,7 +64,7 @@ class GPyTorch(Contender):
         with _exact():
             value = self.model.likelihood(self.model(self.x)).log_prob(self.y)
             gradient = torch.autograd.grad(value, parameters)
-        return value.item(), np.concatenate([part.numpy().ravel() for part in gradient])
+        return value.item(), np.concatenate([part.cpu().numpy().ravel() for part in gradient])
 
     def predictors(self):
         model = self.model.eval()

@@ -86,7 +86,9 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
 
 def _ahead(a: Any, b: Any) -> Any:
     """a ≥ b, where a tie goes to the one that rises faster, so that max − min is |a − b|."""
-    if not np.any(tied := a == b):
+    tied = a == b
+    # On a GPU, waiting to learn whether there is a tie costs more than breaking it.
+    if isinstance(tied, np.ndarray | np.bool_) and not tied.any():
         return a > b
     lead = sum(map(Products().evaluate, (as_jet(a) - b).first.values()))
     return (a > b) | (tied & (lead >= 0))
@@ -141,7 +143,7 @@ def _prod(jet: Jet, axis: int | None = None) -> Any:
 def _joining(join: Callable[..., Any]) -> Callable[..., Any]:
     def apply(items: Any, *args: Any, **options: Any) -> Any:
         first, *others = (as_jet(item) for item in items)
-        zeros = [np.zeros(np.shape(jet.value)) for jet in (first, *others)]
+        zeros = [np.zeros_like(jet.value, dtype=float) for jet in (first, *others)]
         return first.linear(
             lambda *arrays: join([*map(operator.add, zeros, arrays)], *args, **options), *others
         )

@@ -119,4 +119,5 @@ class Products:
 def _dot(a: Any, b: Any) -> Any:
     if a.shape != b.shape:
         return (a * b).sum()
-    return np.vdot(a, b) if a.size <= _LONGEST_SERIAL_DOT else np.vecdot(a, b).sum()
+    by_row = a.size > _LONGEST_SERIAL_DOT and isinstance(a, np.ndarray)
+    return np.vecdot(a, b).sum() if by_row else np.vdot(a, b)

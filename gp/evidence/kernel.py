@@ -1,34 +1,59 @@
 """The kernel under which a GP is the same model as a weighted sum of basis functions."""
 
+from itertools import combinations_with_replacement
 from typing import Any
 
+import numpy as np
+
 from gp._backend import CPU
+from gp._forward import Jet
+from gp._forward.partials import ONE, scaled
 from gp._inputs import Array, Layout
-from gp.bases import Bound
+from gp.bases import bind
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs
+from gp.mean import describe
 
 
 class BasisKernel(ParametricKernel):
-    """k(x, x′) = h² φ(x)ᵀφ(x′), for a basis that is tied to inputs with this layout."""
+    """k(x, x′) = h² φ(x)ᵀφ(x′), for a basis that is tied to the training inputs x."""
 
     h = Parameter(AMPLITUDE)
+    _needs_numpy = True  # as bases do
 
     def __init__(
-        self, basis: Bound, layout: Layout, h: float = 1.0, *, name: str | None = None
+        self, basis: Any, x: Array, layout: Layout, h: float = 1.0, *, name: str | None = None
     ) -> None:
         super().__init__(name=name)
-        self.basis, self.layout, self.h = basis, layout, h
+        self.basis, self.x, self.layout, self.h = basis, x, layout, h
+        self._bound = bind(basis, x, layout)
+
+    def __repr__(self) -> str:
+        arguments = [describe(self.basis), f"h={self.h!r}", *self._keywords()]
+        return f"BasisKernel({', '.join(arguments)})"
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
-        if pairs.moving:
-            raise ValueError(
-                "the kernel from to_gp() gives no derivatives in x, so it has no slopes"
-            )
-        left, right = (self.basis.design(self._points(side)) for side in (pairs.left, pairs.right))
-        if pairs.right.shape[1] > 1:  # each point is paired with itself
-            return h**2 * (left * right).sum(axis=1, keepdims=True)
-        return h**2 * CPU.matmul(left, right.T)
+        def inner(a: Array, b: Array) -> Any:
+            if pairs.right.shape[1] > 1:  # each point is paired with itself
+                return (a * b).sum(axis=1, keepdims=True)
+            return CPU.matmul(a, b.T)
+
+        left, right = (self._bound.design(self._points(side)) for side in (pairs.left, pairs.right))
+        value = inner(left, right)
+        if not pairs.moving:
+            return h**2 * value
+        by_column = np.moveaxis(self._bound.slopes(self._points(pairs.left)), -1, 0)
+        slopes = dict(zip(pairs.inputs.positions, by_column, strict=True))
+        both = pairs.moving == "both"
+        first = {j: scaled(ONE, (1 + both) * inner(slope, right)) for j, slope in slopes.items()}
+        # φ″ is left out. Second order serves only to find ∂²k/∂x∂x′, from which it cancels.
+        jet = Jet(value, first, {} if pairs.order == 2 else None)
+        if both and pairs.order == 2:
+            jet.second = {
+                (i, j): scaled(ONE, 2 * inner(slopes[i], slopes[j]))
+                for i, j in combinations_with_replacement(sorted(slopes), 2)
+            }
+        return h**2 * jet
 
     def _points(self, side: Array) -> Array:
         if len(side) != self.layout.n_columns:

@@ -117,7 +117,9 @@ class KernelTiles:
         end = n if m is None else m
         least, most = self.backend.tile_entries
         # A tile's temporaries, about one per parameter, take half as much memory as the matrix.
-        entries = min(max(n * end // (2 * self.n_params + 8), least), most)
+        temporaries = 2 * self.n_params + 8
+        room = self.backend.workspace_entries // (temporaries + self.layout.n_columns)
+        entries = min(max(n * end // temporaries, least), most, room)
         height = self.backend.tile_height
         if m is not None:
             height = max(min(height // 2, n), entries // max(m, 1), 1)

@@ -124,6 +124,11 @@ class Solver(ABC):
         """Both, for a solver that can share work between them."""
         return self.gradient(Z), self.products(Z)
 
+    def gradient_and_whitened(self, Z: Array) -> tuple[Array, Array]:
+        """The gradient, and the whitened `products` of Z's first column, (n, p)."""
+        gradient, products = self.gradient_and_products(Z)
+        return gradient, self.whiten(products[:, :, 0].T)
+
     @abstractmethod
     def require_hessian(self) -> None:
         """Raise a MemoryError, before any work, if `hessian` would not fit."""

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from gp._backend import CPU, Backend
 from gp._inputs import Array, Layout
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles
@@ -15,11 +16,13 @@ from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver
 
 SOLVERS = ("auto", "dense", "statespace")
-DEVICES = ("cpu",)
+DEVICES = ("cpu", "cuda")
 
 # Up to these sizes, the dense solver is done before Numba would have compiled: for a few
 # evaluations, and for a search through many.
 _SMALL_JOB, _SMALL_SEARCH = 4000, 1500
+
+_SMALL_SUBSAMPLE = 500  # up to which launching work on a GPU takes longer than doing it here
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,14 @@ class Choice:
         for name, allowed in (("solver", SOLVERS), ("device", DEVICES)):
             if (value := getattr(self, name)) not in allowed:
                 raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
+        if self.solver == "statespace" and self.device != "cpu":
+            raise ValueError(f'solver="statespace" runs on the CPU, not on device={self.device!r}')
 
     def check(self, kernel: Kernel, layout: Layout | None) -> None:
         """Raise unless this solver can take the kernel, and the inputs if they are known."""
+        if self.device == "cuda":
+            _refuse_classic(kernel)
+            gpu_backend()
         if self.solver == "statespace":
             if find_spec("numba") is None:
                 raise ImportError('solver="statespace" needs Numba: pip install numba')
@@ -52,6 +60,9 @@ class Choice:
                 pays = 100 * _state_size(kernel, layout) ** 3 < n * n and bool(find_spec("numba"))
         return _settled("statespace" if pays else "dense", self.device)
 
+    def for_subsample(self, n: int) -> "Choice":
+        return _settled(self.solver, "cpu") if n <= _SMALL_SUBSAMPLE else self
+
     def build(
         self, kernel: Kernel, layout: Layout, x: Array, s: float, yerr: Array | None
     ) -> Solver:
@@ -60,10 +71,31 @@ class Choice:
             from gp.solvers.statespace import StateSpaceSolver
 
             return StateSpaceSolver(KernelTiles(kernel, layout), x, s, yerr)
-        return DenseSolver(KernelTiles(kernel, layout), x, s, yerr)
+        backend = CPU if self.device == "cpu" else gpu_backend()
+        return DenseSolver(KernelTiles(kernel, layout, backend), x, s, yerr)
 
 
 _settled = cache(Choice)
+
+
+def gpu_backend() -> Backend:
+    if find_spec("torch") is None:
+        raise ImportError(
+            'device="cuda" needs PyTorch and an NVIDIA GPU: pip install torch. To compute without '
+            'them, use device="cpu", or set model.device = "cpu".'
+        )
+    from gp._torch import cuda
+
+    return cuda()
+
+
+def _refuse_classic(kernel: Kernel) -> None:
+    for leaf in kernel._leaves():
+        if not getattr(leaf, "_by_formula", False) or getattr(leaf, "_needs_numpy", False):
+            raise ValueError(
+                f"{type(leaf).__name__} computes its own NumPy matrices, so it cannot run on "
+                'device="cuda"; write it as a FormulaKernel'
+            )
 
 
 def _state_size(kernel: Kernel, layout: Layout | None) -> int:

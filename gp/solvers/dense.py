@@ -2,9 +2,11 @@
 
 import math
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
+from gp._backend import CPU
 from gp._cache import lazy
 from gp._forward import as_jet
 from gp._inputs import Array, Rows
@@ -16,6 +18,10 @@ _ALTERNATIVES = (
     'For one input column and Matérn, SHO, cosine or constant kernels, solver="statespace" is '
     "exact in linear time and memory. For any other model, gp.SparseGP approximates it."
 )
+
+# Solvers with a large factor. Where there is room for one matrix only, a model's own must give way
+# to those of its fit.
+_LARGE: "WeakSet[DenseSolver]" = WeakSet()
 
 
 class DenseSolver(Solver):
@@ -32,15 +38,13 @@ class DenseSolver(Solver):
 
     def factor(self) -> Array:
         """L, with zeros above the diagonal."""
-        return np.tril(self._fetched(self._factor))
+        L = self.backend.get(self._factor)
+        CPU.require(L.size, f"A copy of an n × n matrix at n = {len(L):,}", _ALTERNATIVES)
+        return np.tril(L)
 
     def inverse(self) -> Array:
         """C⁻¹, whole."""
         return self.backend.get(triangular.mirror(self._inverse).T)
-
-    def _fetched(self, matrix: Any) -> Array:
-        self._require(1, "A copy of an n × n matrix")
-        return self.backend.get(matrix)
 
     def _require(self, matrices: int, job: str) -> None:
         n = len(self.x)
@@ -50,20 +54,34 @@ class DenseSolver(Solver):
         """The lower triangle of C, column-major."""
         self._require(1, "The dense solver")
         C = self.tiles.fill(self._x)
-        _diagonal(C)[...] += self.noise if self.yerr is None else self.backend.put(self.noise)
+        triangular.diagonal(C)[...] += (
+            self.noise if self.yerr is None else self.backend.put(self.noise)
+        )
         return C.T
 
     @lazy
     def _factor(self) -> Any:
         vars(self).pop("_inverse", None)  # if it overwrote the factor, there is no room for both
+        self._make_room()
         C = self._lower()
         variances = self.backend.get(C.diagonal().copy())
         return self._adopted(triangular.cholesky(C, self.backend), variances)
+
+    def _make_room(self) -> None:
+        """Drop other solvers' matrices if need be. They compute them again when asked."""
+        if self.backend.has_room(len(self.x) ** 2):
+            return
+        for other in list(_LARGE):
+            if other.backend is self.backend:
+                vars(other).pop("_factor", None)
+                vars(other).pop("_inverse", None)
 
     def _adopted(self, L: Any, variances: Array) -> Any:
         """Note what outlives the factor. Gives None if there is no usable one."""
         self._variances = variances
         if L is not None:
+            if len(L) > self.backend.block_size:
+                _LARGE.add(self)
             self._pivots = self.backend.get(L.diagonal().copy())
             self._log_det = 2 * float(np.log(self._pivots).sum())
         return L if L is not None and math.isfinite(self._log_det) else None
@@ -71,11 +89,15 @@ class DenseSolver(Solver):
     @lazy
     def _inverse(self) -> Any:
         L = self._factor
-        if self.backend.has_room(L.size + 4 * len(L) * self.backend.block_size):
+        if self._has_room_for_inverse():
             L = L.T.copy().T
         else:
             del self._factor  # overwritten; computed again if it is needed again
         return triangular.cholesky_inverse(L, self.backend)
+
+    def _has_room_for_inverse(self) -> bool:
+        n = len(self.x)
+        return self.backend.has_room(n * (n + 4 * min(n, self.backend.block_size)))
 
     def _triangular_solve(self, V: Any, transposed: bool = False) -> Any:
         return self.backend.solve(self._factor, V, transposed)
@@ -132,6 +154,13 @@ class DenseSolver(Solver):
         gradient = np.concatenate([contraction.result() / 2, [self.s * trace]])
         return gradient, self._with_noise(application.result(), A)
 
+    def gradient_and_whitened(self, Z: Array) -> tuple[Array, Array]:
+        if "_inverse" in vars(self) or self._has_room_for_inverse():
+            return super().gradient_and_whitened(Z)
+        # The inverse will overwrite the factor. A second sweep costs less than a second factor.
+        whitened = self.whiten(self.products(Z)[:, :, 0].T)
+        return self.gradient(Z), whitened
+
     def _with_noise(self, products: Any, A: Any) -> Array:
         return np.concatenate([self.backend.get(products), [2 * self.s * self.backend.get(A)]])
 
@@ -162,7 +191,7 @@ class DenseSolver(Solver):
         # With Gᵢ = L⁻¹CᵢL⁻ᵀ and U = L⁻¹Z, the other terms are ½⟨Gᵢ, Gⱼ⟩ and ⟨GᵢU, GⱼU⟩.
         G = self.backend.zeros((p, n, n))
         self.tiles.fill_into(G[:-1], self._x, order=1)
-        _diagonal(G[-1])[...] = 2 * self.s
+        triangular.diagonal(G[-1])[...] = 2 * self.s
         for matrix in G:
             triangular.congruence(matrix.T, self._factor, self.backend)
         U = self._triangular_solve(self.backend.put(Z))
@@ -196,7 +225,7 @@ class DenseSolver(Solver):
         below = shorter._explained(self.tiles, added)
         corner = self.tiles.fill(added)
         noise = np.broadcast_to(self.noise, len(self.x))[n:].copy()
-        _diagonal(corner)[...] += self.backend.put(noise)
+        triangular.diagonal(corner)[...] += self.backend.put(noise)
         variances = np.append(shorter._variances, self.backend.get(corner.diagonal().copy()))
         corner -= self.backend.gram(below).T
         corner = triangular.cholesky(corner.T, self.backend)
@@ -233,7 +262,7 @@ class DenseSolver(Solver):
         self.backend.require(m * (2 * m + len(self.x)), f"The covariance of {m:,} points", advice)
         covariance = part.fill(xo).T
         covariance -= self.backend.gram(self._explained(part, xo))
-        _diagonal(covariance.T)[...] = np.maximum(covariance.diagonal(), 0)
+        triangular.diagonal(covariance.T)[...] = np.maximum(covariance.diagonal(), 0)
         return covariance
 
     def covariance(self, part: KernelTiles, xo: Array) -> Array:
@@ -250,8 +279,3 @@ class DenseSolver(Solver):
         draws = self.backend.zeros((size, len(xo)))
         draws[:, order] = self.backend.matmul(normal, np.tril(L).T)
         return self.backend.get(draws)
-
-
-def _diagonal(matrix: Any) -> Any:
-    """A writable view of a row-major matrix's diagonal."""
-    return matrix.reshape(-1)[:: len(matrix) + 1]

@@ -20,6 +20,11 @@ def blocks(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
+def diagonal(matrix: Any) -> Any:
+    """A writable view of a row-major matrix's diagonal."""
+    return matrix.reshape(-1)[:: len(matrix) + 1]
+
+
 def cholesky(A: Any, backend: Backend) -> Any:
     """The factor of A, or None if A is not positive definite."""
     if len(A) <= backend.direct_limit:
@@ -42,7 +47,9 @@ def cholesky_inverse(L: Any, backend: Backend) -> Any:
     parts = blocks(len(L), backend.block_size)
     # M = L⁻¹, from the top down: M[i, j] = −M[i, i] L[i, j:i] M[j:i, j].
     for i, row in enumerate(parts):
-        corner = backend.solve(L[row, row], backend.put(np.eye(row.stop - row.start)))
+        identity = backend.zeros((row.stop - row.start,) * 2)
+        diagonal(identity)[...] = 1
+        corner = backend.solve(L[row, row], identity.T, overwrite=True)
         for column in parts[:i]:
             between = slice(column.start, row.start)
             L[row, column] = -corner @ (L[row, between] @ L[between, column])

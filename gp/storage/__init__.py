@@ -1,7 +1,6 @@
 """Saving and loading models, without pickle. docs/saving.rst describes the format."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 from gp.gp import GP
@@ -58,5 +57,5 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
     if device != "cpu":
         if not isinstance(model, GP):
             raise ValueError(f"only a GP takes a device, and this is a {type(model).__name__}")
-        model._choice = replace(model._choice, device=device)
+        model.device = device
     return model
