@@ -1,6 +1,7 @@
 """Random kernel trees, and an evaluator that shares no mathematics with the package."""
 
 import math
+from functools import partial
 from itertools import combinations_with_replacement
 
 import mpmath as mp
@@ -13,7 +14,9 @@ from gp.kernels import ProductKernel, ScaledKernel, SumKernel
 _VALUES = st.integers(50, 200).map(lambda k: k / 100)
 _SCALE_PER_COLUMN = [gp.RBFKernel, gp.GaussianKernel, gp.MaternKernel, gp.RationalQuadraticKernel]
 _OTHERS = [gp.PeriodicKernel, gp.ExpSineSquaredKernel, gp.CosineKernel]
-_OTHERS += [gp.ConstantKernel, gp.LinearKernel, gp.PRMLKernel]
+_OTHERS += [gp.SHOKernel, gp.ConstantKernel, gp.LinearKernel, gp.PRMLKernel]
+_SERIES = [partial(gp.MaternKernel, nu=nu) for nu in (0.5, 1.5, 2.5, 3.5)]
+_SERIES += [gp.SHOKernel, gp.SHOKernel, gp.CosineKernel, gp.ConstantKernel]
 
 
 @st.composite
@@ -41,6 +44,35 @@ def kernel_trees(draw, n_columns, max_leaves=4):
         return draw(_VALUES) * kernel if draw(st.integers(0, 4)) == 4 else kernel
 
     return tree(n_columns, draw(st.integers(1, max_leaves)))
+
+
+@st.composite
+def series_kernels(draw, max_leaves=3):
+    """A tree of the kernels that have a state-space form, with oscillators of every kind."""
+    made = []
+
+    def leaf():
+        kind = draw(st.sampled_from(_SERIES))
+        if made and draw(st.integers(0, 4)) == 4:
+            return made[draw(st.integers(0, len(made) - 1))]
+        kernel = kind()
+        kernel.params = [draw(_VALUES) for _ in kernel.params]
+        if kind is gp.SHOKernel:
+            kernel.q = draw(st.sampled_from([2.5, 0.2, 0.5, 0.5005, 0.498, 40]))
+        made.append(kernel)
+        return kernel
+
+    def tree(leaves):
+        if leaves == 1:
+            kernel = leaf()
+        else:
+            left = draw(st.integers(1, leaves - 1))
+            kernel = draw(st.sampled_from([SumKernel, ProductKernel]))(
+                tree(left), tree(leaves - left)
+            )
+        return draw(_VALUES) * kernel if draw(st.integers(0, 4)) == 4 else kernel
+
+    return tree(draw(st.integers(1, max_leaves)))
 
 
 @st.composite
@@ -115,6 +147,8 @@ def _leaf_covariance(kernel, a, b, theta):
         return theta[0] * smooth + theta[2] + theta[3] * mp.fdot(a, b)
     if kind is gp.CosineKernel:
         return h2 * math.prod(mp.cos(2 * mp.pi * d / theta[1]) for d in delta)
+    if kind is gp.SHOKernel:
+        return h2 * math.prod(_oscillation(2 * mp.pi * abs(d) / theta[1], theta[2]) for d in delta)
     if kind in (gp.PeriodicKernel, gp.ExpSineSquaredKernel):
         rate = (0.5 if kind is gp.PeriodicKernel else mp.pi) / theta[2]
         return h2 * mp.exp(-2 * sum(mp.sin(rate * d) ** 2 for d in delta) / theta[1] ** 2)
@@ -131,6 +165,12 @@ def _leaf_covariance(kernel, a, b, theta):
     p, z, f = int(kernel.nu), mp.sqrt(2 * kernel.nu * r2), math.factorial
     series = sum(f(p + i) // (f(i) * f(p - i)) * (2 * z) ** (p - i) for i in range(p + 1))
     return h2 * mp.exp(-z) * series * f(p) / f(2 * p)
+
+
+def _oscillation(t, q):
+    eta = 1 / (2 * q)
+    phase = mp.sqrt(1 - eta**2) * t  # imaginary below q = 1/2
+    return mp.re(mp.exp(-eta * t) * (mp.cos(phase) + eta * t * mp.sinc(phase)))
 
 
 def assert_matrices_close(actual, expected, rtol=1e-11):

@@ -18,6 +18,7 @@ SMOOTH = [
     MaternKernel(1.2, 0.8, nu=1.5),
     *(kind(1.2, [0.8, 1.5]) for kind in (RBFKernel, gp.GaussianKernel, gp.RationalQuadraticKernel)),
     *(kind(1.2, 0.8, 1.7) for kind in (gp.PeriodicKernel, gp.ExpSineSquaredKernel)),
+    *(gp.SHOKernel(1.2, 4, q) for q in (0.2, 0.5, 3)),
     *(gp.CosineKernel(1.2, 3), gp.ConstantKernel(2), gp.LinearKernel(2), gp.PRMLKernel(1, 2, 3, 4)),
 ]
 

@@ -38,7 +38,7 @@ class ConstantKernel(_AmplitudeKernel):
         return h**2
 
     def _state_space(self, lags: Array, h: Any) -> Transition:
-        return Transition.of([h], [1.0], [[1]])
+        return Transition.of([h], [1.0], [[1]], damped=False)
 
 
 class LinearKernel(_AmplitudeKernel):

@@ -13,7 +13,7 @@ from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs
-from gp.kernels.transition import Transition
+from gp.kernels.transition import Transition, rotation
 
 # Within this of critical damping, in Ω², the closed forms' derivatives cancel and a series is used.
 _NEARLY_CRITICAL = 4e-3
@@ -79,7 +79,7 @@ class SHOKernel(ParametricKernel):
 def _motion(distance: Any, period: Any, q: Any) -> tuple[Any, Any]:
     """The correlation, and exp(−ηt) sin(Ωt) / Ω."""
     t, eta = distance * (2 * math.pi / period), 0.5 / q
-    square = (1 - eta) * (1 + eta)
+    square = 1 - eta**2
     if value_of(square) < -_NEARLY_CRITICAL:
         # Two decays, whose rates multiply to 1. Apart, cosh and exp(−ηt) would overflow.
         kappa = np.sqrt(-square)
@@ -89,7 +89,8 @@ def _motion(distance: Any, period: Any, q: Any) -> tuple[Any, Any]:
     decay = chain(exp, t * -eta)
     if value_of(square) > _NEARLY_CRITICAL:
         omega = np.sqrt(square)
-        cosine, sine = np.cos(omega * t), np.sin(omega * t) / omega
+        cosine, sine = rotation(omega * t)
+        sine = sine * (1 / omega)
     else:
         t = np.minimum(t, _FADED)
         z = square * t * t

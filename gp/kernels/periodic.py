@@ -13,7 +13,7 @@ from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Angle, Pairs
-from gp.kernels.transition import Transition
+from gp.kernels.transition import Transition, rotation
 
 
 def _sine_squared(angle: Angle) -> Iterator[Any]:
@@ -162,5 +162,4 @@ class CosineKernel(ParametricKernel):
         length = value_of(period)
         angle = lags * (2 * math.pi / period)
         angle = angle - value_of(angle) + np.fmod(lags, length) * (2 * math.pi / length)
-        functions = [np.cos(angle), np.sin(angle)]
-        return Transition.of([h, 0.0], functions, [[1, 2], [-2, 1]])
+        return Transition.of([h, 0.0], list(rotation(angle)), [[1, 2], [-2, 1]], damped=False)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
-from scipy.linalg import block_diag
 
-from gp._inputs import Array
+from gp._forward import chain, term, value_of
 
 
 class NoStateSpace(ValueError):
@@ -19,41 +18,51 @@ class NoStateSpace(ValueError):
 
 
 class Transition(NamedTuple):
-    """h and A at some lags, as numbers or jets: Aᵢⱼ = ``signs[i, j] * functions[which[i, j]]``.
+    """h and A at some lags, as numbers or jets.
 
-    Entries repeat, so only the distinct functions are computed and differentiated.
+    Entries of A repeat, so only the distinct functions are computed and differentiated:
+    ``pattern`` is A with ±(i + 1) for ±functions[i], and 0 for 0. ``damped`` is False for the
+    states that A only rotates, which no fresh noise ever reaches.
     """
 
     h: list[Any]
     functions: list[Any]
-    which: npt.NDArray[np.intp]
-    signs: Array
+    pattern: npt.NDArray[np.intp]
+    damped: list[bool]
 
     @staticmethod
-    def of(h: list[Any], functions: list[Any], pattern: Any) -> "Transition":
-        """``pattern`` is A with ±(i + 1) for ±functions[i], and 0 for 0."""
-        table = np.array(pattern, dtype=np.intp)
-        return Transition(h, functions, np.maximum(abs(table) - 1, 0), np.sign(table) * 1.0)
+    def of(
+        h: list[Any], functions: list[Any], pattern: list[list[int]], damped: bool = True
+    ) -> "Transition":
+        return Transition(h, functions, np.array(pattern, dtype=np.intp), [damped] * len(h))
 
     def plus(self, other: "Transition") -> "Transition":
         """Independent states side by side."""
-        return Transition(
-            self.h + other.h,
-            self.functions + other.functions,
-            block_diag(self.which, other.which + len(self.functions)),
-            block_diag(self.signs, other.signs),
-        )
+        h, first = self.h + other.h, len(self.h)
+        pattern = np.zeros((len(h), len(h)), np.intp)
+        pattern[:first, :first] = self.pattern
+        pattern[first:, first:] = other.pattern + np.sign(other.pattern) * len(self.functions)
+        return Transition(h, self.functions + other.functions, pattern, self.damped + other.damped)
 
     def times(self, other: "Transition") -> "Transition":
         """The Kronecker product of the states."""
-        size = len(self.h) * len(other.h)
-        which = self.which[:, None, :, None] * len(other.functions) + other.which[:, None]
-        return Transition(
-            [a * b for a in self.h for b in other.h],
-            [f * g for f in self.functions for g in other.functions],
-            which.reshape(size, size),
-            np.asarray(np.kron(self.signs, other.signs)),
-        )
+        left, right = self.pattern[:, None, :, None], other.pattern[:, None]
+        pattern = np.sign(left * right) * ((abs(left) - 1) * len(other.functions) + abs(right))
+        h = [a * b for a in self.h for b in other.h]
+        functions = [f * g for f in self.functions for g in other.functions]
+        damped = [a or b for a in self.damped for b in other.damped]
+        return Transition(h, functions, pattern.reshape(len(h), len(h)), damped)
 
     def scaled(self, factor: float) -> "Transition":
         return self._replace(h=[math.sqrt(factor) * each for each in self.h])
+
+
+def rotation(angle: Any) -> tuple[Any, Any]:
+    """The cosine and the sine, and all their derivatives, for the price of one tangent."""
+    tangent = np.tan(0.5 * value_of(angle))
+    twice = 2 / (1 + tangent * tangent)
+    cosine, sine = twice - 1, twice * tangent
+    return (
+        chain(lambda _: iter([cosine, term(-1.0, sine), term(-1.0, cosine)]), angle),
+        chain(lambda _: iter([sine, cosine, term(-1.0, sine)]), angle),
+    )

@@ -28,6 +28,7 @@ def K():
         (gp.RationalQuadraticKernel, "h w alpha"),
         (gp.ExpSineSquaredKernel, "h w period"),
         (gp.CosineKernel, "h period"),
+        (gp.SHOKernel, "h period q"),
         (gp.ConstantKernel, "h"),
         (gp.LinearKernel, "h"),
         (gp.PRMLKernel, "theta0 theta1 theta2 theta3"),

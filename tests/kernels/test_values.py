@@ -31,6 +31,7 @@ BUILT_IN = [
     gp.PeriodicKernel(1.3, 0.8, 0.6),
     gp.ExpSineSquaredKernel(1.3, 0.8, 1.7),
     gp.CosineKernel(1.3, 1.7),
+    *(gp.SHOKernel(1.3, 4.7, q) for q in (0.2, 0.5, 3)),
     gp.ConstantKernel(1.3),
     gp.LinearKernel(1.3),
     gp.PRMLKernel(1.3, 0.8, 0.6, 0.4),

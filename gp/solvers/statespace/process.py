@@ -17,10 +17,12 @@ from gp._inputs import Array
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import Transition
 from gp.solvers.statespace import recursions
+from gp.solvers.statespace.constants import Constant
 from gp.solvers.triangular import blocks
 
-_MOST_UNROLLED = 6  # entries of the state; each smaller size has its own compiled code
-_CHUNK_ENTRIES = 2**19
+# Each pattern of A gets its own compiled code, if the state is small and the series is long.
+_MOST_UNROLLED, _FEWEST_POINTS = 6, 1000
+_CHUNK_ENTRIES = 2**18
 
 
 class Step(NamedTuple):
@@ -48,26 +50,26 @@ class Smoothed(NamedTuple):
 class Process:
     def __init__(self, tiles: KernelTiles, lags: Array) -> None:
         self.tiles, self.lags = tiles, lags
-        self.h = np.array(tiles.transition(lags[:1], 0).h)
+        h, _, pattern, damped = tiles.transition(lags[:1], 0)
+        self.h, self._damped = np.array(h), np.array(damped, dtype=float)
+        unrolled = len(h) <= _MOST_UNROLLED and len(lags) >= _FEWEST_POINTS
+        self._pattern = Constant(pattern) if unrolled else pattern
 
     def _chunks(self, k: int) -> list[slice]:
         D = len(self.h)
         return blocks(len(self.lags), min(max(_CHUNK_ENTRIES // (D * (D + k)), 64), 2**15))
 
     def _stepped(self, transition: Transition, count: int, step: Step | None) -> tuple[Any, Any]:
-        """h and the form of A, as the loops take them."""
+        """h and the functions in A, as the loops take them."""
         dtype, products = complex if step else float, Products()
-        h, functions = (
-            np.empty(len(self.h), dtype),
-            np.empty((len(transition.functions), count), dtype),
-        )
+        h = np.empty(len(self.h), dtype)
+        functions = np.empty((len(transition.functions), count), dtype)
         for array, items in (h, transition.h), (functions, transition.functions):
             for i, item in enumerate(items):
                 array[i] = value_of(item)
                 if step and (partial := as_jet(item).first.get(step.key)):
                     array.imag[i] = step.size * products.evaluate(partial)
-        form = functions, transition.which, transition.signs
-        return tuple(h) if len(h) <= _MOST_UNROLLED else h, form
+        return h, functions
 
     def _inputs(
         self, chunk: slice, noise: Any, Z: Array, order: int, step: Step | None
@@ -93,11 +95,14 @@ class Process:
         k, dtype = Z.shape[1], complex if step else float
         (G, m), tape = self._state(k, dtype), self._tape(0, k, dtype)
         white, pivots = np.empty(Z.shape), np.empty(len(Z), dtype)
+        np.fill_diagonal(G, self._damped - 1)
         log_det, checkpoints = 0.0, []
         for chunk in self._chunks(k):
             checkpoints.append((G.copy(), m.copy()))
             _, inputs = self._inputs(chunk, noise, Z, 1 if step else 0, step)
-            log_det += recursions.forward(*inputs, floor, G, m, pivots[chunk], tape)
+            log_det += recursions.forward(
+                self._pattern, self._damped, *inputs, floor, (G, m), pivots[chunk], tape
+            )
             white[chunk] = inputs[-1].real
         return Filtered(white, pivots.real, log_det, checkpoints)
 
@@ -115,28 +120,29 @@ class Process:
         k, p, dtype = Z.shape[1], self.tiles.n_params, complex if step else float
         chunks = self._chunks(k)
         checkpoints = checkpoints or self.filter(noise, Z, step=step).checkpoints
-        (dG, dm), tape = (
-            self._state(k, dtype),
-            self._tape(chunks[0].stop if chunks else 0, k, dtype),
-        )
+        d_state = self._state(k, dtype)
+        tape = self._tape(chunks[0].stop if chunks else 0, k, dtype)
         result = Smoothed(
             np.empty(Z.shape, dtype), np.empty(len(Z), dtype), np.zeros(p, dtype), np.zeros((p, p))
         )
         probe = self.h if probe is None else probe
         for chunk, (G, m) in zip(chunks[::-1], checkpoints[::-1], strict=True):
             transition, inputs = self._inputs(chunk, noise, Z, order, step)
-            h, form = inputs[:2]
-            recursions.forward(*inputs, 0.0, G.copy(), m.copy(), result.d_noise[chunk], tape)
-            d_h, d_functions = np.zeros(len(h), dtype), np.zeros_like(form[0])
+            h, functions, state = *inputs[:2], (G.copy(), m.copy())
+            recursions.forward(
+                self._pattern, self._damped, *inputs, 0.0, state, result.d_noise[chunk], tape
+            )
+            d_h, d_functions = np.zeros(len(h), dtype), np.zeros_like(functions)
             outputs = d_h, d_functions, result.d_noise[chunk], result.solved[chunk]
-            recursions.backward(h, form, tape, probe, dG, dm, outputs)
+            recursions.backward(
+                self._pattern, self._damped, h, functions, tape, probe, d_state, outputs
+            )
             pairs = zip([*transition.h, *transition.functions], [*d_h, *d_functions], strict=True)
             for item, weights in pairs if order else ():
                 products, jet = Products(), as_jet(item)
                 # Only the step's part matters: the real one is the gradient, which is known.
-                for key, total in products.contract(
-                    weights.imag if step else weights, jet.first
-                ).items():
+                wanted = weights.imag if step else weights
+                for key, total in products.contract(wanted, jet.first).items():
                     result.gradient[key] += 1j * total if step else total
                 for (i, j), total in products.contract(weights, jet.partials(2)).items():
                     result.curvature[i, j] = result.curvature[j, i] = result.curvature[i, j] + total
@@ -153,8 +159,10 @@ class Process:
                 columns = np.array(V[chunk], order="C")
                 for i, step in enumerate(each):
                     part = np.zeros(columns.shape, dtype)
-                    h, form = self._stepped(transition, len(columns), step)
-                    recursions.multiply(h, form, columns, upper, states[i], part)
+                    h, functions = self._stepped(transition, len(columns), step)
+                    recursions.multiply(
+                        self._pattern, h, functions, columns, upper, states[i], part
+                    )
                     out[i, chunk] += part.imag / step.size if step else part
         return out
 
@@ -163,6 +171,7 @@ class Process:
         state = rng.standard_normal((k, len(self.h)))
         for chunk in self._chunks(k):
             path = rng.standard_normal((chunk.stop - chunk.start, *state.shape))
-            _, form = self._stepped(self.tiles.transition(self.lags[chunk], 0), len(path), None)
-            recursions.simulate(form, path, state)
+            transition = self.tiles.transition(self.lags[chunk], 0)
+            _, functions = self._stepped(transition, len(path), None)
+            recursions.simulate(transition.pattern, functions, path, state)
             yield chunk, path

@@ -1,11 +1,12 @@
 """The compiled loops over a chunk of time, each for real or complex numbers.
 
-The state has D entries and covariance I; see `gp.kernels.transition`. Given as a tuple, ``h``
-makes D a constant of the compiled code, which unrolls the small loops. State arguments are updated
-in place, so that the next chunk carries on from them.
+The state has D entries and covariance I; see `gp.kernels.transition`. The ``pattern`` of A may be a
+`Constant`. State arguments are updated in place, so that the next chunk carries on from them.
 
 The filter tracks G, the part of the state's covariance that the data so far explain. That needs
-no process noise, and makes it the Cholesky factorisation of C, row by row.
+no process noise, and makes it the Cholesky factorisation of C, row by row. For states that are not
+``damped``, G has the identity taken off: what is unexplained there shrinks for ever, and would be
+lost in the rounding of 1.
 """
 
 import math
@@ -15,54 +16,78 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from gp.solvers.statespace.constants import table, workspace
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _jit = cast(Callable[..., Callable[[F], F]], numba.njit)
-_compiled = _jit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-_inlined = _jit(inline="always")
+_compiled = _jit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
+_inlined = _jit(forceinline=True)
 
 
 @_inlined
-def _assemble(A: Any, D: int, form: Any, t: int) -> None:
-    functions, which, signs = form
+def _assemble(A: Any, entries: Any, functions: Any, t: int) -> None:
+    for i in range(len(A)):
+        for j in range(len(A)):
+            entry = entries[i, j]
+            A[i, j] = functions[abs(entry) - 1, t] if entry else 0
+            if entry < 0:
+                A[i, j] = -A[i, j]
+
+
+@_inlined
+def _copy(source: Any, target: Any, D: int) -> None:
     for i in range(D):
         for j in range(D):
-            A[i, j] = signs[i, j] * functions[which[i, j], t]
+            target[i, j] = source[i, j]
 
 
 @_compiled
 def forward(
-    h: Any, form: Any, noise: Any, Z: Any, floor: float, G: Any, m: Any, pivots: Any, tape: Any
+    pattern: Any,
+    damped: Any,
+    h: Any,
+    functions: Any,
+    noise: Any,
+    Z: Any,
+    floor: float,
+    state: Any,
+    pivots: Any,
+    tape: Any,
 ) -> float:
     """Filter the columns of Z, whitening them in place. Returns the log determinant.
 
     A point whose noise is infinite, or whose pivot is not above ``floor``, counts as unobserved.
     Unless ``tape`` is empty, it records what `backward` needs.
     """
-    D, k = len(h), Z.shape[1]
-    A, AG = np.empty((D, D), G.dtype), np.empty((D, D), G.dtype)
-    v, moved = np.empty(D, G.dtype), np.empty(D, G.dtype)
+    entries, (carried, m) = table(pattern), state
+    D, k = len(entries), Z.shape[1]
+    A, G, AG = workspace(pattern, h), workspace(pattern, h), workspace(pattern, h)
+    v, moved = workspace(pattern, h)[0], workspace(pattern, h)[0]
+    _copy(carried, G, D)
     matrices, vectors = tape
-    recording, zero = len(matrices) > 0, h[0] * 0
+    recording, zero = len(matrices) > 0, h.dtype.type(0)
     log_det, product = 0.0, 1.0
     for t in range(len(Z)):
-        _assemble(A, D, form, t)
+        _assemble(A, entries, functions, t)
         for i in range(D):
             for j in range(D):
-                total = A[i, 0] * G[0, j]
-                for c in range(1, D):
-                    total += A[i, c] * G[c, j]
+                total = zero
+                for c in range(D):
+                    if entries[i, c]:
+                        total += A[i, c] * G[c, j]
                 AG[i, j] = total
         for i in range(D):
             for j in range(D):
                 if j <= i:
-                    total = AG[i, 0] * A[j, 0]
-                    for c in range(1, D):
-                        total += AG[i, c] * A[j, c]
+                    total = zero
+                    for c in range(D):
+                        if entries[j, c]:
+                            total += AG[i, c] * A[j, c]
                     G[i, j] = G[j, i] = total
         variance = zero
         for i in range(D):
-            total = h[i]
+            total = damped[i] * h[i]
             for j in range(D):
                 total -= G[i, j] * h[j]
             v[i] = total
@@ -83,9 +108,10 @@ def forward(
         for c in range(k):
             error = Z[t, c]
             for i in range(D):
-                total = A[i, 0] * m[c, 0]
-                for j in range(1, D):
-                    total += A[i, j] * m[c, j]
+                total = zero
+                for j in range(D):
+                    if entries[i, j]:
+                        total += A[i, j] * m[c, j]
                 moved[i] = total
                 error -= h[i] * total
             if recording:
@@ -99,11 +125,21 @@ def forward(
             product *= pivot.real
             if not 1e-50 < product < 1e50:
                 log_det, product = log_det + math.log(product), 1.0
+    _copy(G, carried, D)
     return log_det + math.log(product)
 
 
 @_compiled
-def backward(h: Any, form: Any, tape: Any, probe: Any, dG: Any, dm: Any, outputs: Any) -> None:
+def backward(
+    pattern: Any,
+    damped: Any,
+    h: Any,
+    functions: Any,
+    tape: Any,
+    probe: Any,
+    state: Any,
+    outputs: Any,
+) -> None:
     """Reverse `forward`, for the derivatives of f(Z) = −½ (log|C| + tr ZᵀC⁻¹Z).
 
     The outputs are those in h (added to), in the functions of A (added to) and in each point's
@@ -112,19 +148,20 @@ def backward(h: Any, form: Any, tape: Any, probe: Any, dG: Any, dm: Any, outputs
     """
     matrices, vectors = tape
     d_h, d_functions, d_noise, solved = outputs
-    _, which, signs = form
-    D, k = len(h), len(dm)
-    A, dGA, dA = np.empty((D, D), dG.dtype), np.empty((D, D), dG.dtype), np.empty((D, D), dG.dtype)
-    v, dv, moved = np.empty(D, dG.dtype), np.empty(D, dG.dtype), np.empty(D, dG.dtype)
-    zero = h[0] * 0
+    entries, (carried, dm) = table(pattern), state
+    D, k, zero = len(entries), len(dm), h.dtype.type(0)
+    A, dA = workspace(pattern, h), workspace(pattern, h)
+    dG, dGA = workspace(pattern, h), workspace(pattern, h)
+    v, dv, moved = workspace(pattern, h)[0], workspace(pattern, h)[0], workspace(pattern, h)[0]
+    _copy(carried, dG, D)
     for t in range(len(d_noise) - 1, -1, -1):
-        _assemble(A, D, form, t)
+        _assemble(A, entries, functions, t)
         precision = vectors[t, 0, D]
         variance = zero
         for i in range(D):
             v[i] = vectors[t, 0, i]
             if precision == 0:
-                v[i] = probe[i]
+                v[i] = damped[i] * probe[i]
                 for j in range(D):
                     v[i] -= matrices[t, 1, i, j] * probe[j]
                 variance += probe[i] * v[i]
@@ -149,15 +186,16 @@ def backward(h: Any, form: Any, tape: Any, probe: Any, dG: Any, dm: Any, outputs
             for j in range(D):
                 total, before = zero, vectors[t, 1 + c, j]
                 for i in range(D):
-                    total += A[i, j] * moved[i]
-                    dA[i, j] += moved[i] * before
-                    d_h[i] += weight * A[i, j] * before
+                    if entries[i, j]:
+                        total += A[i, j] * moved[i]
+                        dA[i, j] += moved[i] * before
+                        d_h[i] += weight * A[i, j] * before
                 dm[c, j] = total
         d_noise[t] = variance - 2 * quadratic if precision == 0 else d_pivot
         for i in range(D):
             dv[i] += d_pivot * h[i]
         for i in range(D):
-            total = d_pivot * v[i] + dv[i]
+            total = d_pivot * v[i] + damped[i] * dv[i]
             for j in range(D):
                 total -= matrices[t, 1, i, j] * dv[j]
                 dG[i, j] -= 0.5 * (dv[i] * h[j] + h[i] * dv[j])
@@ -166,30 +204,39 @@ def backward(h: Any, form: Any, tape: Any, probe: Any, dG: Any, dm: Any, outputs
             for j in range(D):
                 total = zero
                 for c in range(D):
-                    total += dG[i, c] * A[c, j]
+                    if entries[c, j]:
+                        total += dG[i, c] * A[c, j]
                 dGA[i, j] = total
-                if signs[i, j]:
+        for i in range(D):
+            for j in range(D):
+                entry = entries[i, j]
+                if entry:
                     total = dA[i, j]
                     for c in range(D):
                         total += 2 * dG[i, c] * matrices[t, 0, c, j]
-                    d_functions[which[i, j], t] += signs[i, j] * total
+                    d_functions[abs(entry) - 1, t] += total if entry > 0 else -total
         for i in range(D):
             for j in range(D):
                 if j <= i:
                     total = zero
                     for c in range(D):
-                        total += A[c, i] * dGA[c, j]
+                        if entries[c, i]:
+                            total += A[c, i] * dGA[c, j]
                     dG[i, j] = dG[j, i] = total
+    _copy(dG, carried, D)
 
 
 @_compiled
-def multiply(h: Any, form: Any, V: Any, upper: bool, state: Any, out: Any) -> None:
+def multiply(
+    pattern: Any, h: Any, functions: Any, V: Any, upper: bool, state: Any, out: Any
+) -> None:
     """Add to ``out`` the lower triangle of K times V or, going back in time, the strict upper."""
-    D, n = len(h), len(V)
-    A, moved = np.empty((D, D), state.dtype), np.empty(D, state.dtype)
+    entries = table(pattern)
+    D, n = len(entries), len(V)
+    A, moved = workspace(pattern, h), workspace(pattern, h)[0]
     for step in range(n):
         t = n - 1 - step if upper else step
-        _assemble(A, D, form, t)
+        _assemble(A, entries, functions, t)
         for c in range(V.shape[1]):
             if upper:
                 for i in range(D):
@@ -197,7 +244,7 @@ def multiply(h: Any, form: Any, V: Any, upper: bool, state: Any, out: Any) -> No
                 for i in range(D):
                     state[c, i] += h[i] * V[t, c]
             for i in range(D):
-                total = h[0] * 0
+                total = h.dtype.type(0)
                 for j in range(D):
                     total += (A[j, i] if upper else A[i, j]) * state[c, j]
                 moved[i] = total
@@ -209,13 +256,13 @@ def multiply(h: Any, form: Any, V: Any, upper: bool, state: Any, out: Any) -> No
 
 
 @_compiled
-def simulate(form: Any, path: Any, state: Any) -> None:
+def simulate(entries: Any, functions: Any, path: Any, state: Any) -> None:
     """Turn standard normal numbers, (n, k, D), into k paths of the state, in place."""
     n, k, D = path.shape
     A, Q, root = np.empty((D, D)), np.empty((D, D)), np.empty((D, D))
     moved = np.empty(D)
     for t in range(n):
-        _assemble(A, D, form, t)
+        _assemble(A, entries, functions, t)
         for i in range(D):
             for j in range(D):
                 Q[i, j] = i == j

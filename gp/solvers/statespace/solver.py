@@ -1,6 +1,9 @@
 """The solver interface on top of a `Process`."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from gp._backend import CPU
 from gp._cache import lazy
@@ -15,7 +18,8 @@ from gp.solvers.triangular import blocks, mirror, norm_estimate
 
 _STEP = 1e-30  # relative; its square is far below rounding
 _MOST_PIVOTED = 2000  # points of a singular C, for the dense solver's better choice of rows
-_NEGLIGIBLE_PIVOT = 1e-13
+_NEGLIGIBLE_PIVOTS = np.logspace(-13, -4, 10)  # shares of the prior variance, to try in turn
+_FEWEST_NEW = 2**15  # points that are predicted at once
 
 
 class StateSpaceSolver(Solver):
@@ -27,15 +31,26 @@ class StateSpaceSolver(Solver):
         self._process = Process(tiles, self._timeline.lags)
         self._noise = self.noise if yerr is None else self._timeline.sorted(self.noise)
         self._prior_variance = float(self._process.h @ self._process.h)
-        self._variances = np.asarray(self._prior_variance + self.noise)
+        self._variances = np.atleast_1d(self._prior_variance + self.noise)[: len(x)]
         self._nothing = np.empty((len(x), 0))
         self._last: tuple[Array | None, Filtered] | None = None
 
     def _filter(self, V: Array) -> Filtered:
         filtered = self._process.filter(self._noise, self._timeline.sorted(V))
+        self._require_stable(filtered.pivots)
         # A model whitens y and then asks about it again, which can start from the checkpoints.
         self._last = V if not V.flags.writeable else None, filtered._replace(white=self._nothing)
         return filtered
+
+    def _require_stable(self, pivots: Array) -> None:
+        """A pivot is at least the noise, unless rounding has built up in a lasting state."""
+        ample = self.noise > self._ample_noise() * self._variances
+        if (pivots < self._noise / 2).any() and ample.all():
+            raise LinAlgError(
+                f"Rounding errors have swamped the state-space solver: {self.tiles.kernel!r} "
+                f"hardly fades over {len(self.x):,} points, and there is very little noise. "
+                "Raise s, or use CosineKernel or ConstantKernel for a part that does not fade."
+            )
 
     @property
     def _factor(self) -> Filtered:
@@ -43,7 +58,7 @@ class StateSpaceSolver(Solver):
 
     def _smooth(self, Z: Array, order: int = 0) -> Smoothed:
         last = self._last
-        known = last[1].checkpoints if last and last[0] is Z else None
+        known = (last[1] if last and last[0] is Z else self._filter(Z)).checkpoints
         return self._process.smooth(self._noise, self._timeline.sorted(Z), order, checkpoints=known)
 
     def _factorises(self) -> bool:
@@ -61,20 +76,26 @@ class StateSpaceSolver(Solver):
     def _scaled_norm(self, scale: Array) -> float:
         def multiply(v: Array) -> Array:
             V = v[:, None] / scale
-            return np.asarray((self._multiply(V)[0] + np.reshape(self.noise, (-1, 1)) * V) / scale)[
-                :, 0
-            ]
+            product = self._multiply(V)[0] + np.reshape(self.noise, (-1, 1)) * V
+            return np.asarray(product / scale)[:, 0]
 
         return norm_estimate(multiply, len(self.x))
 
     def independent(self) -> tuple[Rows, Solver]:
         if len(self.x) <= _MOST_PIVOTED:
-            rows, _ = DenseSolver(self.tiles, self.x, self.s, self.yerr).independent()
+            dense = DenseSolver(self.tiles, self.x, self.s, self.yerr)
+            rows = dense.independent()[0] if dense.singular else np.arange(len(self.x))
         else:
-            floor = _NEGLIGIBLE_PIVOT * self._prior_variance
-            pivots = self._process.filter(self._noise, self._nothing, floor).pivots
-            rows = np.flatnonzero(self._timeline.unsorted(pivots) > floor)
+            rows = self._rows_in_turn()
         return rows, self._regular_on(rows)
+
+    def _rows_in_turn(self) -> Rows:
+        """Those that the earlier ones leave open, by as small a margin as rounding allows."""
+        for floor in _NEGLIGIBLE_PIVOTS * self._prior_variance:
+            pivots = self._process.filter(self._noise, self._nothing, floor).pivots
+            if pivots.min() > -floor / 10:  # a negative one measures the rounding errors
+                break
+        return np.flatnonzero(self._timeline.unsorted(pivots) > floor)
 
     def whiten(self, V: Array) -> Array:
         return self._filter(V).white
@@ -128,11 +149,18 @@ class StateSpaceSolver(Solver):
         """The data's times and then the new ones."""
         return Timeline(np.concatenate([self.x.ravel(), xo.ravel()]))
 
+    def _batches(self, xo: Array) -> Iterator[tuple[slice, Timeline]]:
+        """Each batch costs a pass over the data, so it has at least as many points as they have."""
+        for batch in blocks(len(xo), max(len(self.x), _FEWEST_NEW)):
+            yield batch, self._merged(xo[batch])
+
     def cross(self, part: KernelTiles, xo: Array, V: Array, order: int = 0) -> Array:
-        timeline = self._merged(xo)
-        padded = timeline.sorted(np.concatenate([V, np.zeros((len(xo), V.shape[1]))]))
-        products = Process(part, timeline.lags).multiply(padded, self._steps if order else None)
-        wanted = np.array([timeline.unsorted(each)[len(V) :] for each in products])
+        (n, k), steps = V.shape, self._steps if order else None
+        wanted = np.empty((len(self._steps) if order else 1, len(xo), k))
+        for batch, timeline in self._batches(xo):
+            padded = timeline.sorted(np.concatenate([V, np.zeros((len(timeline.lags) - n, k))]))
+            for i, product in enumerate(Process(part, timeline.lags).multiply(padded, steps)):
+                wanted[i, batch] = timeline.unsorted(product)[n:]
         return wanted if order else wanted[0]
 
     def _probe(self, part: KernelTiles) -> Array:
@@ -147,12 +175,15 @@ class StateSpaceSolver(Solver):
         return np.asarray(self._process.h * included(self.tiles.kernel, part.kernel))
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
-        n, timeline = len(self.x), self._merged(xo)
-        noise = np.full(n + len(xo), np.inf)
-        noise[:n] = self.noise
-        process, nothing = Process(self.tiles, timeline.lags), np.empty((len(noise), 0))
-        smoothed = process.smooth(timeline.sorted(noise), nothing, probe=self._probe(part))
-        return np.maximum(timeline.unsorted(smoothed.d_noise)[n:], 0)
+        self._require_stable(self._factor.pivots)
+        n, variance = len(self.x), np.empty(len(xo))
+        for batch, timeline in self._batches(xo):
+            noise = np.full(len(timeline.lags), np.inf)
+            noise[:n] = self.noise
+            process, nothing = Process(self.tiles, timeline.lags), np.empty((len(noise), 0))
+            smoothed = process.smooth(timeline.sorted(noise), nothing, probe=self._probe(part))
+            variance[batch] = np.maximum(timeline.unsorted(smoothed.d_noise)[n:], 0)
+        return variance
 
     def covariance(self, part: KernelTiles, xo: Array) -> Array:
         covariance = part.fill(xo, xo)
@@ -167,10 +198,8 @@ class StateSpaceSolver(Solver):
     def draws(self, part: KernelTiles, xo: Array, size: int, rng: np.random.Generator) -> Array:
         """A prior draw, less the prediction from that draw's own noisy data (Matheron's rule)."""
         n, timeline = len(self.x), self._merged(xo)
-        process, views = (
-            Process(self.tiles, timeline.lags),
-            np.stack([self._process.h, self._probe(part)], 1),
-        )
+        process, deviations = Process(self.tiles, timeline.lags), np.sqrt(self.noise).reshape(-1, 1)
+        views = np.stack([self._process.h, self._probe(part)], 1)
         draws = np.empty((size, len(xo)))
         for block in blocks(size, self._columns_at_once(xo)):
             k = block.stop - block.start
@@ -178,8 +207,6 @@ class StateSpaceSolver(Solver):
             for chunk, path in process.paths(k, rng):
                 seen[chunk] = np.einsum("tkd,dv->tkv", path, views)
             seen = timeline.unsorted(seen)
-            y = seen[:n, :, 0] + np.sqrt(np.reshape(self.noise, (-1, 1))) * rng.standard_normal(
-                (n, k)
-            )
+            y = seen[:n, :, 0] + deviations * rng.standard_normal((n, k))
             draws[block] = (seen[n:, :, 1] - self.cross(part, xo, self.solve(y))).T
         return draws
