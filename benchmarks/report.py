@@ -9,6 +9,7 @@ import scipy.linalg  # noqa: F401  (loads the BLAS that threadpoolctl reports)
 from threadpoolctl import threadpool_info
 
 PACKAGES = ["numpy", "scipy", "scikit-learn", "GPy", "george", "tinygp", "jax", "gpytorch", "torch"]
+PACKAGES += ["numba", "celerite2"]
 
 
 class Table:

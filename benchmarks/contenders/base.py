@@ -23,7 +23,8 @@ class Contender:
     - ``evaluate(native)``: the log likelihood and its gradient there;
     - ``predictors()``: functions of new points for ``(mean,)`` and ``(mean, variance)`` of the
       noise-free function, at the problem's parameters;
-    - ``hessian(native)``, if the library has one.
+    - ``hessian(native)``, if the library has one, and ``value(native)``, for the log likelihood
+      alone, where that is compared.
     """
 
     def __init__(self, problem):
@@ -35,6 +36,10 @@ class Contender:
     def alternating(self):
         """Two nearby parameter vectors in turn, so that no call is answered from a cache."""
         return itertools.cycle([self.native(self.problem.params * f) for f in (1.01, 1.0)])
+
+    def value_job(self):
+        points = self.alternating()
+        return lambda: (self.value(next(points)),)
 
     def gradient_job(self):
         """A job for the log likelihood and gradient; its first answer is in our log parameters."""
@@ -57,10 +62,14 @@ class Contender:
 class Ours(Contender):
     name = "gp"
 
-    def __init__(self, problem):
+    def __init__(self, problem, solver="dense"):
         super().__init__(problem)
         x = problem.x[:, 0] if problem.d == 1 else problem.x
-        self.model = gp.GP(problem.kernel.copy(), x, problem.y, s=problem.params[-1])
+        self.model = gp.GP(problem.kernel.copy(), x, problem.y, s=problem.params[-1], solver=solver)
+
+    def value(self, native):
+        self.model.params = native
+        return self.model.log_lh
 
     def evaluate(self, native):
         self.model.params = native
