@@ -18,7 +18,8 @@ class Objective:
 
     ``model.objective()`` builds one. It works on a copy of the model as it was then, and only
     `apply` changes the model itself. `fun`, `jac` and `hess` at the same point share one
-    factorisation. It can be pickled.
+    factorisation. A pickle of it evaluates anywhere, but leaves the model behind, so only the
+    original can `apply`.
 
     .. math:: f(u) = -\log p(y \mid \theta) - \sum_i \log p_i(\theta_i)
 
@@ -40,7 +41,7 @@ class Objective:
         priors: Mapping[str, Any] | None = None,
     ) -> None:
         constraints = Constraints(model._slots(), fixed, bounds, priors)
-        self._model = model
+        self._model: Fittable | None = model
         self._target = Target(model._likelihood(), model.params, constraints)
         self._last: Point | None = None
         self.names = [slot.name for slot in constraints.slots]
@@ -77,6 +78,10 @@ class Objective:
 
     def apply(self, u: ArrayLike) -> None:
         """Give the model the parameters at `u`; fixed ones return to their values."""
+        if self._model is None:
+            raise ValueError(
+                "a pickled or copied objective has no model to change: call apply on the original"
+            )
         self._model.params = self._target.params(self._read(u))
 
     def _read(self, u: ArrayLike) -> Array:
@@ -92,4 +97,5 @@ class Objective:
         return last
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_last": None}
+        # The model may hold a lambda, and a change to a copy of it would reach nobody.
+        return vars(self) | {"_last": None, "_model": None}

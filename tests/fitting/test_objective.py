@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
-from gp import GP, ConstantKernel, RBFKernel
+from gp import GP, ConstantKernel, EvidenceApproximation, RBFKernel
 from tests.support import assert_close, differences, noisy_sine, scattered, sine_model
 
 PRIORS = {"h": stats.gamma(3), "w": stats.lognorm(0.5, scale=2), "s": stats.halfnorm(scale=0.3)}
@@ -180,3 +180,21 @@ def test_bad_constraints_are_refused_by_name(arguments, error, message):
 def test_a_point_of_the_wrong_length_is_refused():
     with pytest.raises(ValueError, match="one value for each"):
         sine_model().objective().fun([0.0])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GP(RBFKernel(), *noisy_sine(), s=0.1, prior_mean=lambda x: 2 * x),
+        EvidenceApproximation(lambda x: np.c_[x, np.sin(x)], *noisy_sine()),
+    ],
+    ids=["prior mean", "basis"],
+)
+def test_it_pickles_without_the_model_and_its_lambdas(model):
+    f = model.objective()
+    sent = pickle.loads(pickle.dumps(f))
+    assert_close(sent.fun(f.x0), -model.log_lh)
+    with pytest.raises(ValueError, match="apply on the original"):
+        sent.apply(f.x0)
+    f.apply(f.x0 + 1)
+    assert_close(sent.fun(f.x0 + 1), -model.log_lh)
