@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gp import GP, IndicatorBasis, RBFKernel
+from gp import GP, ExpSineSquaredKernel, IndicatorBasis, RBFKernel
 from gp.plotting import plot_components, plot_likelihood, plot_loo
 from tests.support import assert_close, differences, noisy_sine, scattered, sine_model
 
@@ -20,6 +20,13 @@ def test_plotting_loads_on_first_use():
 def two_scales():
     kernel = RBFKernel(1, 5, name="slow") + RBFKernel(1, 1, name="fast")
     return GP(kernel, *noisy_sine(), s=0.1, prior_mean="linear")
+
+
+def test_a_component_stays_visible_when_only_its_level_is_uncertain():
+    season = ExpSineSquaredKernel(1e3, 1e3, 2 * np.pi, name="season")
+    ax = plot_components(GP(season, *noisy_sine(), s=0.1, prior_mean="constant"))[1]
+    assert np.ptp(ax.lines[0].get_ydata()) > 0.8 * np.ptp(ax.get_ylim())
+    assert ax.get_title("right") == "band ±1e+03"
 
 
 def test_the_stacked_components_add_up_to_the_whole():

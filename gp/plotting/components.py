@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
+
 from gp._inputs import read_scalar
 from gp.kernel_model import KernelModel
 from gp.kernels.summands import find_summand, labelled_summands
@@ -10,6 +13,8 @@ from gp.plotting.panels import panels
 from gp.plotting.posterior import Curve, Section, caption
 from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import View
+
+_DWARFING = 20  # a band this many times the range of the means would flatten them to lines
 
 
 def plot_components(
@@ -28,7 +33,7 @@ def plot_components(
 
     The components' means add up to the whole. Their variances do not: two that can stand in for
     each other, such as a trend and a constant, are each less certain than their sum, and are best
-    shown together.
+    shown together. A band that would dwarf its mean is cut off, and its width is given in figures.
 
     Parameters
     ----------
@@ -69,6 +74,8 @@ def plot_components(
     axes = panels(axes, len(curves), 1, sharex=True, figsize=(7, 0.7 + 1.5 * len(curves)))
     for ax, curve, (title, _) in zip(axes, curves, titled, strict=True):
         curve.draw(ax, color, markercolor, None)
+        if curve is not curves[0]:
+            _crop_band(ax, curve, float(np.ptp(curves[0].mean)))
         ax.set_title(plain(title), loc="left", fontsize="medium")
         name_axis(ax.yaxis, y_name(model))
         if ax is not axes[-1] and ax.get_shared_x_axes().joined(ax, axes[-1]):
@@ -76,6 +83,14 @@ def plot_components(
     caption(axes[0], view)
     axes[0].figure.align_ylabels(axes)
     return axes
+
+
+def _crop_band(ax: Axes, curve: Curve, whole: float) -> None:
+    low, high = curve.mean.min(), curve.mean.max()
+    span = max(high - low, whole)
+    if curve.margin is not None and 0 < _DWARFING * span < curve.margin.min():
+        ax.set_ylim(low - span / 10, high + span / 10)
+        ax.set_title(f"band ±{curve.margin.max():.2g}", loc="right", fontsize="small")
 
 
 def _titled(model: KernelModel, components: Any) -> list[tuple[Any, Any]]:
