@@ -32,6 +32,12 @@ def plot_history(result: "FitResult", ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import gp
+    >>> model = gp.EvidenceApproximation(gp.PolynomialBasis(1), [0, 1, 2, 3], [1, 3, 4, 7])
+    >>> ax = gp.plotting.plot_history(model.fit(method="fixed-point"))
     """
     ax = plt.gca() if ax is None else ax
     lines = ax.semilogy(result.history, "o-", markersize=3)

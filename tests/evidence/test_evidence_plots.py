@@ -4,7 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from gp import FourierBasis, compare_bases
-from gp.plotting.evidence import plot_history
+from gp.plotting import plot_history
 from tests.evidence.reference import bumps, sine, sine_model
 from tests.support import assert_close
 
