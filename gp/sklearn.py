@@ -17,7 +17,7 @@ except ImportError as error:
 
 from gp._inputs import Array, read_points, read_values
 from gp._warn import warn
-from gp._weighted import WeightedRegression
+from gp.evidence.weighted import WeightedRegression
 from gp.fitting import FitResult, FitWarning
 from gp.gp import GP
 from gp.kernels import Kernel, MaternKernel

@@ -14,7 +14,7 @@ from gp._backend import CPU
 from gp._inputs import Array, read_points, read_scalar, read_values
 from gp.bases import bind
 from gp.data import Data
-from gp.evidence import EvidenceApproximation
+from gp.evidence.model import EvidenceApproximation
 from gp.fitting import FitWarning
 from gp.kernel_model import read_errors
 
