@@ -1,14 +1,27 @@
+"""What the gallery's text claims. `make docs` runs every script, but only for errors."""
+
+import re
 import runpy
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
+import pytest
 
-EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
+import gp
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
-def test_the_demo_prints_the_best_fit_and_writes_its_forecast(tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    demo = runpy.run_path(str(EXAMPLES / "mauna_loa.py"))
+    monkeypatch.setattr(plt, "show", lambda: None)
+    return lambda name: runpy.run_path(str(DOCS / "examples" / f"{name}.py"))
+
+
+def test_the_demo_prints_the_best_fit_and_writes_its_forecast(run, tmp_path, capsys):
+    demo = run("mauna_loa")
     objective = demo["model"].objective(fixed=["cycle.period", "cycle.h"])
 
     assert demo["result"].converged
@@ -18,3 +31,38 @@ def test_the_demo_prints_the_best_fit_and_writes_its_forecast(tmp_path, monkeypa
     assert demo["axes"][1].get_title("left") == "trend + prior mean"
     for name in ("mauna_loa.png", "mauna_loa_components.png"):
         assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
+
+
+def test_newton_reaches_the_same_maximum_in_fewer_steps(run):
+    (newton, _), (lbfgs, _) = run("newton")["runs"].values()
+
+    assert newton.fun == pytest.approx(lbfgs.fun, rel=1e-9)
+    assert newton.nit < lbfgs.nit
+
+
+def test_bayesian_optimisation_finds_the_global_minimum(run):
+    example = run("optimisation")
+    lowest = example["cost"](np.linspace(0, 1, 10_001)).min()
+
+    assert example["model"].y.min() == pytest.approx(lowest, rel=1e-3)
+
+
+def test_the_prml_fit_has_the_log_likelihood_of_scikit_learns(run):
+    example = run("prml_gaussian_processes")
+    theirs = example["peer"].log_marginal_likelihood_value_
+
+    assert example["model"].log_lh == pytest.approx(theirs, rel=1e-5)
+
+
+def test_the_evidence_prefers_five_gaussians_and_settles_on_known_precisions(run):
+    example = run("prml_evidence")
+
+    assert example["comparison"].log_evidence.argmax() == 4
+    assert example["model"].params == pytest.approx([1.5860, 46.207], rel=1e-4)
+
+
+def test_every_public_name_has_an_api_entry():
+    pages = "".join(page.read_text(encoding="utf-8") for page in (DOCS / "api").glob("*.rst"))
+    entries = re.findall(r"\.\. auto\w+:: (?:\S+\.)?(\w+)", pages)
+
+    assert {*gp.__all__, *gp.plotting.__all__} - set(entries) == {"kernels"}

@@ -4,7 +4,7 @@ Forecasting CO₂ at Mauna Loa
 
 The model of Rasmussen & Williams, section 5.4.3: a trend, a season that changes slowly,
 irregularities over a few years, and noise. ``fit()`` finds its eleven free parameters, and the
-exact Hessian gives their error bars.
+exact Hessian gives their error bars. ``make demo`` runs this script.
 """
 
 import matplotlib.pyplot as plt
@@ -44,7 +44,8 @@ ax.legend(loc="upper left")
 fig.savefig("mauna_loa.png", dpi=150)
 
 # %%
-# The data cannot tell the trend's level from the constant, so the two are shown together.
+# The data cannot tell the trend's level from the constant, so the two are shown together. The
+# season can hold a level too, which is why its band is wide.
 components = [[trend, "prior_mean"], season, irregular, weather]
 axes = gp.plotting.plot_components(model, components, xlim=(year[0], year[-1] + 5), nstd=1.96)
 axes[-1].set_xlabel("year")
