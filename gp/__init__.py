@@ -29,6 +29,7 @@ from gp.kernels import (
 )
 from gp.loo import LeaveOneOut
 from gp.regression import GPRegression
+from gp.sparse import SparseGP
 from gp.storage import load
 
 __all__ = [
@@ -61,6 +62,7 @@ __all__ = [
     "RationalQuadraticKernel",
     "SHOKernel",
     "ScaledKernel",
+    "SparseGP",
     "SumKernel",
     "check_kernel",
     "compare_bases",

@@ -9,8 +9,8 @@ import functools
 import math
 import numbers
 import reprlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -18,6 +18,7 @@ import numpy as np
 import numpy.typing as npt
 
 from gp import _dates
+from gp._rows import fetch, is_dask, over_rows
 
 Array = npt.NDArray[np.float64]
 Rows = npt.NDArray[np.intp]
@@ -87,14 +88,20 @@ class Layout:
         return f" in column {self.names[j]!r}" if self.names else f" in column {j}"
 
 
-def read_points(x: Any, name: str = "x") -> tuple[Array, Layout]:
-    """Read inputs as (n,) or (n, d), as given, and say how they were given; n may be 0."""
+def read_points(x: Any, name: str = "x", in_place: bool = False) -> tuple[Array, Layout]:
+    """Read inputs as (n,) or (n, d), as given, and say how they were given; n may be 0.
+
+    ``in_place`` leaves a Dask array, or a memory map of any type of number, where it is. The result
+    is then for `gp._rows` to read.
+    """
+    if in_place and (is_dask(x) or (_is_mapped(x) and x.dtype.kind in "biuf" and x.ndim)):
+        return _read_in_place(x, name)
     return _read(x, name)
 
 
-def read_values(y: Any, name: str = "y") -> Array:
+def read_values(y: Any, name: str = "y", in_place: bool = False) -> Array:
     """Read one number per point, from a sequence, a single column or a scalar, as (n,)."""
-    array, layout = _read(y, name)
+    array, layout = read_points(y, name, in_place)
     if layout.n_columns != 1:
         raise ValueError(f"{name} must have shape (n,) or (n, 1), but has shape {array.shape}")
     if layout.dated[0]:
@@ -102,12 +109,11 @@ def read_values(y: Any, name: str = "y") -> Array:
     return array if array.ndim == 1 else array[:, 0]
 
 
-def read_deviations(yerr: Any, name: str = "yerr") -> Array:
+def read_deviations(yerr: Any, name: str = "yerr", in_place: bool = False) -> Array:
     """Read standard deviations as (n,): values, none of them negative."""
-    array = read_values(yerr, name)
-    if len(array) and array.min() < 0:
-        row = np.argmax(array < 0)
-        raise ValueError(f"{name} must not be negative, but row {row} is {array[row]}")
+    array = read_values(yerr, name, in_place)
+    if (row := _first_failure(array, _is_not_negative)) is not None:
+        raise ValueError(f"{name} must not be negative, but row {row} is {float(array[row])}")
     return array
 
 
@@ -141,7 +147,8 @@ def label_of(values: Any) -> str | None:
 
 def read_only(array: Array) -> Array:
     """Forbid writing to `array`, and return it."""
-    array.setflags(write=False)
+    if not is_dask(array):
+        array.setflags(write=False)
     return array
 
 
@@ -163,8 +170,7 @@ def _read(values: Any, name: str, row_length: int = 1) -> tuple[Array, Layout]:
     columns = raw.T if raw.ndim == 2 else [raw]
 
     if raw.dtype.kind in "biuf" and not isinstance(raw, np.ma.MaskedArray):
-        # The copy of a memory map keeps the class, but has no file.
-        mapped = isinstance(raw, np.memmap) and raw.filename and raw.dtype == _FLOAT64
+        mapped = _is_mapped(raw) and raw.dtype == _FLOAT64
         array = raw.view() if mapped else np.array(raw, dtype=np.float64, order="C")
         layout = Layout(raw.ndim, d, names, (False,) * d)
     else:
@@ -174,6 +180,60 @@ def _read(values: Any, name: str, row_length: int = 1) -> tuple[Array, Layout]:
         sources = [values] if raw.ndim == 1 and _is_sequence(values) else columns
         layout = Layout(raw.ndim, d, names, dated, _timezone(sources, dated))
     return _checked(array, columns, layout, name), layout
+
+
+def _is_mapped(values: Any) -> bool:
+    # The copy of a memory map keeps the class, but has no file.
+    return isinstance(values, np.memmap) and bool(values.filename)
+
+
+def _read_in_place(values: Any, name: str) -> tuple[Array, Layout]:
+    if not hasattr(values, "dtype") or not hasattr(values, "reshape"):
+        raise ValueError(f"{name} must be a Dask array: use its to_dask_array(lengths=True)")
+    _check_shape(values.shape, name)
+    if values.dtype.kind not in "biufmM" or not values.ndim:
+        raise ValueError(f"{name} must hold rows of real numbers or dates, but is {values!r}")
+    array = _lazy_floats(values) if is_dask(values) else values.view()
+    layout = _plain_layout(array.shape[1:])
+    layout = replace(layout, dated=(values.dtype.kind == "M",) * layout.n_columns)
+    if (row := _first_failure(array, np.isfinite)) is not None:
+        (bad,) = fetch([array], slice(row, row + 1))
+        _checked(bad, bad.reshape(-1, 1), layout, name, row)
+    return read_only(array), layout
+
+
+def _lazy_floats(values: Any) -> Any:
+    """A Dask array of its own, since assigning to the user's would otherwise change the model."""
+    array = values.copy()
+    if np.isnan(array.shape).any():
+        array.compute_chunk_sizes()
+    return array.map_blocks(_convert_chunk, meta=np.empty((0,) * array.ndim))
+
+
+def _convert_chunk(chunk: npt.NDArray[Any]) -> Array:
+    return _convert_column(chunk)[0]
+
+
+def _first_failure(array: Any, test: Callable[[Array], Any]) -> int | None:
+    """The first row that has an entry which fails a test."""
+    n_good, failed = over_rows(functools.partial(_run_of, test), _longer_run, [array], _BLOCK_ROWS)
+    return n_good if failed else None
+
+
+def _run_of(test: Callable[[Array], Any], block: Array) -> tuple[int, bool]:
+    """How many rows pass before one fails, and whether one does."""
+    passed = test(block)
+    if passed.all():
+        return len(block), False
+    return int(passed.argmin()) // (passed.size // len(block)), True
+
+
+def _longer_run(first: tuple[int, bool], second: tuple[int, bool]) -> tuple[int, bool]:
+    return first if first[1] else (first[0] + second[0], second[1])
+
+
+def _is_not_negative(block: Array) -> Any:
+    return block >= 0
 
 
 def _is_plain(values: Any) -> bool:
@@ -337,7 +397,7 @@ def _timezone(columns: Any, dated: tuple[bool, ...]) -> str | None:
     return _dates.zone_name(getattr(column, "iloc", column)[0]) if len(column) else None
 
 
-def _checked(array: Array, columns: Any, layout: Layout, name: str) -> Array:
+def _checked(array: Array, columns: Any, layout: Layout, name: str, first_row: int = 0) -> Array:
     """Return `array` read-only, or raise at its first bad row, quoting the original `columns`."""
     for start in range(0, len(array), _BLOCK_ROWS):
         finite = np.isfinite(array[start : start + _BLOCK_ROWS])
@@ -350,7 +410,7 @@ def _checked(array: Array, columns: Any, layout: Layout, name: str) -> Array:
                 problem = f"a {meaning}, unlike the rows before it: {problem}"
             raise ValueError(
                 f"{name} must hold {'dates' if layout.dated[j] else 'finite, real numbers'}, "
-                f"but row {start + i}{layout._in_column(j)} is {problem}"
+                f"but row {first_row + start + i}{layout._in_column(j)} is {problem}"
             )
     return read_only(array)
 

@@ -7,12 +7,14 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._inputs import Array, Layout, read_count, read_only, read_points, read_scalar
+from gp._rows import fetch, over_rows
 from gp.kernels.columns import Inputs, as_columns
 
 _PROBE_ROWS = 64
@@ -210,8 +212,7 @@ class IndicatorBasis(Basis):
         self._settle()
 
     def _features(self, x: Array, positions: list[int]) -> "_Features":
-        blocks = (x[i : i + _SCAN_ROWS, positions] for i in range(0, len(x) or 1, _SCAN_ROWS))
-        return _Levels(_distinct_rows(np.concatenate([_distinct_rows(each) for each in blocks])))
+        return _Levels(over_rows(partial(_levels_in, positions), _union, [x], _SCAN_ROWS))
 
 
 def _read_scales(given: Any, name: str) -> float | tuple[float, ...]:
@@ -228,6 +229,14 @@ def _per_column(scales: float | tuple[float, ...], d: int, name: str) -> Array:
 
 def _as_table(points: Array) -> Array:
     return points if points.ndim == 2 else points[:, None]
+
+
+def _levels_in(positions: list[int], x: Array) -> Array:
+    return _distinct_rows(x[:, positions])
+
+
+def _union(first: Array, second: Array) -> Array:
+    return _distinct_rows(np.concatenate([first, second]))
 
 
 def _distinct_rows(table: Array) -> Array:
@@ -361,7 +370,7 @@ class Bound(ABC):
 
     def slopes(self, points: Array) -> Array:
         """The derivatives of Φ in each input column, (N, M, d)."""
-        raise NotImplementedError("only the built-in bases have slopes; a function does not")
+        raise ValueError("a basis that is a function has no slopes; only the built-in bases do")
 
 
 def bind(basis: Any, x: Array, layout: Layout) -> Bound:
@@ -390,10 +399,7 @@ def bind(basis: Any, x: Array, layout: Layout) -> Bound:
 
 class _BuiltIn(Bound):
     def __init__(self, basis: Basis, x: Array, layout: Layout) -> None:
-        try:
-            self.positions = Inputs.of(layout).locate(basis.columns)
-        except ValueError as error:
-            raise ValueError(str(error).replace("the kernel", "the basis", 1)) from None
+        self.positions = Inputs.of(layout).locate(basis.columns)
         self.features, self.bias = basis._features(_as_table(x), self.positions), int(basis.bias)
         self.size = self.bias + self.features.count
 
@@ -440,7 +446,7 @@ class _SideBySide(Bound):
 class _Function(Bound):
     def __init__(self, function: Callable[[Array], Any], x: Array) -> None:
         self.function = function
-        probe = x[:: 1 + len(x) // _PROBE_ROWS]
+        (probe,) = fetch([x], slice(None, None, 1 + len(x) // _PROBE_ROWS))
         whole = self._call(probe).copy()
         self.size = whole.shape[1]
         # One that standardises its argument, say, would be another basis for each block of rows.

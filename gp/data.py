@@ -7,6 +7,7 @@ import numpy as np
 
 from gp._cache import lazy
 from gp._inputs import Array, Layout, Rows, read_only
+from gp._rows import fetch
 from gp._warn import warn
 from gp.mean import PriorMean
 
@@ -38,7 +39,13 @@ class Observations:
         if not prior_mean:
             none = np.eye(0)
             return Observations(x, y, yerr, np.empty((len(y), 0)), none, np.empty(0), size, none)
-        mean = prior_mean.matrix(x)
+        return Observations.under(prior_mean.matrix(x), prior_mean.to_given(), x, y, yerr, size)
+
+    @staticmethod
+    def under(
+        mean: Array, to_given: Array, x: Array, y: Array, yerr: Array | None, size: float
+    ) -> "Observations":
+        """From a `PriorMean`'s matrix. Rotating its rows and y's alike keeps the coefficients."""
         M = mean.shape[1] - 1
         if len(y) < M:
             raise ValueError(
@@ -49,7 +56,7 @@ class Observations:
         y = y - mean[:, 0]
         fitted = np.einsum("ij,i->j", basis, y) / (basis * basis).sum(axis=0)
         y -= np.einsum("ij,j->i", basis, fitted)
-        return Observations(x, y, yerr, basis, mixing, fitted, size, prior_mean.to_given() @ mixing)
+        return Observations(x, y, yerr, basis, mixing, fitted, size, to_given @ mixing)
 
     def mixed(self, mean: Array) -> Array:
         """A `PriorMean`'s matrix at new points, (..., 1 + M), in the terms of this basis."""
@@ -166,7 +173,7 @@ class Data:
         """Try the prior mean now, if there are data enough, so that a bad one is never assigned."""
         if self.prior_mean is None or self.x is None or not len(self.x):
             return
-        n, M = len(self.x), self.mean.matrix(self.x[:1]).shape[1] - 1
+        n, M = len(self.x), self.mean.matrix(*fetch([self.x], slice(1))).shape[1] - 1
         lengths = {len(each) for each in (self.y, self.yerr) if each is not None}
         if n >= M and self.y is not None and lengths == {n}:
             _ = self.observations

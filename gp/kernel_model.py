@@ -19,6 +19,7 @@ from gp._inputs import (
     read_values,
 )
 from gp._names import Slot, read_params
+from gp._rows import repeated
 from gp.data import Data
 from gp.kernels.base import Kernel
 from gp.kernels.columns import Inputs
@@ -26,7 +27,7 @@ from gp.kernels.summands import find_summand, keeping
 from gp.likelihood import NOISE
 from gp.mean import describe, has_groups, read_prior_mean
 from gp.model import Model
-from gp.posterior import Query
+from gp.prediction import Query
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +38,8 @@ _NOISE = Slot("s", (("s",),), NOISE)
 class KernelModel(Model):
     """Observations of a function with covariance `K`, in noise of standard deviation `s`."""
 
+    _in_place = False  # whether Dask arrays and memory maps stay where they are
+
     def __init__(self, K: Kernel, x: Any, y: Any, s: float, yerr: Any, prior_mean: Any) -> None:
         self._data = Data(prior_mean=read_prior_mean(prior_mean))
         self.K, self.s = K, s
@@ -44,7 +47,7 @@ class KernelModel(Model):
 
     @abstractmethod
     def _condition(self, data: Data) -> Any:
-        """The posterior given some data, at the present parameters; see `gp.posterior`."""
+        """The posterior given some data, at the present parameters; see `gp.prediction`."""
 
     # ---- What can be set
 
@@ -81,7 +84,8 @@ class KernelModel(Model):
 
     @y.setter
     def y(self, y: ArrayLike) -> None:
-        self._adopt(replace(self._data, y=read_values(y, "y"), y_label=label_of(y)), "y")
+        values = read_values(y, "y", self._in_place)
+        self._adopt(replace(self._data, y=values, y_label=label_of(y)), "y")
 
     @property
     def yerr(self) -> Array | None:
@@ -90,7 +94,7 @@ class KernelModel(Model):
 
     @yerr.setter
     def yerr(self, yerr: ArrayLike | None) -> None:
-        self._adopt(replace(self._data, yerr=read_errors(yerr, self.x)), "yerr")
+        self._adopt(replace(self._data, yerr=read_errors(yerr, self.x, self._in_place)), "yerr")
 
     @property
     def prior_mean(self) -> Any:
@@ -136,8 +140,8 @@ class KernelModel(Model):
             The new data's known errors. The old ones are dropped either way.
         """
         points, layout = (None, None) if x is None else self._read_x(x)
-        values = None if y is None else read_values(y, "y")
-        errors = read_errors(yerr, points)
+        values = None if y is None else read_values(y, "y", self._in_place)
+        errors = read_errors(yerr, points, self._in_place)
         self._adopt(Data(points, layout, values, errors, self.prior_mean, label_of(y)), "y", "yerr")
 
     # ---- The prior mean's coefficients
@@ -413,7 +417,7 @@ class KernelModel(Model):
 
     def _read_x(self, x: ArrayLike) -> tuple[Array, Layout]:
         try:
-            points, layout = read_points(x, "x")
+            points, layout = read_points(x, "x", self._in_place)
         except ValueError as error:
             if has_groups(self.prior_mean):
                 error.add_note("Groups that have names need numbers, as from pandas.factorize.")
@@ -462,12 +466,14 @@ class KernelModel(Model):
         return posterior, Query(points, tiles, data.mean if with_mean else None)
 
 
-def read_errors(yerr: ArrayLike | None, x: Array | None) -> Array | None:
+def read_errors(yerr: ArrayLike | None, x: Array | None, in_place: bool = False) -> Array | None:
     """``yerr`` for the points x; a plain number is the same for all."""
     if yerr is None:
         return None
-    errors = read_deviations(yerr, "yerr")
-    return errors if np.ndim(yerr) or x is None else read_deviations(errors.repeat(len(x)))
+    errors = read_deviations(yerr, "yerr", in_place)
+    if np.ndim(yerr) or x is None:
+        return errors
+    return repeated(errors[0], x) if in_place else read_deviations(errors.repeat(len(x)))
 
 
 def _read_param_cov(given: ArrayLike, p: int) -> Array:

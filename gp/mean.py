@@ -11,9 +11,11 @@ from scipy.linalg import block_diag
 
 from gp._forward import Jet, Products, as_jet
 from gp._inputs import Array, Layout, read_points, read_values
+from gp._rows import fetch
 from gp.bases import Basis, IndicatorBasis, PolynomialBasis, bind
 
 _FORMS = 'a number, "constant", "linear", a basis, a function of x, or a list of these'
+_PROBE_ROWS = 10_000  # on which a function is first tried
 _NAMED = {"constant": PolynomialBasis(0), "linear": PolynomialBasis(1)}
 
 
@@ -92,6 +94,7 @@ def _piece(item: Any, x: Array, layout: Layout) -> Any:
         return _Centred(item, x, layout)
     if isinstance(item, Basis):
         return bind(item, x, layout)
+    (x,) = fetch([x], slice(None, None, 1 + len(x) // _PROBE_ROWS))
     if isinstance(item, float):
         return _Function(_Level(item), x)
     function = _Function(item, x)
@@ -104,7 +107,8 @@ class _Centred:
     """A whole polynomial in x − mean(x): the same model, but raw powers of dates lose digits."""
 
     def __init__(self, basis: PolynomialBasis, x: Array, layout: Layout) -> None:
-        self._raw, self._origin = bind(basis, x, layout), x.sum(axis=0) / max(len(x), 1)
+        self._raw = bind(basis, x, layout)
+        self._origin = np.asarray(x.sum(axis=0, dtype=float)) / max(len(x), 1)
 
     def design(self, points: Array) -> Array:
         return self._raw.design(points - self._origin)

@@ -17,26 +17,13 @@ from gp._cache import lazy
 from gp._inputs import Array, Rows
 from gp._warn import warn
 from gp.data import Observations
-from gp.kernels.tiles import KernelTiles
-from gp.mean import PriorMean
+from gp.prediction import Predictor, Query
 from gp.solvers import Solver
-from gp.solvers.triangular import blocks
+
+__all__ = ["Posterior", "Query"]
 
 # Shares of max|y| by which noise-free predictions may miss the data.
 _MISS_WARNS, _MISS_FAILS = 1e-6, 1e-3
-
-_BLOCK = 2**14  # of new points, where a prediction needs several numbers for each
-
-
-class Query(NamedTuple):
-    """New points, and which parts of the function are asked about there."""
-
-    points: Array
-    kernel: KernelTiles | None  # the whole kernel, some of its summands, or none of it
-    mean: PriorMean | None  # if it is included
-
-    def take(self, rows: slice) -> "Query":
-        return self._replace(points=self.points[rows])
 
 
 class _Regression(NamedTuple):
@@ -49,13 +36,13 @@ class _Regression(NamedTuple):
     misfit: float
 
 
-class Posterior:
+class Posterior(Predictor):
     """Some observations under a solver's covariance. Everything is computed on first use."""
 
     def __init__(self, solver: Solver, data: Observations) -> None:
-        self.solver, self.tiles, self.data = solver, solver.tiles, data
+        super().__init__(solver, data)
         self._n_params = solver.tiles.n_params + 1
-        self._has_basis = data.basis.shape[1] > 0
+        self._has_basis = self._has_spread = data.basis.shape[1] > 0
 
     def require_regular(self) -> None:
         if self.solver.singular:
@@ -80,6 +67,10 @@ class Posterior:
     def weights(self) -> Array:
         """C⁻¹Z. The first column is a = C⁻¹(y − the mean)."""
         return self.solver.solve(self._regression.Z)
+
+    @property
+    def _mean_fit(self) -> tuple[Array, Array]:
+        return self._regression.coefficients, self._regression.inverse_R
 
     # ---- The likelihood
 
@@ -109,8 +100,7 @@ class Posterior:
     def information(self) -> Array:
         """The average information, ½ (Cᵢa)ᵀ C⁻¹ (Cⱼa), less what the basis explains."""
         Z, Q = self._regression[:2]
-        vars(self)["gradient"], products = self.solver.gradient_and_products(Z)
-        white = self.solver.whiten(products[:, :, 0].T)
+        vars(self)["gradient"], white = self.solver.gradient_and_whitened(Z)
         if self._has_basis:
             white -= CPU.matmul(Q, CPU.matmul(Q.T, white))
         return np.asarray(CPU.matmul(white.T, white) / 2)
@@ -132,19 +122,13 @@ class Posterior:
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each y less its prediction from the others, and that difference's variance (RW 5.12)."""
         self.require_regular()
+        explained = (self.weights[:, 1:] ** 2).sum(axis=1)  # before C⁻¹ can overwrite the factor
         diagonal = self.solver.inverse_diagonal()
-        precision = diagonal - (self.weights[:, 1:] ** 2).sum(axis=1)
+        precision = diagonal - explained
         # A point that alone determines a coefficient cannot be predicted without it.
         alone = precision <= 1e-10 * diagonal
         variance = 1 / np.where(alone, np.nan, precision)
         return self.weights[:, 0] * variance, np.where(alone, np.inf, variance)
-
-    def coefficients(self) -> tuple[Array, Array]:
-        """The posterior mean and covariance of the coefficients of the user's basis."""
-        fit, data = self._regression, self.data
-        free = data.left_free(data.to_given)
-        spread = free @ fit.inverse_R
-        return data.to_given @ data.fitted + free @ fit.coefficients, spread @ spread.T
 
     # ---- Interpolation, where C is singular
 
@@ -203,34 +187,6 @@ class Posterior:
 
     # ---- Predictions
 
-    def mean(self, query: Query) -> Array:
-        """RW 2.23 and 2.41."""
-        mean = self._cross(query, self.weights[:, :1])[:, 0]
-        if query.mean:
-            for block in blocks(len(mean), _BLOCK):
-                mean[block] += self.mean_part(query.mean.matrix(query.points[block]))
-        return mean
-
-    def mean_part(self, matrix: Array) -> Array:
-        """The posterior mean of the prior mean, from its matrix or from that matrix's slopes."""
-        mixed = self.data.mixed(matrix)
-        return np.asarray(mixed[..., 0] + mixed[..., 1:] @ self._regression.coefficients)
-
-    def spread_part(self, matrix: Array) -> Array:
-        return self.data.mixed(matrix)[..., 1:] @ self._regression.inverse_R
-
-    def spread(self, query: Query) -> Array:
-        """S, (m, M): the coefficients' uncertainty adds SSᵀ to the covariance (RW 2.42)."""
-        if not self._has_basis:
-            return np.empty((len(query.points), 0))
-        spread = -self._cross(query, self.weights[:, 1:])
-        return spread + self.spread_part(query.mean.matrix(query.points)) if query.mean else spread
-
-    def _cross(self, query: Query, V: Array) -> Array:
-        if query.kernel is None:
-            return np.zeros((len(query.points), V.shape[1]))
-        return self.solver.cross(query.kernel, query.points, V)
-
     def mean_gradient(self, query: Query) -> Array:
         """∂K(xo, x) a, less the prediction from the targets ∂C a; for the whole function."""
         moved, solved = self._moved
@@ -245,43 +201,3 @@ class Posterior:
     def _moved(self) -> tuple[Array, Array]:
         moved = self.solver.products(self._regression.Z)[:, :, 0].T
         return moved, self.solver.solve(moved)
-
-    def variance(self, query: Query, param_cov: Array | None = None) -> Array:
-        m = len(query.points)
-        variance = (
-            np.zeros(m)
-            if query.kernel is None
-            else self.solver.variance(query.kernel, query.points)
-        )
-        # Blocks no shorter than the data, since a solver may pass over all of those for each.
-        for block in blocks(m, max(_BLOCK, len(self.data.y))):
-            if self._has_basis:
-                variance[block] += (self.spread(query.take(block)) ** 2).sum(axis=1)
-            if param_cov is not None:
-                dm = self.mean_gradient(query.take(block))
-                variance[block] += np.maximum((CPU.matmul(param_cov, dm) * dm).sum(axis=0), 0)
-        return variance
-
-    def covariance(self, query: Query) -> Array:
-        """RW 2.24 and 2.42."""
-        m = len(query.points)
-        advice = "Ask for fewer points at a time, or for var, which needs no such matrix."
-        CPU.require(2 * m * m, f"The covariance of {m:,} points", advice)
-        if query.kernel is None:
-            covariance = np.zeros((m, m))
-        else:
-            covariance = self.solver.covariance(query.kernel, query.points)
-        for column in self.spread(query).T:  # one at a time, to stay exactly symmetric
-            covariance += np.outer(column, column)
-        return covariance
-
-    def draws(self, query: Query, size: int, rng: np.random.Generator) -> Array:
-        m = len(query.points)
-        CPU.require(2 * size * m, f"{size:,} draws at {m:,} points", "Ask for fewer at a time.")
-        if query.kernel is None:
-            draws = np.zeros((size, m))
-        else:
-            draws = self.solver.draws(query.kernel, query.points, size, rng)
-        spread = self.spread(query)
-        draws += CPU.matmul(rng.standard_normal((size, spread.shape[1])), spread.T)
-        return draws + self.mean(query)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gp._backend import CPU
 from gp._cache import lazy
+from gp._gather import gathered
 from gp._inputs import Array, Layout, read_only
 from gp.bases import Bound
 from gp.evidence.decomposition import Decomposition
@@ -42,6 +43,11 @@ class Data:
     def decomposition(self) -> Decomposition:
         self.require_room()
         return Decomposition(summarise_all(self.basis, self.x, self.t))
+
+    def in_memory(self, job: str) -> tuple[Array, Array]:
+        """x and t, for a result that has a row for each of theirs."""
+        self.check_lengths()
+        return gathered(self.x, job), gathered(self.t, job)
 
     def map(self, function: Callable[[Array], Array], points: Array, *row_shape: int) -> Array:
         """A function of the rows of the design, which exists only one block at a time."""

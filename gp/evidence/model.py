@@ -50,7 +50,8 @@ class EvidenceApproximation(Model):
         A built-in basis; a function from `x` to ``(N, M)`` that treats each point on its own; a
         list of these, side by side; or None if `x` is the design matrix.
     x : array_like of shape (N,) or (N, d)
-        The inputs: numbers, or dates, which count in days. A float64 memory map is not copied.
+        The inputs: numbers, or dates, which count in days. Like `t`, they may be a memory map or a
+        Dask array, which is not copied; see :doc:`/large_data`.
     t : array_like of shape (N,)
         The targets.
     alpha, beta : float, default 1
@@ -107,7 +108,7 @@ class EvidenceApproximation(Model):
 
     @t.setter
     def t(self, t: ArrayLike) -> None:
-        data = replace(self._data, t=read_values(t, "t"), y_label=label_of(t))
+        data = replace(self._data, t=read_values(t, "t", in_place=True), y_label=label_of(t))
         data.check_lengths()
         self._data = data
 
@@ -143,7 +144,7 @@ class EvidenceApproximation(Model):
 
     def set_data(self, x: ArrayLike, t: ArrayLike) -> None:
         """Replace `x` and `t` together."""
-        data = self._read(x, read_values(t, "t"), label_of(t))
+        data = self._read(x, read_values(t, "t", in_place=True), label_of(t))
         data.check_lengths()
         self._data = data
 
@@ -154,7 +155,7 @@ class EvidenceApproximation(Model):
         """The design matrix, ``(N, M)``. Nothing else needs the whole of it."""
         self._data.check_lengths()
         CPU.require(len(self.x) * self._size, "Phi", "No other property or method needs it.")
-        return self._data.map(np.asarray, self.x, self._size)
+        return self._data.map(np.asarray, self._data.in_memory("Phi")[0], self._size)
 
     @cached
     def mN(self) -> Array:
@@ -292,30 +293,14 @@ class EvidenceApproximation(Model):
     def mean(self, xo: ArrayLike) -> Array:
         r"""The posterior mean of the function, :math:`\phi(x_o)^\top m_N` (PRML 3.58).
 
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-            New points, as for `GP.mean`; rows of the design if `basis` is None.
-
-        Returns
-        -------
-        ndarray of shape (m,)
+        `xo` is as for `GP.mean`, or rows of the design if `basis` is None. The result is ``(m,)``.
         """
         return self._functions(self._layout.read(xo), self.mN[:, None])[:, 0]
 
     def var(self, xo: ArrayLike, *, noise: bool = False) -> Array:
         r"""The posterior variance of the function, :math:`\phi(x_o)^\top S_N \phi(x_o)`.
 
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-        noise : bool, default False
-            Add 1/β, for the variance of new observations (PRML 3.59).
-
-        Returns
-        -------
-        ndarray of shape (m,)
-            Never negative.
+        It is ``(m,)`` and never negative. `noise` adds 1/β, for new observations (PRML 3.59).
         """
         variance = self._data.map(lambda rows: row_squares(self._root(rows)), self._layout.read(xo))
         if noise:
@@ -325,15 +310,7 @@ class EvidenceApproximation(Model):
     def cov(self, xo: ArrayLike, *, noise: bool = False) -> Array:
         r"""The posterior covariance of the function, :math:`\Phi_o S_N \Phi_o^\top` (PRML 3.63).
 
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-        noise : bool, default False
-            Add 1/β to the diagonal.
-
-        Returns
-        -------
-        ndarray of shape (m, m)
+        It is ``(m, m)``. `noise` adds 1/β to the diagonal.
         """
         points = self._layout.read(xo)
         m = len(points)
@@ -348,19 +325,7 @@ class EvidenceApproximation(Model):
     ) -> Array:
         """Functions drawn from the posterior. One seed gives the same functions at any `xo`.
 
-        Parameters
-        ----------
-        xo : array_like of shape (m,) or (m, d)
-        size : int, default 1
-            The number of draws.
-        rng : int or numpy.random.Generator, optional
-            A seed or a source of random numbers.
-        noise : bool, default False
-            Add noise, to draw new observations.
-
-        Returns
-        -------
-        ndarray of shape (size, m)
+        The arguments are those of `GP.sample`, but for ``component``. It is ``(size, m)``.
         """
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         points, decomposition = self._layout.read(xo), self._data.decomposition
@@ -428,14 +393,13 @@ class EvidenceApproximation(Model):
 
         Its kernel is :math:`h^2 \phi(x)^\top \phi(x')` with :math:`h = \alpha^{-1/2}`, and its
         noise is :math:`s = \beta^{-1/2}`. Later changes to either model leave the other alone.
+
+        A `GP` works with :math:`\Phi\Phi^\top`, which squares the condition number. It can lose
+        digits, or be singular, where this model is not, as with raw powers of a large `x`.
         """
-        h = self._alpha**-0.5
-        K = (
-            LinearKernel(h)
-            if self._basis is None
-            else BasisKernel(self._data.basis, self._layout, h)
-        )
-        model = GP(K, self.x, self.t, s=self._beta**-0.5)
+        h, (x, t) = self._alpha**-0.5, self._data.in_memory("to_gp")
+        K = LinearKernel(h) if self._basis is None else BasisKernel(self._basis, x, self._layout, h)
+        model = GP(K, x, t, s=self._beta**-0.5)
         # x itself has lost its dates and column names.
         model._adopt(replace(model._data, layout=self._layout, y_label=self._data.y_label))
         return model
@@ -487,7 +451,7 @@ class EvidenceApproximation(Model):
         return self._likelihood().at(self.params)
 
     def _read(self, x: ArrayLike, t: Array, y_label: str | None) -> Data:
-        points, layout = read_points(x, "x")
+        points, layout = read_points(x, "x", in_place=True)
         return Data(bind(self._basis, points, layout), points, layout, t, y_label)
 
     def _root(self, design: Array) -> Array:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
 from gp._inputs import Array
+from gp._rows import merged, over_rows
 from gp.bases import Bound
 
 _BLOCK_ENTRIES = 2**19  # 4 MB
@@ -36,25 +38,21 @@ def merge(first: Summary, second: Summary) -> Summary:
 
 
 def merge_all(summaries: Iterable[Summary]) -> Summary:
-    """Merge as a balanced tree, in which rounding errors and memory grow only as log N."""
-    waiting: list[Summary] = []
-    for summary in summaries:
-        while waiting and waiting[-1].n <= summary.n:
-            summary = merge(waiting.pop(), summary)
-        waiting.append(summary)
-    while len(waiting) > 1:
-        waiting.append(merge(waiting.pop(-2), waiting.pop()))
-    return waiting[0]
+    return merged(summaries, merge)
 
 
 def summarise_all(basis: Bound, x: Array, t: Array) -> Summary:
-    return merge_all(summarise(basis, x[rows], t[rows]) for rows in blocks(len(t), basis.size))
+    return over_rows(partial(summarise, basis), merge, [x, t], block_height(basis.size))
+
+
+def block_height(width: int) -> int:
+    # Blocks much taller than wide keep the merges a small part of the work.
+    return max(_BLOCK_ENTRIES // max(width, 32), min(16 * width, 2**24 // width), 1)
 
 
 def blocks(n: int, width: int) -> Iterator[slice]:
     """Slices that cover n rows; always at least one."""
-    # Blocks much taller than wide keep the merges a small part of the work.
-    height = max(_BLOCK_ENTRIES // max(width, 32), min(16 * width, 2**24 // width), 1)
+    height = block_height(width)
     return (slice(start, start + height) for start in range(0, n or 1, height))
 
 

@@ -1,7 +1,9 @@
 """Predicting points that were left out: one at a time, by folds, or a hold-out set."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +11,11 @@ from numpy.typing import NDArray
 
 from gp._backend import CPU
 from gp._inputs import Array, read_only
+from gp._rows import over_rows
+from gp.bases import Bound
 from gp.evidence.data import Data
 from gp.evidence.decomposition import Decomposition, row_squares
-from gp.evidence.summary import Summary, augmented, blocks, merge_all, summarise_all
+from gp.evidence.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.loo import LeaveOneOut
 
 if TYPE_CHECKING:
@@ -96,49 +100,58 @@ def _totals(
     data: Data, training: Decomposition, x: Array, t: Array, alphas: Array, betas: Array
 ) -> Array:
     """The sums of the squared errors and of the log densities, (2, len(alphas), len(betas))."""
+    score = partial(_block_totals, data.basis, training, alphas, betas)
+    return over_rows(score, operator.add, [x, t], block_height(data.basis.size))
+
+
+def _block_totals(
+    basis: Bound, training: Decomposition, alphas: Array, betas: Array, x: Array, t: Array
+) -> Array:
     beta = np.tile(betas, len(alphas))
     ratio = np.repeat(alphas, len(betas)) / beta
     totals, pull = np.zeros((2, len(beta))), training.s * training.z
-    for rows in blocks(len(t), data.basis.size):
-        along, left = training.split(data.basis.design(x[rows]))
-        for_mean, for_variance, unseen = along * pull, along**2, row_squares(left)[:, None]
-        width = max(_GRID_ENTRIES // max(along.shape), 32)
-        for start in range(0, len(beta), width):
-            grid = slice(start, start + width)
-            shrinkage = 1 / (training.eigenvalues[:, None] + ratio[grid])
-            squares = (CPU.matmul(for_mean, shrinkage) - t[rows, None]) ** 2
-            inflation = CPU.matmul(for_variance, shrinkage) + 1  # the variance, over the noise's
-            if left.size:
-                inflation += unseen / ratio[grid]
-            totals[0, grid] += squares.sum(axis=0)
-            misfit = beta[grid] * (squares / inflation).sum(axis=0)
-            totals[1, grid] -= (misfit + np.log(inflation).sum(axis=0)) / 2
+    along, left = training.split(basis.design(x))
+    for_mean, for_variance, unseen = along * pull, along**2, row_squares(left)[:, None]
+    width = max(_GRID_ENTRIES // max(along.shape), 32)
+    for start in range(0, len(beta), width):
+        grid = slice(start, start + width)
+        shrinkage = 1 / (training.eigenvalues[:, None] + ratio[grid])
+        squares = (CPU.matmul(for_mean, shrinkage) - t[:, None]) ** 2
+        inflation = CPU.matmul(for_variance, shrinkage) + 1  # the variance, over the noise's
+        if left.size:
+            inflation += unseen / ratio[grid]
+        totals[0, grid] += squares.sum(axis=0)
+        misfit = beta[grid] * (squares / inflation).sum(axis=0)
+        totals[1, grid] -= (misfit + np.log(inflation).sum(axis=0)) / 2
     totals[1] += len(t) * np.log(beta / (2 * np.pi)) / 2
     return totals.reshape(2, len(alphas), len(betas))
 
 
 def leave_one_out(data: Data, alpha: float, beta: float) -> LeaveOneOut:
+    x, t = data.in_memory("loo")
     whole, weights = data.decomposition, data.decomposition.weights(alpha / beta)[:, None]
 
     def fit_and_leverage(design: Array) -> Array:
         leverage = beta * row_squares(whole.root(design, alpha, beta))
         return np.column_stack([CPU.matmul(design, weights), leverage])
 
-    fitted, leverage = data.map(fit_and_leverage, data.x, 2).T
-    residual, slack = data.t - fitted, 1 - leverage
+    fitted, leverage = data.map(fit_and_leverage, x, 2).T
+    residual, slack = t - fitted, 1 - leverage
     if (pinned := slack < _DIGITS_LOST).any():
-        residual[pinned], slack[pinned] = _pinned_rows(data, pinned, alpha / beta)
-    return LeaveOneOut.of(data.t, residual / slack, 1 / (beta * slack))
+        residual[pinned], slack[pinned] = _pinned_rows(data.basis, x, t, pinned, alpha / beta)
+    return LeaveOneOut.of(t, residual / slack, 1 / (beta * slack))
 
 
-def _pinned_rows(data: Data, pinned: NDArray[np.bool_], ratio: float) -> Array:
+def _pinned_rows(
+    basis: Bound, x: Array, t: Array, pinned: NDArray[np.bool_], ratio: float
+) -> Array:
     """The residual and 1 − leverage of the few points that the fit all but passes through.
 
     They stay unrotated beside a summary of the rest, so that U holds their own rows.
     """
-    rest = summarise_all(data.basis, data.x[~pinned], data.t[~pinned])
-    own = augmented(data.basis, data.x[pinned], data.t[pinned])
-    both = Decomposition(Summary(np.vstack([own, rest.rows]), len(data.t)))
+    rest = summarise_all(basis, x[~pinned], t[~pinned])
+    own = augmented(basis, x[pinned], t[pinned])
+    both = Decomposition(Summary(np.vstack([own, rest.rows]), len(t)))
     U, noise = both.U[: len(own)], ratio / (both.eigenvalues + ratio)
     outside = np.eye(len(own), len(both.U)) - CPU.matmul(U, both.U.T)
     residual = (U * (noise * both.z)).sum(axis=1) + (outside * both.unreached).sum(axis=1)

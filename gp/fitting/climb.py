@@ -91,7 +91,7 @@ class Climb:
             room = self._low - here.u, self._high - here.u
             step = bounded_step(g, models[corrected], 1.0, *room)
             promise = gain(g, models[corrected], step)
-            if promise < self.tolerance:
+            if promise < max(self.tolerance, here.resolution):
                 if self.tolerance == FINE and promise > 0:
                     here = self._lower(here, np.clip(here.u + step, self._low, self._high))
                 return here, "converged"

@@ -93,6 +93,7 @@ def fit(
             if watch.best is not None:
                 model.params = target.params(watch.best)
             raise
+    target = target.adapted(summit.u)
     if summit.value == math.inf:
         _explain_failure(target, summit)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from gp._inputs import Array, Rows
 from gp._names import Role, Slot
@@ -69,6 +69,17 @@ class Likelihood(Protocol):
 
     def subset(self, rows: Rows) -> "Likelihood":
         """The same model of some of the survey's rows."""
+
+
+@runtime_checkable
+class Adaptive(Protocol):
+    """A likelihood that holds a choice, such as inducing points, made to suit some parameters."""
+
+    def adapted(self, params: Array) -> Likelihood:
+        """The same, with the choice that the model itself makes at these parameters."""
+
+    def resolution(self, evaluation: Any) -> float:
+        """A gain from there that is not worth climbing for, as another choice would swamp it."""
 
 
 class Fittable(Protocol):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from gp._inputs import Array
+from gp.fitting.alternation import alternate
 from gp.fitting.climb import COARSE, FINE, Climb, Summit
 from gp.fitting.space import Space
 from gp.fitting.starts import Starts, subsample
@@ -56,7 +57,7 @@ class Search:
         best = self._best(summits)
         if best.value == math.inf:
             return best
-        (final,) = self._climb(self.target, [best.u], FINE)
+        final = self._refine(best.u)
         return replace(final, path=best.path[:-1] + final.path)
 
     def _local(self, start: Array) -> Summit:
@@ -64,17 +65,26 @@ class Search:
 
         With scales far too short or long, the kernel is only noise or a constant, and has no slope.
         """
-        (summit,) = self._climb(self.target, [start], FINE)
+        summit = self._refine(start)
         if summit.value == math.inf:
             return summit
         idle, kinds = summit.information < _IDLE, self.space.kinds
         if "length" not in kinds or not idle[~np.isin(kinds, ("amplitude", "noise"))].all():
             return summit
         onward = np.where(idle, self.space.typical, summit.u)
-        (second,) = self._climb(self.target, [onward], FINE, summit.value)
+        second = self._refine(onward, summit.value)
         if second.value > summit.value - _SAME:
             return summit
         return replace(second, path=summit.path + second.path)
+
+    def _refine(self, start: Array, rival: float = math.inf) -> Summit:
+        """A fine climb on all the data."""
+        if self.target.adaptive:
+            return alternate(self.target, self.space.box, start, self._run)
+        return self._climb(self.target, [start], FINE, rival)[0]
+
+    def _run(self, climb: Climb) -> Summit:
+        return self._each(Climb.run, [climb])[0]
 
     def _stages(self) -> list[Target]:
         """The target on growing subsamples, and last on all the data."""
@@ -94,7 +104,7 @@ class Search:
         )
 
     def _screened(self, target: Target, starts: list[Array]) -> list[Array]:
-        climbs = [Climb(target, self.space.box, u) for u in starts]
+        climbs = [Climb(target.adapted(u), self.space.box, u) for u in starts]
         return [each.u for each in sorted(self._each(Climb.screen, climbs), key=_value)]
 
     def _explore(self, target: Target, own: Array) -> list[Summit]:
@@ -152,7 +162,8 @@ class Search:
         self, target: Target, starts: list[Array], tolerance: float, rival: float = math.inf
     ) -> list[Summit]:
         return self._each(
-            Climb.run, [Climb(target, self.space.box, u, tolerance, rival) for u in starts]
+            Climb.run,
+            [Climb(target.adapted(u), self.space.box, u, tolerance, rival) for u in starts],
         )
 
     def _each(self, job: Callable[[Climb], Summit], climbs: list[Climb]) -> list[Summit]:

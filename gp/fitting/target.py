@@ -8,7 +8,7 @@ from numpy.linalg import LinAlgError
 from gp._cache import lazy
 from gp._inputs import Array
 from gp.fitting.constraints import Constraints
-from gp.fitting.protocol import Evaluation, Likelihood
+from gp.fitting.protocol import Adaptive, Evaluation, Likelihood
 
 
 class Target:
@@ -20,6 +20,14 @@ class Target:
 
     def on(self, likelihood: Likelihood) -> "Target":
         return Target(likelihood, self.start, self.constraints)
+
+    @lazy
+    def adaptive(self) -> Adaptive | None:
+        return self.likelihood if isinstance(self.likelihood, Adaptive) else None
+
+    def adapted(self, u: Array) -> "Target":
+        """With any choice that the likelihood holds made afresh, to suit u."""
+        return self.on(self.adaptive.adapted(self.params(u))) if self.adaptive else self
 
     def params(self, u: Array) -> Array:
         """All the plain parameters at u."""
@@ -65,6 +73,11 @@ class Point:
         except LinAlgError:
             return math.inf
         return -float(total) if math.isfinite(total) else math.inf
+
+    @lazy
+    def resolution(self) -> float:
+        adaptive = self.target.adaptive
+        return adaptive.resolution(self._evaluation) if adaptive else 0.0
 
     @lazy
     def misfit(self) -> tuple[float, int]:

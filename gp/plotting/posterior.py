@@ -8,11 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gp._inputs import Array, Layout, read_count, read_scalar
+from gp._rows import is_dask, sample_rows
 from gp.plotting.grids import landmarks, mapped, traced
 from gp.plotting.markers import FEW, draw_data, marker_style, spaced
 from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import View, as_given
 
+_MOST_FROM_DASK = 100_000
 _MOST_ON_A_MAP = 1000  # data points; more would cover it
 _MOST_IN_A_DRAW = 2000  # grid points; a draw may cost their number cubed
 
@@ -41,6 +43,7 @@ def plot_posterior(
     nstd, samples = read_scalar(nstd, "nstd", zero_ok=True), read_count(samples, "samples")
     if show not in ("mean", "std"):
         raise ValueError(f'show must be "mean" or "std", not {show!r}')
+    model = _Thinned(model) if is_dask(model.x) or is_dask(model.y) else model
     view = View.of(model, layout, column, at, xlim, ylim)
     section = Section(model, view, component, noise)
     markercolor = markercolor if data and model.x is not None and len(model.x) else None
@@ -57,6 +60,18 @@ def plot_posterior(
         name_axis(ax.yaxis, y_name(model))
     caption(ax, view)
     return ax
+
+
+class _Thinned:
+    """A model of Dask arrays, with a sample of their rows to show in their place."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        arrays = [model.x, model.y, getattr(model, "yerr", None)]
+        self.x, self.y, self.yerr = sample_rows(arrays, _MOST_FROM_DASK)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
 
 
 def caption(ax: Axes, view: View) -> None:
@@ -130,7 +145,7 @@ class Curve:
         ax = plt.gca() if ax is None else ax
         (column,), (ends,) = self.view.along, self.view.ranges
         column.dress(ax.xaxis)
-        grid = column.shown(self.grid)
+        grid = column.placed(self.grid, ax.xaxis)
         # Thin enough that the wiggles do not merge.
         travel = abs(np.diff(self.mean)).sum() / (np.ptp(self.mean) or 1)
         width = plt.rcParams["lines.linewidth"] * (
@@ -145,11 +160,11 @@ class Curve:
         if self.draws is not None:
             at, values = self.draws
             alpha = max(min(0.6, 1.5 / len(values) ** 0.5), 0.05)
-            ax.plot(column.shown(at), values.T, color=color, alpha=alpha, linewidth=0.8)
+            ax.plot(column.placed(at, ax.xaxis), values.T, color=color, alpha=alpha, linewidth=0.8)
         if self.data is not None:
             x, y, yerr, inside = self.data
-            draw_data(ax, column.shown(x), y, yerr, inside, markercolor)
-        ax.set_xlim(*column.shown(ends))
+            draw_data(ax, column.placed(x, ax.xaxis), y, yerr, inside, markercolor)
+        ax.set_xlim(*column.placed(ends, ax.xaxis))
         return ax
 
 

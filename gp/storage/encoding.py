@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gp._gather import gathered
+from gp._rows import is_dask
 from gp.kernels import Kernel
 from gp.storage import custom
 from gp.storage.archive import as_damage
@@ -40,6 +42,8 @@ class Encoder:
         return self._done[id(value)][1]
 
     def _compound(self, value: Any, where: str) -> Any:
+        if is_dask(value):
+            value = gathered(value, f"Saving {where}")
         kind = type(value)
         if kind is list or kind in _COLLECTIONS.values():
             items = [self.encode(item, f"{where}[{i}]") for i, item in enumerate(value)]

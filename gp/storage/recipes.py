@@ -20,7 +20,7 @@ from gp.kernel_model import KernelModel, read_errors
 from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
 from gp.kernels.columns import Inputs
 from gp.regression import GPRegression
-from gp.storage import bound
+from gp.sparse import SparseGP
 
 Fields = dict[str, Any]
 
@@ -43,6 +43,10 @@ def _kernel_fields(kernel: Kernel) -> Fields:
 
 def _scaled_fields(kernel: ScaledKernel) -> Fields:
     return {"factor": kernel.factor, "kernel": kernel.parts[0]} | _keywords(kernel)
+
+
+def _basis_kernel_fields(kernel: BasisKernel) -> Fields:
+    return {name: getattr(kernel, name) for name in ("basis", "x", "layout", "h", "name")}
 
 
 def _build_composite(kind: type[Kernel], parts: tuple[Kernel, ...], **keywords: Any) -> Kernel:
@@ -97,6 +101,23 @@ def _kernel_model(kind: type[KernelModel], settings: Callable[[Any], Fields]) ->
     return Recipe(describe, build)
 
 
+_SPARSE = _kernel_model(SparseGP, lambda model: {})
+
+
+def _sparse_fields(model: SparseGP) -> Fields:
+    own = {"inducing": model.inducing, "inducing_layout": model._inducing_layout}
+    return _SPARSE.describe(model) | own
+
+
+def _build_sparse(inducing: Any, inducing_layout: Layout | None, **shared: Any) -> Any:
+    model = _SPARSE.build(**shared)
+    if inducing_layout is None:
+        model.inducing = inducing
+    else:
+        model._hold(_read_x(inducing, inducing_layout), inducing_layout)
+    return model
+
+
 def _regression_fields(model: GPRegression) -> Fields:
     # After a fit, s and β agree only to rounding.
     own = {"kernel": model.kernel, "beta": model.beta, "s": float(model._model.s)}
@@ -128,6 +149,7 @@ def _build_evidence(
 
 MODELS: dict[type, Recipe] = {
     GP: _kernel_model(GP, lambda model: {"solver": model._choice.solver}),
+    SparseGP: Recipe(_sparse_fields, _build_sparse),
     GPRegression: Recipe(_regression_fields, _build_regression),
     EvidenceApproximation: Recipe(_evidence_fields, _build_evidence),
 }
@@ -140,7 +162,7 @@ RECIPES: dict[type, Recipe] = {
         b: Recipe(_dataclass_fields, b)
         for b in _subclasses_among(vars(bases).values(), bases.Basis)
     },
-    BasisKernel: Recipe(bound.describe, bound.build),
+    BasisKernel: Recipe(_basis_kernel_fields, BasisKernel),
     Layout: Recipe(_dataclass_fields, Layout),
     **MODELS,
 }

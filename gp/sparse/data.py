@@ -1,0 +1,87 @@
+"""Data that are only ever read a block at a time, and a sample of them that is held in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gp._cache import lazy
+from gp._inputs import Array
+from gp._rows import added, over_rows, sample_rows
+from gp.bases import Bound
+from gp.data import Data, Observations
+from gp.evidence.summary import summarise_all
+from gp.mean import PriorMean
+
+T = TypeVar("T")
+
+SAMPLE_ROWS = 2**14
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Gives the columns [H, y − the fixed mean] of a block, in the terms of some observations."""
+
+    mean: PriorMean | None = None  # None if y already is those columns
+    terms: Observations | None = None
+
+    def __call__(self, x: Array, y: Array) -> Array:
+        if not self.mean or self.terms is None:
+            return y if y.ndim == 2 else y[:, None]
+        mixed = self.terms.mixed(self.mean.matrix(x))
+        return np.column_stack([mixed[:, 1:], y - mixed[:, 0]])
+
+
+@dataclass(frozen=True)
+class Stream:
+    """All the rows, wherever they are."""
+
+    x: Any
+    y: Any
+    yerr: Any
+    targets: Targets
+
+    @staticmethod
+    def of(data: Observations) -> "Stream":
+        return Stream(data.x, np.column_stack([data.basis, data.y]), data.yerr, Targets())
+
+    def total(self, function: Callable[[Array, Array, Array | None], T], height: int) -> T:
+        """The sum over all blocks of a function of their x, y and yerr."""
+        total: T = over_rows(function, added, [self.x, self.y, self.yerr], height)
+        return total
+
+
+class StreamedData(Data):
+    """Its `observations` are a sample of the rows, in terms that all the rows determine."""
+
+    @lazy
+    def observations(self) -> Observations:
+        self.check_lengths("y", "yerr")
+        assert self.x is not None and self.y is not None and self.layout is not None
+        x, y, yerr = sample_rows([self.x, self.y, self.yerr], SAMPLE_ROWS)
+        whole = Observations.of(x, y, yerr, PriorMean(None, x, self.layout))
+        if not self.mean:
+            return whole
+        # A rare group may be missing from the sample, so the basis is judged on a summary of all.
+        rows = summarise_all(_Columns(self.mean, x), self.x, self.y).rows
+        terms = Observations.under(
+            rows[:, :-1], self.mean.to_given(), x[:0], rows[:, -1], None, whole.size
+        )
+        columns = Targets(self.mean, terms)(x, y)
+        return replace(terms, x=x, y=columns[:, -1], yerr=yerr, basis=columns[:, :-1])
+
+    @property
+    def stream(self) -> Stream:
+        terms = self.observations.take(np.arange(0))
+        return Stream(self.x, self.y, self.yerr, Targets(self.mean, terms))
+
+
+class _Columns(Bound):
+    """A prior mean's matrix, as a design."""
+
+    def __init__(self, mean: PriorMean, x: Array) -> None:
+        self.mean, self.size = mean, mean.matrix(x[:1]).shape[1]
+
+    def _design(self, points: Array) -> Array:
+        return self.mean.matrix(points)

@@ -1,0 +1,41 @@
+"""Choosing inducing points by greedy variance (Burt, Rasmussen & van der Wilk 2020)."""
+
+import numpy as np
+
+from gp._backend import CPU
+from gp._inputs import Array
+from gp.kernels.tiles import KernelTiles
+
+_EXHAUSTED = 1e-14  # of the largest prior variance: what is left below it is rounding
+_TIE = 1e-9  # variances this close count as equal, so that rounding does not decide
+
+
+def n_candidates(count: int) -> int:
+    """How many rows to choose among. More cost time, and hardly raise the bound."""
+    return max(6 * count, 3072)
+
+
+def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
+    """Candidates, each the one with the most variance left given those before it.
+
+    This is a pivoted Cholesky factorisation that evaluates one column at a time. If it reaches the
+    numerical rank, further candidates make up the count. The posterior drops those again, until a
+    climb moves to shorter scales at which they count.
+    """
+    if len(candidates) <= count:
+        return candidates
+    left = tiles.diagonal(candidates)
+    floor = _EXHAUSTED * left.max()
+    factor, chosen = np.empty((count, len(left))), list[int]()
+    for j in range(count):
+        if not (most := left.max()) > floor:
+            break
+        i = int((left >= (1 - _TIE) * most).argmax())
+        factor[j] = tiles.fill(candidates[i : i + 1], candidates)[0]
+        factor[j] -= CPU.matmul(factor[:j].T, factor[:j, i : i + 1])[:, 0]
+        factor[j] /= np.sqrt(left[i])
+        left -= factor[j] ** 2
+        left[i] = 0
+        chosen.append(i)
+    spare = np.delete(np.arange(len(left)), chosen)
+    return candidates[[*chosen, *spare[: count - len(chosen)]]]

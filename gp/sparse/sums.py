@@ -1,0 +1,128 @@
+"""What one block of rows adds to the bound and to its derivatives. This is all that workers run.
+
+With K(z, z) = LLᵀ, a row becomes ψ = [L⁻¹k(z, x), h(x), y] / √d: its M whitened kernel values, its
+basis functions and its target, over the deviation of its noise. Whitening each row, and not the
+sums, keeps their digits however ill-conditioned K(z, z) is.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import blas
+
+from gp._backend import CPU
+from gp._forward import Jet, Products
+from gp._inputs import Array
+from gp.kernels.tiles import Contraction, KernelTiles, Tile
+from gp.sparse.data import Targets
+
+_BLOCK_ENTRIES = 2**19  # 4 MB
+
+
+class Moments(NamedTuple):
+    gram: Array  # Σ ψψᵀ, in the lower triangle
+    signal: float  # Σ k(x, x) / d
+    log_noise: float  # Σ log d
+    n_noiseless: int
+
+
+class Slopes(NamedTuple):
+    """Subscript i is a derivative, a is the residual over d, and uᵢ = Kᵢ(x, z) α or, for s, 2sa."""
+
+    gradient: Array  # through K(z, x), k(x, x) and d
+    pulls: Any = 0.0  # Kᵢ(z, x) a, (p, M)
+    cross: Any = 0.0  # Σ uᵢ ψ / √d, (p, len(ψ))
+    squares: Any = 0.0  # Σ uᵢuⱼ / d, (p, p)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Turns blocks of rows into ψ."""
+
+    tiles: KernelTiles
+    z: Array
+    whitening: Array  # L⁻¹, column-major
+    s: float
+    targets: Targets
+
+    @property
+    def height(self) -> int:
+        """Of a block: small enough for the cache, and tall enough to outweigh adding up results."""
+        return max(_BLOCK_ENTRIES // max(len(self.z), 32), 1024)
+
+    def noise(self, yerr: Array | None) -> Any:
+        return np.float64(self.s) ** 2 + (0 if yerr is None else yerr * yerr)
+
+    def psi(self, x: Array, y: Array, scale: Any) -> Array:
+        """A column for each row."""
+        M, targets = len(self.z), self.targets(x, y)
+        psi = np.empty((M + targets.shape[1], len(x)))
+        self.tiles.fill_into(psi[:M], self.z, x)
+        if M and len(x):  # in place; OpenBLAS multiplies by a triangle faster than it solves
+            blas.dtrmm(1.0, self.whitening, psi[:M].T, side=1, lower=1, trans_a=1, overwrite_b=1)
+        psi[M:] = targets.T
+        psi *= scale
+        return psi
+
+    def moments(self, x: Array, y: Array, yerr: Array | None) -> Moments:
+        noise = np.broadcast_to(self.noise(yerr), len(x))
+        n_noiseless = len(x) - np.count_nonzero(noise)
+        noise = np.where(noise, noise, 1.0)
+        with np.errstate(over="ignore"):  # next to no noise, which the posterior calls singular
+            signal = (self.tiles.diagonal(x) / noise).sum()
+        gram = CPU.gram(self.psi(x, y, noise**-0.5).T)
+        return Moments(gram, signal, np.log(noise).sum(), int(n_noiseless))
+
+
+@dataclass(frozen=True)
+class Differentiation:
+    """The second pass. A row's own share of the bound has the slopes of −½ ψᵀΩψ, at a fixed Ω."""
+
+    features: Features
+    to_weights: Array  # −L⁻ᵀΩ[:M], which gives the bound's derivatives in k(z, x)
+    omega: Array | None  # needed only where rows differ in their noise
+    to_residual: Array  # ψ · this = (y − the mean) / √d
+    alpha: Array | None  # the kernels' weights in the mean, if more than the gradient is wanted
+
+    def __call__(self, x: Array, y: Array, yerr: Array | None) -> Slopes:
+        tiles, z, s = self.features.tiles, self.features.z, self.features.s
+        precision = 1 / np.broadcast_to(self.features.noise(yerr), len(x))
+        scale = np.sqrt(precision)
+        psi = self.features.psi(x, y, scale)
+        W = CPU.matmul(self.to_weights, psi)
+        W *= scale
+        contraction = Contraction(tiles, W.__getitem__, 1, symmetric=False)
+        if self.alpha is None:
+            tiles.sweep(z, x, 1, contraction)
+            rest = []
+        else:
+            a = CPU.matmul(psi.T, self.to_residual[:, None])[:, 0] * scale
+            products = _BothProducts(tiles.n_params + 1, self.alpha, a)
+            tiles.sweep(z, x, 1, contraction, products)
+            products.u[-1] = 2 * s * a
+            u = products.u * scale
+            rest = [products.pulls, CPU.matmul(u, psi.T), CPU.matmul(u, u.T)]
+
+        in_kernel = contraction.result() - (tiles.diagonal(x, 1) * precision).sum(axis=1) / 2
+        misfits = tiles.diagonal(x) * precision - 1
+        if self.omega is not None:
+            misfits += np.einsum("ij,ij->j", psi, CPU.matmul(self.omega, psi))
+        return Slopes(np.append(in_kernel, s * (misfits * precision).sum()), *rest)
+
+
+class _BothProducts:
+    """Multiplies the tiles of each Kᵢ(z, x) by α on the left and by a on the right."""
+
+    def __init__(self, p: int, alpha: Array, a: Array) -> None:
+        self.alpha, self.a = alpha[:, None], a[:, None]
+        self.u, self.pulls = np.zeros((p, len(a))), np.zeros((p, len(alpha)))
+
+    def __call__(self, jet: Jet, tile: Tile) -> None:
+        (rows, columns), products = tile, Products()
+        alpha, a = self.alpha[rows], self.a[columns]
+        for key, partial in jet.first.items():
+            number, block = products.factored(partial)
+            block = np.broadcast_to(block, (len(alpha), len(a)))
+            self.u[key, columns] += number * CPU.matmul(block.T, alpha)[:, 0]
+            self.pulls[key, rows] += number * CPU.matmul(block, a)[:, 0]
