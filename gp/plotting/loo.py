@@ -69,7 +69,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any 
     first.set_title(f"rms error {np.sqrt(np.mean((y - predicted) ** 2)):.3g}", fontsize="medium")
 
     along.dress(second.xaxis)
-    second.plot(along.shown(along.of(model.x)[known]), z, **style)
+    second.plot(along.placed(along.of(model.x)[known], second.xaxis), z, **style)
     second.axhspan(-_Z95, _Z95, zorder=2.1, **_BAND)
     second.axhline(0, **_GUIDE)
     name_axis(second.xaxis, "x")

@@ -3,6 +3,7 @@
 # matplotlib.dates has no annotations.
 # mypy: allow-untyped-calls
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -65,15 +66,34 @@ class Column:
         date = mdates.num2date(mdates.date2num(self.shown(value)), self.layout.timezone)
         return f"{self.name} = {date:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
+    def placed(self, values: Array, axis: Axis) -> Any:
+        """Values in the form that an axis needs."""
+        if not (self.dated and _counts_periods(axis)):
+            return self.shown(values)
+        import pandas as pd  # type: ignore[import-untyped]  # it made this axis
+
+        dates = pd.DatetimeIndex(self.shown(values), tz="UTC")
+        dates = dates.tz_convert(self.layout.timezone).tz_localize(None)
+        periods = pd.PeriodIndex(dates, freq=vars(axis)["freq"])
+        start, end = periods.start_time, (periods + 1).start_time
+        return periods.asi8 + np.asarray((dates - start) / (end - start))
+
     def dress(self, axis: Axis) -> None:
         """Give an axis this column's name and, for dates, ticks in their own zone."""
         name_axis(axis, self.name)
-        if self.dated:
+        if self.dated and not _counts_periods(axis):
             zone = self.layout.timezone
-            axis.axis_date(zone)
+            # matplotlib warns on replacing pandas' converter, though both count the same days.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                axis.axis_date(zone)
             locator = mdates.AutoDateLocator(zone, minticks=3, maxticks=8)
             axis.set_major_locator(locator)
             axis.set_major_formatter(mdates.ConciseDateFormatter(locator, zone))
+
+
+def _counts_periods(axis: Axis) -> bool:
+    """pandas draws a regular series against the number of its months, say, and not in days."""
+    return "freq" in vars(axis)
 
 
 @dataclass(frozen=True)
