@@ -142,6 +142,10 @@ class GPRegression(Savable):
         mean = model.mean(X)
         return (mean, np.sqrt(model.var(X, noise=True))) if return_std else mean
 
+    def __repr__(self) -> str:
+        settings = [repr(self.kernel), *self._model._described_data(), f"beta={self._beta:.6g}"]
+        return f"<GPRegression: {', '.join(settings)}>"
+
     def _fitted(self) -> GP:
         if self._model.x is None:
             raise ValueError("there are no training data yet: call fit(X, t) first")
@@ -210,9 +214,8 @@ class _Peak(NamedTuple):
 
 def _maximised(model: GP) -> Array:
     """The best ``params`` for a model, which is left as it is."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)  # only the winner's matters
-        warnings.filterwarnings("ignore", ".*prior_mean")  # advice for GP; this front has none
+    # Only the winner's status matters, and GP's advice names arguments that this front lacks.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         if isinstance(model.K, ThetaKernel):
             limits = model.K.limits()
             best = _over_signs(model, limits)

@@ -223,3 +223,14 @@ def test_a_failed_fit_names_the_cause_and_changes_nothing(kernel, t, message):
 def test_misuse_gets_a_clear_error(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_repr_gives_the_kernel_the_data_and_beta():
+    model = GPRegression(RBFKernel(), 25)
+    assert repr(model) == "<GPRegression: RBFKernel(h=1.0, w=1.0), no data, beta=25>"
+    assert repr(model.fit(X, T)).endswith("n=40, d=1, beta=25>")
+
+
+def test_targets_far_from_zero_bring_no_advice_about_a_prior_mean(recwarn):
+    optimised(RBFKernel(), T + 100)
+    assert not recwarn
