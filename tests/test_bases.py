@@ -108,7 +108,7 @@ def test_frames_are_matched_by_name_and_dates_count_in_days():
         (lambda: PolynomialBasis(1.5), "degree"),
         (lambda: PolynomialBasis(0, bias=False), "no columns"),
         (lambda: PolynomialBasis(1, bias="no"), "bias"),
-        (lambda: PolynomialBasis(1, columns=3), "basis asks for column 3"),
+        (lambda: PolynomialBasis(1, columns=3), "asks for column 3"),
         (lambda: PolynomialBasis, "a basis is"),
         (lambda: lambda x: x.T, r"shape \(7, M\)"),
         (lambda: lambda x: x + 1j, "real numbers"),

@@ -1,4 +1,4 @@
-"""Which input columns a kernel sees."""
+"""Which input columns a kernel or a basis sees."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,10 +34,10 @@ class Inputs:
             if isinstance(column, str):
                 if column not in (self.names or ()):
                     have = f"the columns {list(self.names)}" if self.names else "no column names"
-                    raise ValueError(f"the kernel asks for column {column!r}, but x has {have}")
+                    raise ValueError(f"columns= asks for column {column!r}, but x has {have}")
                 column = (self.names or ()).index(column)
             elif not -count <= column < count:
-                raise ValueError(f"the kernel asks for column {column}, but x has {count}")
+                raise ValueError(f"columns= asks for column {column}, but x has {count}")
             found.append(column % count)
         return found
 
