@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from gp import EvidenceApproximation, FourierBasis, IndicatorBasis, PolynomialBasis
+from gp import EvidenceApproximation, FourierBasis, IndicatorBasis, PolynomialBasis, RBFKernel
 from gp.evidence import summary
 from tests.evidence.reference import (
     bumps,
@@ -61,6 +61,36 @@ def test_the_equivalent_gp_has_the_same_evidence_predictions_and_optimum(basis):
         assert_close(getattr(twin, name)(xo), getattr(model, name)(xo))
     assert_close(twin.dloglh_dtheta, -2 * model.params**1.5 * model.dloglh_dtheta)
     assert_close(twin.fit(restarts=0).params ** -2, model.fit(restarts=0).params, 1e-3)
+
+
+def test_the_equivalent_gp_names_its_basis():
+    model = EvidenceApproximation([bumps(3), PolynomialBasis(1, bias=False)], *sine(), alpha=4)
+    assert repr(model.to_gp().K) == (
+        "BasisKernel([GaussianBasis(3 centers, 0.2), PolynomialBasis(1, bias=False)], h=0.5)"
+    )
+
+
+@pytest.mark.parametrize("m", [1, 4])
+@pytest.mark.parametrize("factor", [None, RBFKernel(1, 2)], ids=["alone", "in a product"])
+def test_the_equivalent_gp_has_the_slopes_of_its_mean_and_covariance(m, factor):
+    rng = np.random.default_rng(0)
+    x, xo = rng.uniform(size=(12, 2)), rng.uniform(size=(m, 2))
+    basis = [PolynomialBasis(2), FourierBasis(3, 1, columns=1, bias=False)]
+    twin = EvidenceApproximation(basis, x, rng.standard_normal(12), 0.5, 4).to_gp()
+    twin.K = twin.K if factor is None else twin.K * factor
+    for j, step in enumerate(5e-4 * np.eye(2)):
+        up, down = xo + step, xo - step
+        change = np.hstack([np.eye(m), -np.eye(m)]) / 1e-3
+        covariance = change @ twin.cov(np.vstack([up, down])) @ change.T
+        assert_close(twin.dm_dx(xo)[:, j], (twin.mean(up) - twin.mean(down)) / 1e-3, 1e-5)
+        assert_close(twin.dvar_dx(xo)[:, j], (twin.var(up) - twin.var(down)) / 1e-3, 1e-5)
+        assert_close(twin.slope_var(xo)[:, j], covariance.diagonal(), 1e-5)
+
+
+def test_the_gp_of_a_function_says_that_it_has_no_slopes():
+    twin = EvidenceApproximation(lambda x: np.c_[x, x**2], *sine()).to_gp()
+    with pytest.raises(ValueError, match="function has no slopes"):
+        twin.dm_dx([0.5])
 
 
 def test_dated_frames_are_read_by_name_by_the_model_and_its_gp():
