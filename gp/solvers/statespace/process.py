@@ -22,7 +22,7 @@ from gp.solvers.triangular import blocks
 
 # Each pattern of A gets its own compiled code, if the state is small and the series is long.
 _MOST_UNROLLED, _FEWEST_POINTS = 6, 1000
-_CHUNK_ENTRIES = 2**18
+_CHUNK_ENTRIES = 2**19
 
 
 class Step(NamedTuple):
