@@ -145,6 +145,9 @@ class Search:
     def _promote(self, target: Target, summits: list[Summit], own: Array) -> list[Summit]:
         """Carry the best maxima of a subsample over to more data."""
         starts = [summit.u for summit in _distinct([self._best(summits), *summits])[:4]]
+        if target is self.target and target.adaptive:
+            # These data may be vast, so only the start that does best on them is climbed.
+            return self._climb(target, self._screened(target, [*starts, own])[:1], COARSE)
         first, *others = self._screened(target, starts) if len(starts) > 1 else starts
         found = self._climb(target, [first], COARSE)
         if target is not self.target:

@@ -60,7 +60,7 @@ class SparseGP(KernelModel):
     >>> y = np.sin(x) + 0.1 * np.random.default_rng(0).standard_normal(50_000)
     >>> model = SparseGP(RBFKernel(h=1, w=2), x, y, s=0.1)
     >>> print(model.log_lh.round(1), model.log_lh_upper.round(1))
-    0
+    44056.7 44056.7
     >>> model.mean([5]).round(3)
     array([-0.959])
     """

@@ -1,0 +1,47 @@
+"""Held-out error of sparse GPs on kin40k, from --data, at equal fitting time."""
+
+import time
+
+import numpy as np
+
+from ..contenders.sparse import SPARSE_PEERS, OursSparse
+from ..problems import stationary
+from ..report import Table
+
+DEFAULT = False
+
+# The peers move their points, and at equal time may do better with fewer, so they get both counts.
+OURS, THEIRS = 512, (128, 512)
+MOST_SECONDS = 60
+
+
+def run(options):
+    paths = sorted(options.data.glob("kin40k*.csv")) if options.data else []
+    if not paths:
+        print("Skipped: --data has no kin40k*.csv.")
+        return
+    data = np.vstack([np.loadtxt(path, delimiter=",", skiprows=1) for path in paths])
+    shrink = 16 if options.quick else 1
+    data = np.random.default_rng(0).permutation(data)[: len(data) // shrink]
+    train, test = np.split(data, [len(data) * 9 // 10])
+    problem = stationary("rbf", train[:, :-1], train[:, -1])
+    table = Table(f"{len(train):,} rows to train, {len(test):,} to test", ["M", "seconds", "RMSE"])
+
+    def report(name, count, seconds, mean):
+        error = np.sqrt(np.mean((mean(test[:, :-1]) - test[:, -1]) ** 2))
+        table.row(name, [count, seconds, float(error)])
+
+    start = time.perf_counter()
+    model = OursSparse(problem, OURS // shrink).model
+    model.fit()
+    budget = time.perf_counter() - start
+    report("gp", OURS // shrink, budget, model.mean)
+    if budget > MOST_SECONDS and not options.full:
+        print(f"The peers get only {MOST_SECONDS} s each; --full gives them as long as gp took.")
+        budget = MOST_SECONDS
+    for peer in SPARSE_PEERS:
+        for count in THEIRS:
+            start = time.perf_counter()
+            entrant = peer(problem, problem.x[: count // shrink])
+            entrant.train(lambda end=start + budget: time.perf_counter() < end)
+            report(peer.name, count // shrink, time.perf_counter() - start, entrant.mean)
