@@ -408,6 +408,8 @@ def _checked(array: Array, columns: Any, layout: Layout, name: str, first_row: i
             problem = _describe(value)
             if math.isfinite(number):
                 problem = f"a {meaning}, unlike the rows before it: {problem}"
+            elif isinstance(value, str) and value[:4].isdigit() and value[4:5] in ("-", "/"):
+                problem += "; if it is a date, give it as one, such as a numpy.datetime64"
             raise ValueError(
                 f"{name} must hold {'dates' if layout.dated[j] else 'finite, real numbers'}, "
                 f"but row {first_row + start + i}{layout._in_column(j)} is {problem}"

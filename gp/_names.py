@@ -21,6 +21,7 @@ class Role:
     kind: Literal["amplitude", "noise", "length", "period", "shape", "unknown"]
     power: float = 1.0
     unit: float = 1.0
+    most: float = 1e6  # of a shape, beyond which a fit has nothing to gain
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ Ending = Literal["converged", "outrun", "singular", "stalled", "out of steps", "
 # Gains in log likelihood, which no choice of units affects.
 FINE, COARSE = 1e-7, 0.02
 _NEAR = 0.3  # to the summit, where the exact Hessian starts to pay
-_NEGLIGIBLE = 1e-3
+_NEGLIGIBLE = 1e-3, 0.1  # always; and where rounding errors are as large
 
 _MOST_STEPS = 300
 _WIDEST = 3.0
@@ -111,7 +111,7 @@ class Climb:
                 length, expected = float(np.sqrt(step @ step)), gain(g, B, step)
                 if expected < max(self.tolerance / 10, 1e-5 * promise):
                     # Steps this short fail only where rounding errors or singularity rule.
-                    if promise < max(_NEGLIGIBLE, 3 * roughness) and not blocked:
+                    if promise < np.clip(3 * roughness, *_NEGLIGIBLE) and not blocked:
                         return here, "converged"
                     return here, "singular" if blocked else "stalled"
                 trial = self._visit(np.clip(here.u + step, self._low, self._high))

@@ -14,7 +14,7 @@ from gp.fitting.target import Point, Target
 
 # A parameter whose logarithm has a larger standard error than this is not determined.
 _UNDETERMINED = 5.0
-_LEAST_CURVATURE = 1e-9
+_FLAT = 1e-6  # a curvature that rounding or an unfinished climb could account for
 
 
 class FitWarning(UserWarning, RuntimeWarning):
@@ -79,13 +79,15 @@ class FitResult:
         """The covariance of the log parameters; infinite variances stand alone in their rows."""
         cov = np.zeros((len(self.params),) * 2)
         inside = self._limits == 0
+        lost = np.zeros(len(cov), dtype=bool)
         if inside.any():
             H = np.nan_to_num(self._hessian[np.ix_(inside, inside)], posinf=0, neginf=0)
             curvatures, axes = np.linalg.eigh(H)
-            # With a floor, a flat direction reaches only the parameters that take part in it.
-            spread = axes / np.sqrt(np.maximum(curvatures, _LEAST_CURVATURE))
+            # A flat direction loses the parameters that take part in it, and leaves the rest alone.
+            spread = axes / np.sqrt(np.maximum(curvatures, _FLAT))
+            lost[self._free[inside]] = (spread**2).sum(axis=1) > _UNDETERMINED**2
+            spread = spread[:, curvatures > _FLAT]
             cov[np.ix_(self._free[inside], self._free[inside])] = spread @ spread.T
-        lost = cov.diagonal() > _UNDETERMINED**2
         lost[[*self._free[~inside], *self._redundant]] = True
         cov[lost], cov[:, lost] = 0, 0
         cov[lost, lost] = np.inf

@@ -136,7 +136,7 @@ class Space:
         if role.kind == "noise":  # any less is lost to rounding beside the signal
             return Range(*(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5, 1e60])))
         if role.kind == "shape":
-            return Range(1e-4, 0.4, 1, 3, 1e6)
+            return Range(1e-4, 0.4, 1, 3, role.most)
         columns = self._columns_of(k)
         if role.kind == "unknown" or not columns:
             present = role.unit * (self.params[i] or 1.0) ** role.power

@@ -15,6 +15,10 @@ from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Angle, Pairs
 from gp.kernels.transition import Transition, rotation
 
+# By this w the pattern is a sinusoid on a large offset. Further on, h has to grow with w, and the
+# offset's rounding errors swamp the likelihood.
+_SMOOTHNESS = Role("shape", most=300)
+
 
 def _sine_squared(angle: Angle) -> Iterator[Any]:
     sine = angle.sin()
@@ -59,7 +63,7 @@ class ExpSineSquaredKernel(ParametricKernel):
     """
 
     h = Parameter(AMPLITUDE)
-    w = Parameter(Role("shape"))
+    w = Parameter(_SMOOTHNESS)
     period = Parameter(Role("period"))
 
     def __init__(
@@ -103,7 +107,7 @@ class PeriodicKernel(ParametricKernel):
     """
 
     h = Parameter(AMPLITUDE)
-    w = Parameter(Role("shape"))
+    w = Parameter(_SMOOTHNESS)
     p = Parameter(Role("period", unit=2 * math.pi))
 
     def __init__(

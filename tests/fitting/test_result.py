@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
-from gp import GP, RBFKernel
+from gp import GP, ExpSineSquaredKernel, MaternKernel, RBFKernel
 from gp.solvers.dense import DenseSolver
 from tests.support import differences, noisy_sine, sine_model, textbook
 
@@ -116,3 +116,18 @@ def test_var_takes_the_parameters_uncertainty(bounds):
     dm, cov = differences(mean, result.params, 1e-4), np.nan_to_num(result.cov, posinf=0)
     added = model.var(xo, param_cov=result.cov) - model.var(xo)
     assert_allclose(added, np.diag(dm.T @ cov @ dm), rtol=1e-5)
+
+
+def test_a_flat_ridge_leaves_the_other_errors_as_they_are():
+    # On a pure sinusoid, a periodic kernel's h and w can grow together without end.
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.uniform(0, 1100, 300))
+    y = 12 + 8 * np.sin(2 * np.pi * x / 365.25) + rng.standard_normal(300)
+    kernel = MaternKernel() + ExpSineSquaredKernel(period=365)
+    result = GP(kernel, x, y, prior_mean="linear").fit()
+    assert result.converged
+    # Least squares on a known sinusoid gives s an error of s / √(2n), and the period this one.
+    assert result.stderr[-1] == pytest.approx(result.params[-1] / np.sqrt(600), rel=0.2)
+    assert result.stderr[-2] == pytest.approx(
+        365.25**2 * np.sqrt(24 / 300) / (2 * np.pi * 8 * 1100), rel=0.3
+    )
