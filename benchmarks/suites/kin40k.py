@@ -10,8 +10,9 @@ from ..report import Table
 
 DEFAULT = False
 
-# The peers move their points, and at equal time may do better with fewer, so they get both counts.
-OURS, THEIRS = 512, (128, 512)
+# We fit with the default count and then predict with more. The peers move their points, and in a
+# given time may do better with few, so they get two counts.
+OURS, THEIRS = (512, 2048), (128, 512)
 MOST_SECONDS = 60
 
 
@@ -32,10 +33,13 @@ def run(options):
         table.row(name, [count, seconds, float(error)])
 
     start = time.perf_counter()
-    model = OursSparse(problem, OURS // shrink).model
+    model = OursSparse(problem, OURS[0] // shrink).model
     model.fit()
-    budget = time.perf_counter() - start
-    report("gp", OURS // shrink, budget, model.mean)
+    for label, count in zip(["gp", "gp, then more points"], OURS, strict=True):
+        model.inducing = count // shrink
+        _ = model.log_lh
+        budget = time.perf_counter() - start
+        report(label, model.inducing, budget, model.mean)
     if budget > MOST_SECONDS and not options.full:
         print(f"The peers get only {MOST_SECONDS} s each; --full gives them as long as gp took.")
         budget = MOST_SECONDS

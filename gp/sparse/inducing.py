@@ -11,8 +11,8 @@ _TIE = 1e-9  # variances this close count as equal, so that rounding does not de
 
 
 def n_candidates(count: int) -> int:
-    """How many rows to choose among. More cost time, and hardly raise the bound."""
-    return max(6 * count, 3072)
+    """How many rows to choose among. More cost time and, in many columns, crowd the corners."""
+    return max(2 * count, 3072)
 
 
 def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
@@ -26,6 +26,9 @@ def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
         return candidates
     left = tiles.diagonal(candidates)
     floor = _EXHAUSTED * left.max()
+    if len(candidates) <= 3 * count:  # then LAPACK's whole factorisation is the faster
+        order, _ = CPU.pivoted_cholesky(tiles.fill(candidates).T, floor)
+        return np.asarray(candidates[order[:count]])
     factor, chosen = np.empty((count, len(left))), list[int]()
     for j in range(count):
         if not (most := left.max()) > floor:

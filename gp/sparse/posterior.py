@@ -229,7 +229,7 @@ class SparsePosterior(Predictor):
             ahead = self._at(params + move).gradient
             behind = self._at(params - move).gradient if central else self.gradient
             rows.append((ahead - behind) / (2 * step if central else step))
-        return np.asarray(rows + np.transpose(rows)) / 2
+        return np.asarray((rows + np.transpose(rows)) / 2)
 
     # ---- Predictions
 

@@ -84,8 +84,9 @@ def test_greedy_choice_stops_at_the_numerical_rank_and_keeps_the_digits(kernel):
         assert_close(ask(sparse, name, x[::7]), ask(exact, name, x[::7]), 1e-9)
 
 
-def test_each_chosen_point_has_the_most_variance_left():
-    x, y = scattered(200, 2)
+@pytest.mark.parametrize("n", [30, 200])
+def test_each_chosen_point_has_the_most_variance_left(n):
+    x, y = scattered(n, 2)
     K = RBFKernel(1, 1.5) + gp.LinearKernel(0.5)
     greedy = [x[K.diag(x).argmax()]]
     while len(greedy) < 12:
