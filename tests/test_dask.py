@@ -36,7 +36,7 @@ def assert_same(model, expected):
 @pytest.fixture(scope="module")
 def client():
     cluster = LocalCluster(
-        n_workers=2,
+        n_workers=3,  # one is left when the tests have killed two
         threads_per_worker=1,
         processes=True,
         host="127.0.0.1",
@@ -157,7 +157,6 @@ def test_killing_a_worker_in_mid_pass_changes_nothing(client, tmp_path, build):
             os.kill(os.getpid(), signal.SIGKILL)
         return block
 
-    client.wait_for_workers(2)
     with dask.config.set(scheduler=client):
         y = da.from_array(Y, 750).map_blocks(load, meta=Y[:0])
         model = build(da.from_array(X, 750), y)
