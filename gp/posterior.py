@@ -41,7 +41,7 @@ class Posterior(Predictor):
 
     def __init__(self, solver: Solver, data: Observations) -> None:
         super().__init__(solver, data)
-        self._n_params = solver.tiles.n_params + 1
+        self._n_params, self._checked = solver.tiles.n_params + 1, False
         self._has_basis = self._has_spread = data.basis.shape[1] > 0
 
     def require_regular(self) -> None:
@@ -135,7 +135,13 @@ class Posterior(Predictor):
     @property
     def predictor(self) -> "Posterior":
         """The posterior that predictions come from: this one, unless C is singular."""
-        return self._interpolant if self.solver.singular else self
+        if self.solver.singular:
+            return self._interpolant
+        if not self._checked and not self.solver.has_ample_noise():
+            # Just short of singular, conflicting rows can defeat the solve all the same.
+            self._check_misses(self, self.data, np.arange(len(self.data.y)), warns=False)
+        self._checked = True
+        return self
 
     @lazy
     def _interpolant(self) -> "Posterior":
@@ -145,18 +151,21 @@ class Posterior(Predictor):
         if kept.determined().basis.shape != kept.basis.shape:
             raise LinAlgError(self.solver.diagnosis())
         interpolant = Posterior(solver, kept)
-        weights = interpolant.weights[:, :1]
-        fitted = solver.cross(solver.tiles, self.data.x, weights)[:, 0]
-        fitted += data.basis @ interpolant._regression.coefficients
-        fitted[rows] += solver.noise * weights[:, 0]
-        miss = abs(fitted - data.y)
-        size = self.data.size or abs(self.data.y).max()
-        if miss.max() > _MISS_WARNS * size:
-            conflict = self._conflict(int(miss.argmax()), rows, miss.max())
-            if miss.max() > _MISS_FAILS * size:
-                raise LinAlgError(conflict)
-            warn(conflict)
+        self._check_misses(interpolant, data, rows, warns=True)
         return interpolant
+
+    def _check_misses(self, fit: "Posterior", data: Observations, rows: Rows, warns: bool) -> None:
+        """Raise if ``fit``, the posterior given some rows, does not reproduce all the data."""
+        weights = fit.weights[:, :1]
+        fitted = fit.solver.cross(fit.tiles, data.x, weights)[:, 0]
+        fitted += data.basis @ fit._regression.coefficients
+        fitted[rows] += fit.solver.noise * weights[:, 0]
+        miss = abs(fitted - data.y)
+        worst, size = miss.max(initial=0), self.data.size or abs(self.data.y).max(initial=0)
+        if worst > _MISS_FAILS * size:
+            raise LinAlgError(self._conflict(int(miss.argmax()), rows, worst))
+        if warns and worst > _MISS_WARNS * size:
+            warn(self._conflict(int(miss.argmax()), rows, worst))
 
     def _pinned(self, kept: Rows, solver: Solver) -> Observations:
         """What the kernel cannot carry from the kept rows to the others fixes some coefficients.

@@ -94,3 +94,10 @@ def test_a_formula_that_is_nan_is_named_as_the_cause():
 
     with np.errstate(invalid="ignore"), pytest.raises(LinAlgError, match="NaN or infinite"):
         _ = GP(Root(), [1, -1], [0, 1], s=0.1).log_lh
+
+
+def test_conflicting_rows_just_short_of_singular_are_not_missed_in_silence():
+    model = GP(RBFKernel(), [0, 1e-7, 1], [1, 3, 0])
+    assert np.isfinite(model.log_lh)
+    with pytest.raises(np.linalg.LinAlgError, match="rows 0 and 1 conflict"):
+        model.mean([0.5])

@@ -38,7 +38,7 @@ class Solver(ABC):
         n = len(self.x)
         if not self._factorises():
             return True
-        if (self.noise > self._ample_noise() * self._variances).all():
+        if self.has_ample_noise():
             return False
         # The factorisation often succeeds on a singular matrix, with a meaningless result.
         if not (self._squared_pivots() > n * EPS * self._variances).all():
@@ -46,6 +46,10 @@ class Solver(ABC):
         scale = np.sqrt(np.broadcast_to(self._variances, n))[:, None]
         inverse_norm = norm_estimate(lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n)
         return n * inverse_norm * EPS > 1 and self._scaled_norm(scale) * inverse_norm * EPS > 1
+
+    def has_ample_noise(self) -> bool:
+        """Whether the noise alone keeps C regular. Ask `singular` first."""
+        return bool((self.noise > self._ample_noise() * self._variances).all())
 
     def _ample_noise(self) -> float:
         """The share of C's diagonal above which noise rules singularity out."""
