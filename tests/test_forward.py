@@ -102,7 +102,7 @@ def test_fixed_powers_are_exact(power):
         (lambda u: np.arctan2(u - 1.2, -u), lambda u: mp.atan2(u - 1.2, -u)),
         (lambda u: np.clip(u, 1.1, 1.3), lambda u: min(max(u, 1.1), 1.3)),
         (lambda u: np.clip(u, a_min=1.1, a_max=None), lambda u: max(u, 1.1)),
-        (lambda u: np.clip(u, max=1.3), lambda u: min(u, 1.3)),
+        (lambda u: u.clip(max=1.3), lambda u: min(u, 1.3)),
         (lambda u: u.clip(1.1), lambda u: max(u, 1.1)),
         (lambda u: np.where(u, u, 0), lambda u: u),
     ],

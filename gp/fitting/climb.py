@@ -33,6 +33,7 @@ class Summit:
     n_evaluations: int
     path: list[Array] = field(default_factory=list)
     information: Array = field(default_factory=lambda: np.empty(0))  # the diagonal
+    refined: bool = False  # known to need no further climb
 
 
 @dataclass

@@ -49,30 +49,36 @@ class Search:
         if restarts is None:
             summits = self._explore(first, own)
         else:
-            summits = self._climb(
-                first, [own, *self._promising(first, restarts)[:restarts]], COARSE
-            )
+            others = self._promising(first, restarts)[:restarts]
+            summits = [self._from_own(first, own), *self._climb(first, others, COARSE)]
         for stage in later:
             summits = self._promote(stage, summits, own)
         best = self._best(summits)
-        if best.value == math.inf:
+        if best.value == math.inf or best.refined:
             return best
         final = self._refine(best.u)
         return replace(final, path=best.path[:-1] + final.path)
 
-    def _local(self, start: Array) -> Summit:
+    def _from_own(self, target: Target, own: Array, rival: float = math.inf) -> Summit:
+        """On all the data this is the climb of ``restarts=0``: a search must not fall below it."""
+        if target is not self.target or target.adaptive:
+            return self._climb(target, [own], COARSE, rival)[0]
+        summit = self._local(own, rival)
+        return replace(summit, refined=summit.ending != "outrun")
+
+    def _local(self, start: Array, rival: float = math.inf) -> Summit:
         """One climb, which goes on from the data's own scales if it ends on a plateau.
 
         With scales far too short or long, the kernel is only noise or a constant, and has no slope.
         """
-        summit = self._refine(start)
+        summit = self._refine(start, rival)
         if summit.value == math.inf:
             return summit
         idle, kinds = summit.information < _IDLE, self.space.kinds
         if "length" not in kinds or not idle[~np.isin(kinds, ("amplitude", "noise"))].all():
             return summit
         onward = np.where(idle, self.space.typical, summit.u)
-        second = self._refine(onward, summit.value)
+        second = self._refine(onward, min(summit.value, rival))
         if second.value > summit.value - _SAME:
             return summit
         return replace(second, path=summit.path + second.path)
@@ -110,14 +116,14 @@ class Search:
     def _explore(self, target: Target, own: Array) -> list[Summit]:
         """Climb until the maxima found suggest that no better one is left."""
         waiting = self._promising(target, 0)
-        starts = [own, waiting.pop(0)]
+        starts = [waiting.pop(0)]
         # In many columns even neighbours are far apart, so screening has seen the short scales.
         fine = len(self.space.columns) <= _FEW_COLUMNS and not self.starts.periods
         starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
         if self.space.box.scaling is None:
             # Where the noise is given, screening favours rough kernels over the right period.
             starts += self.starts.retuned(self.space.typical)[:2]
-        summits = self._climb(target, starts, COARSE)
+        summits = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
         # The fewer the data, the more maxima there are, and the less each climb costs.
         longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
         quiet, examined = 0, math.inf
@@ -150,15 +156,20 @@ class Search:
             return self._climb(target, self._screened(target, [*starts, own])[:1], COARSE)
         first, *others = self._screened(target, starts) if len(starts) > 1 else starts
         found = self._climb(target, [first], COARSE)
+        found += self._climb(target, others[:1], COARSE, found[0].value)
         if target is not self.target:
-            return found + self._climb(target, others[:1], COARSE, found[0].value)
+            return found
         # A subsample can mislead, so the user's start gets its own climb on all the data.
-        return self._climb(target, [own, *others[:1]], COARSE, found[0].value) + found
+        return [self._from_own(target, own, min(map(_value, found))), *found]
 
     def _best(self, summits: list[Summit]) -> Summit:
         """The earliest among equals, so that interchangeable parts keep the user's roles."""
         box, least = self.space.box, min(map(_value, summits))
-        ties = [summit for summit in summits if summit.value <= least + COARSE]
+        ties = [
+            summit
+            for summit in summits
+            if summit.value <= least + (1e-3 if summit.refined else COARSE)
+        ]
         return min(ties, key=lambda summit: ((summit.u < box.low) | (summit.u > box.high)).any())
 
     def _climb(

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_linnerud
 
 import gp
 from gp import GP, ExpSineSquaredKernel, RBFKernel
@@ -111,3 +112,10 @@ def test_a_subsample_is_distinct_rows_whatever_the_units():
     rows, again = (subsample(x * c, 120, np.random.default_rng(0)) for c in (1, [1e-6, 1e3]))
     assert len(set(rows)) == 120
     assert list(rows) == list(again)
+
+
+def test_the_default_search_ends_no_lower_than_one_local_climb():
+    table = np.column_stack(load_linnerud(return_X_y=True))[:, :4]
+    x, y = table[:, :3], table[:, 3] - table[:, 3].mean()
+    local, wide = (GP(RBFKernel(w=np.ones(3)), x, y).fit(restarts=k) for k in (0, None))
+    assert wide.log_lh >= local.log_lh
