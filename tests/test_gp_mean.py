@@ -375,3 +375,12 @@ def test_the_repr_shows_the_kernel_the_data_and_the_settings():
         "<GP: RBFKernel(h=1.0, w=1.0), n=40 with yerr, d=1, s=0.1, prior_mean=[sin, 'linear', "
         "GaussianBasis(5 centers, 0.5, bias=False)], solver='dense'>"
     )
+
+
+def test_the_average_information_leaves_out_what_the_basis_explains():
+    x = np.linspace(0, 10, 30)
+    model = gp.GP(gp.MaternKernel(1, 2), x, np.sin(x) + x, 0.2, prior_mean="linear")
+    inverse, H = np.linalg.inv(model.Kxx), np.column_stack([np.ones(30), x])
+    P = inverse - inverse @ H @ np.linalg.solve(H.T @ inverse @ H, H.T @ inverse)
+    moved = np.concatenate([model.Kxx_J, [2 * model.s * np.eye(30)]]) @ P @ model.y
+    assert_close(model._posterior.information, moved @ P @ moved.T / 2)
