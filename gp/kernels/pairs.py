@@ -209,7 +209,7 @@ class Pairs:
         """SciPy's loop takes half the time of NumPy's passes, but must be worth importing."""
         pairs = self.sweep.left.shape[1] * self.sweep.right.shape[2]
         matrix = self.sweep.right is not self.sweep.left and isinstance(self.left, np.ndarray)
-        return matrix and self.n_columns > 2 and pairs > 60_000
+        return matrix and self.n_columns > 2 and pairs * self.n_columns > 180_000
 
     def _cdist(self, weights: Array | None) -> Any:
         from scipy.spatial.distance import cdist
