@@ -15,7 +15,8 @@ from gp.kernel_model import KernelModel, read_errors
 from gp.kernels.base import Kernel
 from gp.likelihood import ExactLikelihood
 from gp.loo import LeaveOneOut
-from gp.posterior import Posterior, Query
+from gp.posterior import Posterior
+from gp.prediction import Query
 from gp.slopes import Slopes
 from gp.solvers import Choice, DenseSolver
 

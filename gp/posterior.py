@@ -20,8 +20,6 @@ from gp.data import Observations
 from gp.prediction import Predictor, Query
 from gp.solvers import Solver
 
-__all__ = ["Posterior", "Query"]
-
 # Shares of max|y| by which noise-free predictions may miss the data.
 _MISS_WARNS, _MISS_FAILS = 1e-6, 1e-3
 

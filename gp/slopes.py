@@ -9,7 +9,8 @@ from gp._forward import Jet, Products
 from gp._inputs import Array
 from gp.kernels.tiles import Application, KernelTiles, writer
 from gp.mean import PriorMean
-from gp.posterior import Posterior, Query
+from gp.posterior import Posterior
+from gp.prediction import Query
 from gp.solvers.triangular import blocks
 
 

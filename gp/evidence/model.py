@@ -26,6 +26,7 @@ from gp.gp import GP
 from gp.kernels import LinearKernel
 from gp.loo import LeaveOneOut
 from gp.model import Model
+from gp.solvers.triangular import mirror
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -463,9 +464,7 @@ class EvidenceApproximation(Model):
 
 def _outer(root: Array) -> Array:
     """root rootᵀ, symmetric to the last bit."""
-    lower: Array = np.tril(CPU.gram(root.T))
-    lower += np.tril(lower, -1).T
-    return lower
+    return np.asarray(mirror(CPU.gram(root.T)))
 
 
 def _read_precisions(given: ArrayLike, name: str) -> Array:
