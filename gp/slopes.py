@@ -1,13 +1,13 @@
 """Derivatives of an exact posterior in the new points. Each result is (d, m)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from gp._backend import CPU
 from gp._forward import Jet, Products
 from gp._inputs import Array
-from gp.kernels.tiles import Application, KernelTiles, writer
+from gp.kernels.tiles import Application, KernelTiles, Tile, writer
 from gp.mean import PriorMean
 from gp.posterior import Posterior
 from gp.prediction import Query
@@ -30,19 +30,24 @@ class Slopes:
         return slopes
 
     def of_variance(self) -> Array:
-        rise = self.prior_rise.copy()
-        for block, explained, spread in self._blocks():
+        """∂k(xo, xo) − 2 ∂K(xo, x) C⁻¹ K(x, xo): two solves, however many columns there are."""
+        rise, posterior, solver = self.prior_rise.copy(), self.posterior, self.posterior.solver
+        for block in self._rows(max(len(self.x) // self.d, posterior.weights.shape[1])):
             points = self.points[block]
-            values = self.posterior.solver.whiten(self.tiles.fill(points, self.x).T)
-            query = Query(points, self.posterior.solver.tiles, self.prior_mean)
-            rise[:, block] -= 2 * np.einsum("ikm,im->km", explained, values)
-            rise[:, block] += 2 * (spread * self.posterior.spread(query)).sum(axis=-1)
+            weights = solver.solve(self.tiles.fill(points, self.x).T).T
+            spread = posterior.spread(Query(points, solver.tiles, self.prior_mean))
+            if spread.size:
+                weights = weights + CPU.matmul(spread, posterior.weights[:, 1:].T)
+                moved = posterior.spread_part(self.prior_mean.slopes(points))
+                rise[:, block] += 2 * (moved * spread).sum(axis=-1)
+            rise[:, block] -= 2 * self._cross(points, np.ones((len(self.x), 1)), weights)[:, :, 0]
         return rise
 
     def variance(self) -> Array:
         """Of the function's slope (RW 9.1)."""
         variance = self.prior_variance.copy()
-        for block, explained, spread in self._blocks():
+        for block in self._rows(len(self.x)):
+            explained, spread = self._whitened(self.points[block])
             left = variance[:, block] - np.einsum("ikm,ikm->km", explained, explained)
             # The data cannot explain more than the prior holds, beyond rounding.
             if (left < -0.5 * self.prior_variance[:, block].max()).any():
@@ -53,26 +58,29 @@ class Slopes:
             variance[:, block] = np.maximum(left, 0) + (spread**2).sum(axis=-1)
         return variance
 
-    def _cross(self, points: Array, V: Array) -> Array:
+    def _cross(self, points: Array, V: Array, weights: Array | None = None) -> Array:
+        """∂K(xo, x) V, with each entry of ∂K first multiplied by its weight, if there are any."""
         application = Application(self.tiles, len(points), V, 1, symmetric=False, count=self.d)
-        self.tiles.sweep(points, self.x, 1, application, moving="left")
+
+        def consume(jet: Jet, tile: Tile) -> None:
+            application(jet if weights is None else jet.scaled(weights[tile]), tile)
+
+        self.tiles.sweep(points, self.x, 1, consume, moving="left")
         return np.asarray(application.result())
 
     def _rows(self, width: int) -> Iterable[slice]:
         """Blocks of points, for work that needs ``width`` numbers per point and column."""
         return blocks(len(self.points), max(CPU.block_entries // (self.d * max(width, 64)), 1))
 
-    def _blocks(self) -> Iterator[tuple[slice, Array, Array]]:
-        """For some points at a time: L⁻¹∂K(x, xo), (n, d, m), and the slope of the spread."""
+    def _whitened(self, points: Array) -> tuple[Array, Array]:
+        """L⁻¹∂K(x, xo), (n, d, m), and the slope of the spread."""
         n, posterior = len(self.x), self.posterior
-        for block in self._rows(n):
-            points = self.points[block]
-            slopes = np.zeros((self.d, len(points), n))
-            self.tiles.sweep(points, self.x, 1, writer(slopes, 1), moving="left")
-            flat = slopes.reshape(self.d * len(points), n)
-            spread = posterior.spread_part(self.prior_mean.slopes(points))
-            spread -= CPU.matmul(flat, posterior.weights[:, 1:]).reshape(spread.shape)
-            yield block, posterior.solver.whiten(flat.T).reshape(n, *slopes.shape[:2]), spread
+        slopes = np.zeros((self.d, len(points), n))
+        self.tiles.sweep(points, self.x, 1, writer(slopes, 1), moving="left")
+        flat = slopes.reshape(self.d * len(points), n)
+        spread = posterior.spread_part(self.prior_mean.slopes(points))
+        spread -= CPU.matmul(flat, posterior.weights[:, 1:]).reshape(spread.shape)
+        return posterior.solver.whiten(flat.T).reshape(n, *slopes.shape[:2]), spread
 
 
 def _on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:

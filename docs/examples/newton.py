@@ -28,9 +28,10 @@ def descend(**settings):
     return result, path
 
 
+# Below this gradient a step gains less than the rounding errors, which neither method can judge.
 runs = {
-    "Newton": descend(method="trust-exact", hess=f.hess, options={"gtol": 1e-5}),
-    "L-BFGS-B": descend(method="L-BFGS-B", options={"gtol": 1e-5, "ftol": 0}),
+    "Newton": descend(method="trust-exact", hess=f.hess, options={"gtol": 1e-4}),
+    "L-BFGS-B": descend(method="L-BFGS-B", options={"gtol": 1e-4, "ftol": 0}),
 }
 
 fig, ax = plt.subplots(figsize=(7, 4), layout="constrained")

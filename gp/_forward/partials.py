@@ -5,7 +5,8 @@ factor is free, and lets a consumer share work: the d²/2 second derivatives of 
 scale per column are contracted with a weight matrix without any of them being formed.
 """
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +23,23 @@ MOST_TERMS = 4
 
 # A longer dot product would wake NumPy's BLAS threads, so it is taken row by row.
 _LONGEST_SERIAL_DOT = 10_000
+
+
+class Family(Protocol):
+    """Matrices Fₖ whose products cost less to find together than the matrices cost to form."""
+
+    def form(self, k: int) -> Any:
+        """Fₖ."""
+
+    def apply(self, weights: Any, V: Any, transposed: bool = False) -> Any:
+        """(weights ∘ Fₖ) V, or the same with that matrix transposed, for every k."""
+
+
+class Member(NamedTuple):
+    """A factor that stands for one matrix of a family."""
+
+    family: Family
+    k: int
 
 
 def scaled(partial: Partial, by: Any) -> Partial:
@@ -82,12 +100,6 @@ class Products:
             total = term if total is None else total + term
         return 0.0 if total is None else total
 
-    def factored(self, partial: Partial) -> tuple[float, Any]:
-        """The partial as a number times something that must not be written to."""
-        if len(partial) == 1 and partial[0][1]:
-            return partial[0][0], self.of(partial[0][1], keep=False)
-        return 1.0, self.evaluate(partial)
-
     def contract(self, weights: Any, partials: dict[Any, Partial]) -> dict[Any, Any]:
         """For each partial, the sum over all entries of ``weights`` times it."""
         sums: dict[tuple[int, ...], Any] = {}
@@ -95,28 +107,66 @@ class Products:
         for key, partial in partials.items():
             total = 0.0
             for number, arrays in partial:
-                ids = tuple(map(id, arrays))
+                last = arrays[-1] if arrays else None
+                ids = _ids(arrays)
                 if ids not in sums:
-                    head = self.of((weights, *arrays[:-1]))
-                    sums[ids] = _dot(head, arrays[-1]) if arrays else head.sum()
-                total = total + number * sums[ids]
+                    sums[ids] = _dot(self.of((weights, *arrays[:-1])), last)
+                total = total + number * (sums[ids][last.k] if type(last) is Member else sums[ids])
             totals[key] = total
         return totals
+
+    def apply(
+        self, partials: dict[Any, Partial], multiply: Callable[[Any, Family | None], list[Any]]
+    ) -> Iterator[tuple[Any, list[Any]]]:
+        """Some linear maps of each partial, in parts that add up.
+
+        ``multiply`` gives the maps of an array, or of that array times each member of a family.
+        """
+        shared: dict[tuple[int, ...], list[Any]] = {}
+        for key, partial in partials.items():
+            plain = []
+            for number, arrays in partial:
+                if len(arrays) < 2 or type(last := arrays[-1]) is not Member:
+                    plain.append((number, arrays))
+                    continue
+                if (ids := _ids(arrays)) not in shared:
+                    shared[ids] = multiply(self.of(arrays[:-1]), last.family)
+                yield key, [number * each[last.k] for each in shared[ids]]
+            if len(plain) == 1 and plain[0][1]:  # the number can wait for the smaller result
+                number, arrays = plain[0]
+                yield key, [number * each for each in multiply(self.of(arrays, keep=False), None)]
+            elif plain:
+                yield key, multiply(self.evaluate(plain), None)
 
     def of(self, arrays: tuple[Any, ...], keep: bool = True) -> Any:
         """The product of the arrays, which must not be written to."""
         if len(arrays) == 1:
-            return arrays[0]
+            return _formed(arrays[0])
         key = tuple(map(id, arrays))
         if key in self._known:
             return self._known[key][0]
-        product = self.of(arrays[:-1]) * arrays[-1]
+        product = self.of(arrays[:-1]) * _formed(arrays[-1])
         if keep:
             self._known[key] = product, arrays
         return product
 
 
+def _formed(factor: Any) -> Any:
+    return factor.family.form(factor.k) if type(factor) is Member else factor
+
+
+def _ids(arrays: tuple[Any, ...]) -> tuple[int, ...]:
+    """Equal for terms that differ only in which member of a family comes last."""
+    if arrays and type(arrays[-1]) is Member:
+        arrays = (*arrays[:-1], arrays[-1].family)
+    return tuple(map(id, arrays))
+
+
 def _dot(a: Any, b: Any) -> Any:
+    if b is None:
+        return a.sum()
+    if type(b) is Member:
+        return b.family.apply(a, np.ones((a.shape[1], 1))).sum(axis=(1, 2)).tolist()
     if a.shape != b.shape:
         return (a * b).sum()
     by_row = a.size > _LONGEST_SERIAL_DOT and isinstance(a, np.ndarray)

@@ -12,6 +12,9 @@ from gp._cache import lazy
 from gp._forward import Jet, chain, value_of
 from gp._inputs import Array
 from gp.kernels.columns import Columns, Inputs
+from gp.kernels.distances import Distances
+
+_WORTH_AN_IMPORT = 180_000  # differences in a sweep, for SciPy's distances to repay loading them
 
 
 class PerColumn(NamedTuple):
@@ -22,13 +25,13 @@ class PerColumn(NamedTuple):
     order: int
 
     def vector(self) -> Any:
-        return self.values if self.key is None else _vector(self.values, self._keys(), self.order)
+        return self.values if self.key is None else _vector(self.values, self.keys(), self.order)
 
     def product(self) -> Any:
         total = self.values.prod()
         if self.key is None:
             return total
-        slopes = dict(zip(self._keys(), total / self.values, strict=True))
+        slopes = dict(zip(self.keys(), total / self.values, strict=True))
         jet = Jet(total, {key: [(slope, ())] for key, slope in slopes.items()}, None)
         if self.order == 2:
             jet.second = {
@@ -36,7 +39,7 @@ class PerColumn(NamedTuple):
             }
         return jet
 
-    def _keys(self) -> range:
+    def keys(self) -> range:
         return range(self.key or 0, (self.key or 0) + len(self.values))
 
 
@@ -143,28 +146,34 @@ class Pairs:
         """Σₖ Δₖ²."""
         if self.moving == "left":
             return sum(self.difference(k) ** 2 for k in range(self.n_columns))
-        return self._squared_norm
+        return self._distances.norm
 
-    def squared_distance(self, w: Any, factor: float) -> Any:
-        """factor · Σₖ (Δₖ/wₖ)², for one scale or one per column."""
-        if not isinstance(w, PerColumn):
+    def squared_distance(self, w: Any, factor: float, steep: bool = False) -> Any:
+        """factor · Σₖ (Δₖ/wₖ)², for one scale or one per column.
+
+        ``steep`` says that the caller's function of it has an infinite slope at 0.
+        """
+        distances, per_column = self._distances, isinstance(w, PerColumn)
+        if not per_column and not (self.moving and distances.in_bulk):
             return factor * w**-2 * self.squared_norm()
-        weights = factor * w.values**-2
+        scales = w.values if per_column else np.full(self.n_columns, w)
+        weights = factor * scales**-2
+        value = distances.weighted_norm(abs(weights))
+        if factor < 0:
+            value *= -1
         if self.moving == "left":
-            return sum(weight * self.difference(k) ** 2 for k, weight in enumerate(weights))
-        if w.key is None and self._suits_cdist:
-            return factor * self._cdist(w.values**-2)
-        squares = self._squares
-        # Row by row, the products are too small to wake NumPy's BLAS threads.
-        value = weights @ squares.transpose(1, 0, 2)
-        if w.key is None:
+            exponent, keys, slopes, bends = 1, self.inputs.positions, 2 * weights, 2 * weights
+        elif per_column and w.key is not None:
+            exponent, keys, slopes = 2, w.keys(), -2 * weights / scales
+            bends = -3 * slopes / scales
+        else:
             return value
-        arrays = list(enumerate(((square,) for square in squares), w.key))
-        slopes = (-2 * weights / w.values).tolist()
-        jet = Jet(value, {i: [(slopes[i - w.key], each)] for i, each in arrays}, None)
+        factors = [(each,) for each in distances.factors(exponent, None if steep else scales)]
+        first = zip(keys, slopes.tolist(), factors, strict=True)
+        jet = Jet(value, {key: [(slope, each)] for key, slope, each in first}, None)
         if self.order == 2:
-            bends = (6 * weights / w.values**2).tolist()
-            jet.second = {(i, i): [(bends[i - w.key], each)] for i, each in arrays}
+            second = zip(keys, bends.tolist(), factors, strict=True)
+            jet.second = {(k, k): [(bend, () if self.moving else each)] for k, bend, each in second}
         return jet
 
     def wave(self, column: int, period: Any, rule: Callable[[Angle], Iterator[Any]]) -> Any:
@@ -190,32 +199,13 @@ class Pairs:
         return left - right
 
     @lazy
-    def _squares(self) -> Any:
-        # Subtract first: ‖a‖² + ‖b‖² − 2aᵀb loses every digit on inputs such as Julian dates.
-        differences = self.left - self.right
-        differences *= differences
-        return differences
-
-    @lazy
-    def _squared_norm(self) -> Any:
-        if self.n_columns == 1:
-            return self._squares[0]
-        if self._suits_cdist:
-            return self._cdist(None)
-        return np.ones(self.n_columns) @ self._squares.transpose(1, 0, 2)
-
-    @property
-    def _suits_cdist(self) -> bool:
-        """SciPy's loop takes half the time of NumPy's passes, but must be worth importing."""
-        pairs = self.sweep.left.shape[1] * self.sweep.right.shape[2]
-        matrix = self.sweep.right is not self.sweep.left and isinstance(self.left, np.ndarray)
-        return matrix and self.n_columns > 2 and pairs * self.n_columns > 180_000
-
-    def _cdist(self, weights: Array | None) -> Any:
-        from scipy.spatial.distance import cdist
-
-        left, right = self.left[:, :, 0].T.copy(), self.right[:, 0].T.copy()
-        return cdist(left, right, "sqeuclidean", w=weights)
+    def _distances(self) -> Distances:
+        sweep, d = self.sweep, self.n_columns
+        matrix = sweep.right is not sweep.left and isinstance(self.left, np.ndarray)
+        large = sweep.left.shape[1] * sweep.right.shape[2] * d > _WORTH_AN_IMPORT
+        # Derivatives in a few scales are cheapest from each column's squares, which give the value.
+        few = 6 if self.order and not self.moving else 1
+        return Distances(self.left, self.right, in_bulk=matrix and large and d > few)
 
 
 def _vector(values: Any, keys: Any, order: int) -> Jet:

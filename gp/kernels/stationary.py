@@ -123,8 +123,9 @@ class RationalQuadraticKernel(StationaryKernel):
         self.alpha = alpha
 
     def _covariance(self, pairs: Pairs, h: Any, w: Any, alpha: Any) -> Any:
-        # log1p keeps the limit of large α, where 1 + r²/2α rounds to 1.
-        return h**2 * chain(exp, -alpha * np.log1p(pairs.squared_distance(w, 0.5) / alpha))
+        u = pairs.squared_distance(w, 0.5) / alpha
+        # α multiplies the rounding error of 1 + u. Where that is harmless, log is twice as fast.
+        return h**2 * chain(exp, -alpha * (np.log1p(u) if alpha > 4 else np.log(1 + u)))
 
 
 class MaternKernel(StationaryKernel):
@@ -174,7 +175,8 @@ class MaternKernel(StationaryKernel):
     def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
         if pairs.moving and self._nu == 0.5:
             raise ValueError("MaternKernel with nu=0.5 has no slope: its functions are too rough")
-        return h**2 * chain(_MATERN_PROFILES[self._nu], pairs.squared_distance(w, 2 * self._nu))
+        z2 = pairs.squared_distance(w, 2 * self._nu, steep=self._nu == 0.5)
+        return h**2 * chain(_MATERN_PROFILES[self._nu], z2)
 
     def _state_space(self, lags: Array, h: Any, w: Any) -> Transition:
         # The state expands the filter zᵖexp(−z) in Laguerre functions, which are orthonormal. A is

@@ -11,7 +11,7 @@ import numpy as np
 
 from gp._backend import CPU, Backend
 from gp._forward import Jet, Products, as_jet
-from gp._forward.partials import ONE, scaled
+from gp._forward.partials import ONE, Family, Partial, scaled
 from gp._inputs import Array, Layout
 from gp.kernels.columns import Inputs
 from gp.kernels.pairs import Pairs, Sweep
@@ -218,21 +218,36 @@ class Application:
         self.out = self.backend.zeros((count or (tiles.n_params if order else 1), n, V.shape[1]))
 
     def __call__(self, jet: Jet, tile: Tile) -> None:
-        (rows, columns), products, matmul = tile, Products(), self.backend.matmul
-        shape = rows.stop - rows.start, columns.stop - columns.start
+        rows, columns = tile
         # A strip begins with a whole square on the diagonal; only the rest has a mirror image.
-        skip = shape[0] if rows.start == columns.start else 0
+        skip = rows.stop - rows.start if rows.start == columns.start else 0
         mirrored = slice(columns.start + skip, columns.stop)
-        for key, partial in jet.first.items() if self.order else [(0, scaled(ONE, jet.value))]:
-            number, block = products.factored(partial)
-            if getattr(block, "shape", ()) != shape:
-                block = block + self.backend.zeros(shape)
-            self.out[key, rows] += number * matmul(block, self.V[columns])
-            if self.symmetric and skip < shape[1]:
-                self.out[key, mirrored] += number * matmul(block.T, self.V[rows])[skip:]
+        U = self.V[rows] if self.symmetric and mirrored.start < mirrored.stop else None
+        partials = jet.first if self.order else {0: scaled(ONE, jet.value)}
+        for key, products in tile_products(self.backend, partials, tile, self.V[columns], U):
+            self.out[key, rows] += products[0]
+            if U is not None:
+                self.out[key, mirrored] += products[1][skip:]
 
     def result(self) -> Any:
         return self.out if self.order else self.out[0]
+
+
+def tile_products(
+    backend: Backend, partials: dict[int, Partial], tile: Tile, V: Any, U: Any
+) -> Iterator[tuple[int, list[Any]]]:
+    """Parts that add up to DV and, unless U is None, to DᵀU, for each derivative D on a tile."""
+    shape = tuple(side.stop - side.start for side in tile)
+    sides = [(V, False)] if U is None else [(V, False), (U, True)]
+
+    def multiply(block: Any, family: Family | None) -> list[Any]:
+        if getattr(block, "shape", ()) != shape:
+            block = block + backend.zeros(shape)
+        if family:
+            return [family.apply(block, *side) for side in sides]
+        return [backend.matmul(block.T if flip else block, vectors) for vectors, flip in sides]
+
+    return Products().apply(partials, multiply)
 
 
 @lru_cache

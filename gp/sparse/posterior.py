@@ -162,9 +162,9 @@ class SparsePosterior(Predictor):
             -self._unwhitened(omega),
             None if uniform else omega,
             to_residual,
-            self._alpha[:, 0] if with_products else None,
+            self._alpha if with_products else None,
         )
-        slopes = self._stream.total(job, self._features.height)
+        slopes = self._stream.total(job, job.height)
         gradient = slopes.gradient.copy()
         in_Kzz = -self._unwhitened(self._unwhitened(omega[:M, :M] + gram[:M, :M]).T) / 2
         gradient[:-1] += self.tiles.contract(self.z, self.z, in_Kzz.__getitem__, 1)

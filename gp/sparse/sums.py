@@ -12,12 +12,13 @@ import numpy as np
 from scipy.linalg import blas
 
 from gp._backend import CPU
-from gp._forward import Jet, Products
+from gp._forward import Jet
 from gp._inputs import Array
-from gp.kernels.tiles import Contraction, KernelTiles, Tile
+from gp.kernels.tiles import Contraction, KernelTiles, Tile, tile_products
 from gp.sparse.data import Targets
 
 _BLOCK_ENTRIES = 2**19  # 4 MB
+_KEPT_ENTRIES = 2**23
 
 
 class Moments(NamedTuple):
@@ -54,15 +55,20 @@ class Features:
     def noise(self, yerr: Array | None) -> Any:
         return np.float64(self.s) ** 2 + (0 if yerr is None else yerr * yerr)
 
-    def psi(self, x: Array, y: Array, scale: Any) -> Array:
-        """A column for each row."""
+    def psi(self, x: Array, y: Array, scale: Any, kept: list[Any] | None = None) -> Array:
+        """A column for each row. The tiles of K(z, x) go into ``kept``, with their derivatives."""
         M, targets = len(self.z), self.targets(x, y)
         psi = np.empty((M + targets.shape[1], len(x)))
-        self.tiles.fill_into(psi[:M], self.z, x)
+
+        def write(jet: Jet, tile: Tile) -> None:
+            np.multiply(jet.value, scale[tile[1]], out=psi[tile])
+            if kept is not None:
+                kept.append((Jet(None, jet.first, None), tile))
+
+        self.tiles.sweep(self.z, x, 0 if kept is None else 1, write)
         if M and len(x):  # in place; OpenBLAS multiplies by a triangle faster than it solves
             blas.dtrmm(1.0, self.whitening, psi[:M].T, side=1, lower=1, trans_a=1, overwrite_b=1)
-        psi[M:] = targets.T
-        psi *= scale
+        psi[M:] = targets.T * scale
         return psi
 
     def moments(self, x: Array, y: Array, yerr: Array | None) -> Moments:
@@ -85,44 +91,37 @@ class Differentiation:
     to_residual: Array  # ψ · this = (y − the mean) / √d
     alpha: Array | None  # the kernels' weights in the mean, if more than the gradient is wanted
 
+    @property
+    def height(self) -> int:
+        """Of a block, whose tiles keep a few arrays for each parameter until Ω has been applied."""
+        tiles, M = self.features.tiles, len(self.features.z)
+        arrays = tiles.n_params + tiles.layout.n_columns + 4
+        return min(max(_KEPT_ENTRIES // (arrays * max(M, 32)), 128), self.features.height)
+
     def __call__(self, x: Array, y: Array, yerr: Array | None) -> Slopes:
-        tiles, z, s = self.features.tiles, self.features.z, self.features.s
+        tiles, s = self.features.tiles, self.features.s
         precision = 1 / np.broadcast_to(self.features.noise(yerr), len(x))
-        scale = np.sqrt(precision)
-        psi = self.features.psi(x, y, scale)
+        scale, kept = np.sqrt(precision), list[tuple[Jet, Tile]]()
+        psi = self.features.psi(x, y, scale, kept)
         W = CPU.matmul(self.to_weights, psi)
-        W *= scale
-        contraction = Contraction(tiles, W.__getitem__, 1, symmetric=False)
-        if self.alpha is None:
-            tiles.sweep(z, x, 1, contraction)
-            rest = []
-        else:
-            a = CPU.matmul(psi.T, self.to_residual[:, None])[:, 0] * scale
-            products = _BothProducts(tiles.n_params + 1, self.alpha, a)
-            tiles.sweep(z, x, 1, contraction, products)
-            products.u[-1] = 2 * s * a
-            u = products.u * scale
-            rest = [products.pulls, CPU.matmul(u, psi.T), CPU.matmul(u, u.T)]
+        contraction = Contraction(tiles, lambda tile: W[tile] * scale[tile[1]], 1, symmetric=False)
+        for jet, tile in kept:
+            contraction(jet, tile)
+        rest = []
+        if self.alpha is not None:
+            a = CPU.matmul(psi.T, self.to_residual[:, None]) * scale[:, None]
+            u, pulls = (np.zeros((tiles.n_params + 1, size)) for size in (len(x), len(W)))
+            for jet, (rows, columns) in kept:
+                vectors = a[columns], self.alpha[rows]
+                for key, parts in tile_products(CPU, jet.first, (rows, columns), *vectors):
+                    pulls[key, rows] += parts[0][:, 0]
+                    u[key, columns] += parts[1][:, 0]
+            u[-1] = 2 * s * a[:, 0]
+            u *= scale
+            rest = [pulls, CPU.matmul(u, psi.T), CPU.matmul(u, u.T)]
 
         in_kernel = contraction.result() - (tiles.diagonal(x, 1) * precision).sum(axis=1) / 2
         misfits = tiles.diagonal(x) * precision - 1
         if self.omega is not None:
             misfits += np.einsum("ij,ij->j", psi, CPU.matmul(self.omega, psi))
         return Slopes(np.append(in_kernel, s * (misfits * precision).sum()), *rest)
-
-
-class _BothProducts:
-    """Multiplies the tiles of each Kᵢ(z, x) by α on the left and by a on the right."""
-
-    def __init__(self, p: int, alpha: Array, a: Array) -> None:
-        self.alpha, self.a = alpha[:, None], a[:, None]
-        self.u, self.pulls = np.zeros((p, len(a))), np.zeros((p, len(alpha)))
-
-    def __call__(self, jet: Jet, tile: Tile) -> None:
-        (rows, columns), products = tile, Products()
-        alpha, a = self.alpha[rows], self.a[columns]
-        for key, partial in jet.first.items():
-            number, block = products.factored(partial)
-            block = np.broadcast_to(block, (len(alpha), len(a)))
-            self.u[key, columns] += number * CPU.matmul(block.T, alpha)[:, 0]
-            self.pulls[key, rows] += number * CPU.matmul(block, a)[:, 0]
