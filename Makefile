@@ -7,8 +7,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/python docs/examples/mauna_loa.py
 
+# A process for each core, so BLAS's own threads would only compete.
 test: .venv/installed-test
-	$(BIN)/python -m pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # The GPU path, on PyTorch's CPU device. The import keeps a broken install from passing as skips.
 test-torch: .venv/installed-test .venv/installed-test-torch

@@ -52,7 +52,7 @@ def test_the_gradient_and_hessian_match_differences(shape):
     assert_close(at(point).d2loglh_dtheta2, differences(lambda p: at(p).dloglh_dtheta, point), 1e-8)
 
 
-@pytest.mark.parametrize("basis", [bumps(10), None, lambda x: np.c_[x, np.cos(x)]], ids=str)
+@pytest.mark.parametrize("basis", [bumps(10), None, lambda x: np.c_[x, np.cos(x)]])
 def test_the_equivalent_gp_has_the_same_evidence_predictions_and_optimum(basis):
     model, xo = EvidenceApproximation(basis, *sine(), 2, 4), np.linspace(-0.2, 1.2, 5)
     twin = model.to_gp()
