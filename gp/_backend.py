@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from gp._inputs import Array
+from gp._arrays import Array
 
 # Smaller jobs skip the memory check, which would cost more than they do.
 _SURELY_FITS = 2**26
@@ -103,8 +103,8 @@ class Backend:
         """
         from threadpoolctl import threadpool_limits
 
-        if not A.size:
-            return np.arange(0), A
+        if not A.diagonal().max(initial=0) > tolerance:  # dpstrf does not test its first pivot
+            return np.arange(len(A)), A[:, :0]
         with threadpool_limits(1) if len(A) > self.direct_limit else nullcontext():
             L, order, rank, _ = lapack.dpstrf(A, tol=tolerance, lower=True, overwrite_a=True)
         return order - 1, L[:, :rank]

@@ -9,12 +9,17 @@ only once one of its arrays has been seen.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from gp._arrays import Array
+from gp._backend import CPU
+
 T = TypeVar("T")
 
+SCAN_ROWS = 2**16  # looked through at a time, so that a memory map may be larger than memory
 _FAN_IN = 8  # results that one Dask task merges
 
 
@@ -78,6 +83,31 @@ def repeated(value: float, like: Any) -> Any:
     return np.broadcast_to(value, len(like))
 
 
+def gathered(array: Any, job: str) -> Array:
+    """An array, a memory map or a Dask array as float64 in this process, if there is room."""
+    if is_dask(array) or array.dtype != float:
+        CPU.require(2 * array.size, f"{job}, which gathers the data,", "Use fewer rows.")
+    return np.asarray(array, dtype=float)
+
+
+def first_failure(array: Any, test: Callable[[Array], Any]) -> int | None:
+    """The first row that has an entry which fails a test."""
+    n_good, failed = over_rows(partial(_run_of, test), _longer_run, [array], SCAN_ROWS)
+    return n_good if failed else None
+
+
+def _run_of(test: Callable[[Array], Any], block: Array) -> tuple[int, bool]:
+    """How many rows pass before one fails, and whether one does."""
+    passed = test(block)
+    if passed.all():
+        return len(block), False
+    return int(passed.argmin()) // (passed.size // len(block)), True
+
+
+def _longer_run(first: tuple[int, bool], second: tuple[int, bool]) -> tuple[int, bool]:
+    return first if first[1] else (first[0] + second[0], second[1])
+
+
 def _floats(block: Any) -> Any:
     return None if block is None else np.asarray(block, dtype=float)
 
@@ -115,11 +145,15 @@ def _on_dask(job: _Pass[T], arrays: Sequence[Any]) -> T:
 
 def _chunks(array: Any, heights: Any) -> Any:
     """Whole rows, in chunks of these heights."""
-    from dask.array.core import from_array
+    from dask.array.core import normalize_chunks
+    from dask.delayed import delayed
 
     shape = (heights, *array.shape[1:])
-    whole = array.rechunk(shape) if is_dask(array) else from_array(array, shape, name=False)
-    return whole.to_delayed().ravel()
+    if is_dask(array):
+        return array.rechunk(shape).to_delayed().ravel()
+    # Views, since from_array would copy a whole memory map into memory.
+    ends = np.cumsum(normalize_chunks(shape, array.shape)[0])
+    return [delayed(part, traverse=False) for part in np.split(array, ends[:-1])]
 
 
 def _run(job: _Pass[T], given: list[bool], *chunks: Any) -> T:

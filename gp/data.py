@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from gp._arrays import EPS
 from gp._cache import lazy
 from gp._inputs import Array, Layout, Rows, read_only
-from gp._rows import fetch
 from gp._warn import warn
 from gp.mean import PriorMean
-
-_EPS = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,7 @@ def _orthogonalised(H: Array) -> tuple[Array, Array, Array]:
         for _ in range(2 if j else 0):  # the second pass removes the rounding errors of the first
             T[:, j] -= T[:, :j] @ (basis[:, j] @ basis[:, :j] / norms[:j])
             basis[:, j] = H @ T[:, j]
-        rounding, left = _EPS * np.linalg.norm(abs(H) @ abs(T[:, j])), np.linalg.norm(basis[:, j])
+        rounding, left = EPS * np.linalg.norm(abs(H) @ abs(T[:, j])), np.linalg.norm(basis[:, j])
         if left > 8 * M * rounding:
             norms[j], errors[j] = left**2, rounding / left
     return basis, T, errors
@@ -173,7 +171,7 @@ class Data:
         """Try the prior mean now, if there are data enough, so that a bad one is never assigned."""
         if self.prior_mean is None or self.x is None or not len(self.x):
             return
-        n, M = len(self.x), self.mean.matrix(*fetch([self.x], slice(1))).shape[1] - 1
+        n, M = len(self.x), self.mean.n_coefficients
         lengths = {len(each) for each in (self.y, self.yerr) if each is not None}
         if n >= M and self.y is not None and lengths == {n}:
             _ = self.observations

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._cache import cached
-from gp._inputs import Array, Layout, _is_frame, _is_row, read_values
+from gp._inputs import Array, Layout, column_labels, read_errors, read_values
 from gp._warn import warn
 from gp.data import Data
-from gp.kernel_model import KernelModel, read_errors
+from gp.kernel_model import KernelModel
 from gp.kernels.base import Kernel
 from gp.likelihood import ExactLikelihood
 from gp.loo import LeaveOneOut
@@ -369,7 +369,7 @@ class GP(KernelModel):
         slopes = which(Slopes(posterior.predictor, data.mean, points)).T.copy()
         shape = np.shape(xo) or (1,)
         names = data.layout and data.layout.names
-        if names and (labels := _column_labels(xo, names)):
+        if names and (labels := column_labels(xo, names)):
             # A frame's columns may come in another order than those of x, and among others.
             order = [names.index(label) if label in names else -1 for label in labels]
             slopes = np.column_stack([slopes, np.zeros(len(slopes))])[:, order]
@@ -391,8 +391,3 @@ class GP(KernelModel):
 
 def _as_table(row: Any) -> Any:
     return row.to_frame().T if hasattr(row, "to_frame") else [row]
-
-
-def _column_labels(xo: Any, names: tuple[str, ...]) -> list[str]:
-    """Those of a frame or of one of its rows; other points have none."""
-    return list(map(str, xo.columns if _is_frame(xo) else xo.index if _is_row(xo, names) else ()))

@@ -13,16 +13,15 @@ from gp._inputs import (
     Layout,
     label_of,
     read_count,
-    read_deviations,
+    read_errors,
     read_points,
     read_scalar,
     read_values,
 )
+from gp._inputs.columns import Inputs
 from gp._names import Slot, read_params
-from gp._rows import repeated
 from gp.data import Data
 from gp.kernels.base import Kernel
-from gp.kernels.columns import Inputs
 from gp.kernels.summands import find_summand, keeping
 from gp.likelihood import NOISE
 from gp.mean import describe, has_groups, read_prior_mean
@@ -464,16 +463,6 @@ class KernelModel(Model):
             kernel = keeping(tiles.kernel, kept)
             tiles = kernel and tiles.of(kernel)
         return posterior, Query(points, tiles, data.mean if with_mean else None)
-
-
-def read_errors(yerr: ArrayLike | None, x: Array | None, in_place: bool = False) -> Array | None:
-    """``yerr`` for the points x; a plain number is the same for all."""
-    if yerr is None:
-        return None
-    errors = read_deviations(yerr, "yerr", in_place)
-    if np.ndim(yerr) or x is None:
-        return errors
-    return repeated(errors[0], x) if in_place else read_deviations(errors.repeat(len(x)))
 
 
 def _read_param_cov(given: ArrayLike, p: int) -> Array:

@@ -3,19 +3,16 @@
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from gp._forward import Jet, Products, as_jet
-from gp._inputs import Array, Layout, read_points, read_values
-from gp._rows import fetch
-from gp.bases import Basis, IndicatorBasis, PolynomialBasis, bind
+from gp._inputs import Array, Layout, read_values
+from gp.bases import Basis, Bound, IndicatorBasis, PolynomialBasis, bind
+from gp.bases.bound import Function
 
 _FORMS = 'a number, "constant", "linear", a basis, a function of x, or a list of these'
-_PROBE_ROWS = 10_000  # on which a function is first tried
 _NAMED = {"constant": PolynomialBasis(0), "linear": PolynomialBasis(1)}
 
 
@@ -60,57 +57,55 @@ class PriorMean:
     """
 
     def __init__(self, given: Any, x: Array, layout: Layout) -> None:
-        self._pieces = [_piece(item, x, layout) for item in _items(given)]
-        self._d = layout.n_columns
+        items, self._d = _items(given), layout.n_columns
+        pieces = [_piece(item, x, layout) for item in items if not isinstance(item, float)]
+        self._given = bool(items)
+        self._level = sum(item for item in items if isinstance(item, float))
+        self._fixed = [piece for piece in pieces if isinstance(piece, Function) and piece.flat]
+        self._bases = [piece for piece in pieces if piece not in self._fixed]
+        self.n_coefficients = sum(basis.size for basis in self._bases)
 
     def __bool__(self) -> bool:
-        return bool(self._pieces)
+        return self._given
 
     def matrix(self, points: Array) -> Array:
         """(m, 1 + M)."""
-        return _joined([piece.design(points) for piece in self._pieces], (len(points),))
+        level = np.full((len(points), 1), float(self._level))
+        return self._joined(level, lambda piece: piece.design(points))
 
     def slopes(self, points: Array) -> Array:
         """The derivatives of `matrix` in each input column, (d, m, 1 + M)."""
-        slopes = [np.moveaxis(piece.slopes(points), -1, 0) for piece in self._pieces]
-        return _joined(slopes, (self._d, len(points)))
+        level = np.zeros((len(points), 1, self._d))
+        return np.moveaxis(self._joined(level, lambda piece: piece.slopes(points)), -1, 0)
+
+    def _joined(self, level: Array, columns: Callable[[Bound], Array]) -> Array:
+        return np.hstack([sum(map(columns, self._fixed), level), *map(columns, self._bases)])
 
     def to_given(self) -> Array:
         """(M, M): turns coefficients of `matrix` into those of the basis as it was given."""
-        each = (p.to_raw() if isinstance(p, _Centred) else np.eye(p.size) for p in self._pieces)
+        each = (b.to_raw() if isinstance(b, _Centred) else np.eye(b.size) for b in self._bases)
         return np.asarray(block_diag(np.eye(0), *each))
 
 
-def _joined(pieces: list[Array], shape: tuple[int, ...]) -> Array:
-    fixed = sum((piece for piece in pieces if piece.shape == shape), np.zeros(shape))
-    bases = [piece for piece in pieces if piece.shape != shape]
-    return np.concatenate([fixed[..., None], *bases], axis=-1)
-
-
-def _piece(item: Any, x: Array, layout: Layout) -> Any:
+def _piece(item: Any, x: Array, layout: Layout) -> Bound:
     if isinstance(item, str):
         item = _NAMED[item]
     if isinstance(item, PolynomialBasis) and item.bias:
         return _Centred(item, x, layout)
     if isinstance(item, Basis):
         return bind(item, x, layout)
-    (x,) = fetch([x], slice(None, None, 1 + len(x) // _PROBE_ROWS))
-    if isinstance(item, float):
-        return _Function(_Level(item), x)
-    function = _Function(item, x)
-    if len(x):  # binding it tests that it treats each point on its own, which t − mean(t) does not
-        bind(lambda points: function.design(points).reshape(len(points), -1), x, layout)
-    return function
+    return Function(item, x, "prior_mean", flat_ok=True)
 
 
-class _Centred:
+class _Centred(Bound):
     """A whole polynomial in x − mean(x): the same model, but raw powers of dates lose digits."""
 
     def __init__(self, basis: PolynomialBasis, x: Array, layout: Layout) -> None:
         self._raw = bind(basis, x, layout)
         self._origin = np.asarray(x.sum(axis=0, dtype=float)) / max(len(x), 1)
+        self.size = self._raw.size
 
-    def design(self, points: Array) -> Array:
+    def _design(self, points: Array) -> Array:
         return self._raw.design(points - self._origin)
 
     def slopes(self, points: Array) -> Array:
@@ -125,52 +120,3 @@ class _Centred:
             counts = [[math.comb(j, i) for j in range(k.max() + 1)] for i in range(k.max() + 1)]
             expansion *= np.array(counts)[np.ix_(k, k)] * (-origin) ** abs(k - k[:, None])
         return expansion
-
-
-@dataclass(frozen=True)
-class _Level:
-    value: float
-
-    def __call__(self, x: Any) -> Any:
-        return np.full(len(x), self.value)
-
-
-class _Function:
-    """A function of the points that gives (n,), a fixed mean, or (n, M), a basis."""
-
-    def __init__(self, function: Callable[[Any], Any], x: Array) -> None:
-        self._function = function
-        self._row_shape: tuple[int, ...] | None = None
-        self._row_shape = self.design(x).shape[1:]
-        self.size = sum(self._row_shape)  # the number of coefficients
-
-    def design(self, points: Array) -> Array:
-        if not len(points) and self._row_shape is not None:
-            return np.empty((0, *self._row_shape))
-        # A copy, which the function is free to change.
-        result = self._function(points.copy())
-        values = read_points(result, "the result of prior_mean")[0]
-        if (
-            np.ndim(result) == 0
-            or len(values) != len(points)
-            or self._row_shape not in (None, values.shape[1:])
-        ):
-            raise ValueError(
-                f"prior_mean must return one value or one row of a fixed length per point, but "
-                f"returned shape {np.shape(result)} for {len(points)} points"
-            )
-        return values
-
-    def slopes(self, points: Array) -> Array:
-        """(m, d), or (m, M, d)."""
-        d = points.shape[1] if points.ndim == 2 else 1
-        units = np.eye(d) if points.ndim == 2 else np.ones((1, 1))
-        moving = Jet(points.copy(), {k: [(1.0, (units[k],))] for k in range(d)}, None)
-        try:
-            result = as_jet(self._function(moving))
-        except (TypeError, AttributeError) as error:
-            raise ValueError(f"prior_mean cannot be differentiated in x: {error}") from error
-        slopes = np.zeros((len(points), *(self._row_shape or ()), d))
-        for k, partial in result.first.items():
-            slopes[..., k] = Products().evaluate(partial)
-        return slopes

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gp._arrays import blocks
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Array
@@ -16,7 +17,7 @@ from gp.data import Observations
 from gp.kernels.tiles import KernelTiles
 from gp.mean import PriorMean
 from gp.solvers import Solver
-from gp.solvers.triangular import blocks, mirror
+from gp.solvers.triangular import mirror
 
 
 class Query(NamedTuple):

@@ -16,7 +16,6 @@ except ImportError as error:
     ) from error
 
 from gp._inputs import Array, read_points, read_values
-from gp._warn import warn
 from gp.evidence.weighted import WeightedRegression
 from gp.fitting import FitResult, FitWarning
 from gp.gp import GP
@@ -172,8 +171,7 @@ class GPRegressor(_Regressor):
             with warnings.catch_warnings(action="ignore", category=FitWarning):
                 climbs = [(each, self._optimised(each, 0)) for each in models]
             model, result = max(climbs, key=lambda climb: float(climb[1].log_lh))
-            if not result.converged:
-                warn(f"The fit {result.status}.", FitWarning)
+            result._warn_unless_converged()
         elif self.optimize:
             result = self._optimised(model, self.restarts)
         self.model_, self.kernel_, self.s_, self.result_ = model, model.K, float(model.s), result

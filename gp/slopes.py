@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gp._arrays import blocks
 from gp._backend import CPU
 from gp._forward import Jet, Products
 from gp._inputs import Array
@@ -11,7 +12,6 @@ from gp.kernels.tiles import Application, KernelTiles, Tile, writer
 from gp.mean import PriorMean
 from gp.posterior import Posterior
 from gp.prediction import Query
-from gp.solvers.triangular import blocks
 
 
 class Slopes:

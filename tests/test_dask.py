@@ -163,3 +163,13 @@ def test_killing_a_worker_in_mid_pass_changes_nothing(client, tmp_path, build):
         fuse.touch()
         assert_same(model, build(X, Y))
     assert not fuse.exists()
+
+
+def test_a_memory_map_beside_a_dask_array_is_not_copied(tmp_path):
+    x, y = scattered(200_000, 20)
+    np.save(tmp_path / "x.npy", x)
+    mapped, lazy = np.load(tmp_path / "x.npy", mmap_mode="r"), da.from_array(y, 10_000)
+    model = EvidenceApproximation(None, mapped, lazy)
+    with dask.config.set(scheduler="synchronous"):
+        assert peak_bytes(lambda: model.log_lh) < x.nbytes / 4
+    assert_close(model.log_lh, EvidenceApproximation(None, x, y).log_lh)

@@ -191,7 +191,7 @@ def test_a_frame_may_mix_dates_and_numbers():
     "x", [DATED.t, DATED.t.astype("category"), DATED.t.dt.tz_localize(None).dt.to_period("h")]
 )
 def test_a_column_of_dates_makes_no_object_per_row(x, monkeypatch):
-    monkeypatch.delattr("gp._dates.scalar_to_days")
+    monkeypatch.delattr("gp._inputs.dates.scalar_to_days")
     assert np.diff(read_points(x)[0]) == pytest.approx([1])
 
 

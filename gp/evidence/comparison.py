@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._inputs import read_only
-from gp._warn import warn
 from gp.bases import Basis
 from gp.evidence.fitting import Fit
 from gp.evidence.likelihood import SLOTS
 from gp.evidence.model import EvidenceApproximation
-from gp.fitting import FitResult, FitWarning
+from gp.fitting import FitResult
 from gp.fitting.constraints import Constraints
 
 if TYPE_CHECKING:
@@ -149,8 +148,8 @@ def compare_bases(
     for model, result in zip(models, results, strict=True):
         model.params = result.params
     comparison = BasisComparison(names, models, results)
-    if not results[k := comparison._order[0]].converged:
-        warn(f"The fit of the best basis, {names[k]}, {results[k].status}.", FitWarning)
+    best = comparison._order[0]
+    results[best]._warn_unless_converged(f"The fit of the best basis, {names[best]},")
     return comparison
 
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from gp._arrays import blocks
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._gather import gathered
 from gp._inputs import Array, Layout, read_only
+from gp._rows import gathered
 from gp.bases import Bound
+from gp.bases.summary import block_height, summarise_all
 from gp.evidence.decomposition import Decomposition
-from gp.evidence.summary import blocks, summarise_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Data:
     def map(self, function: Callable[[Array], Array], points: Array, *row_shape: int) -> Array:
         """A function of the rows of the design, which exists only one block at a time."""
         results = np.empty((len(points), *row_shape))
-        for rows in blocks(len(points), self.basis.size):
+        for rows in blocks(len(points), block_height(self.basis.size)):
             results[rows] = function(self.basis.design(points[rows]))
         return results
 

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from scipy import linalg
 from scipy.linalg import lapack
 
+from gp._arrays import EPS
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Array
+from gp.bases.summary import Summary
 from gp.evidence.likelihood import Spectrum
-from gp.evidence.summary import Summary
-
-EPS = float(np.finfo(float).eps)
 
 
 class Decomposition:
@@ -93,16 +93,10 @@ def _svd(A: Array, jacobi: bool) -> tuple[Array, Array, Array]:
     if len(A) < A.shape[1]:
         V, s, U = _svd(A.T, jacobi)
         return U, s, V
-    if jacobi:
-        s, U, V, scaling, _, failed = lapack.dgejsv(A, joba=2, jobr=0, jobp=0)
-        s = s * (scaling[0] / scaling[1])
-    else:
-        U, s, Vt, failed = lapack.dgesdd(A, full_matrices=False, lwork=_workspace(*A.shape))
-        V = Vt.T
+    if not jacobi:
+        U, s, Vt = linalg.svd(A, full_matrices=False, check_finite=False)
+        return U, s, Vt.T
+    s, U, V, scaling, _, failed = lapack.dgejsv(A, joba=2, jobr=0, jobp=0)
     if failed:
         raise LinAlgError("the singular value decomposition of the design did not converge")
-    return U, s, V
-
-
-def _workspace(height: int, width: int) -> int:
-    return int(lapack.dgesdd_lwork(height, width, full_matrices=False)[0])
+    return U, s * (scaling[0] / scaling[1]), V

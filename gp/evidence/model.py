@@ -12,7 +12,6 @@ from gp._backend import CPU
 from gp._cache import cached
 from gp._inputs import Array, Layout, label_of, read_count, read_points, read_scalar, read_values
 from gp._names import Slot, read_params
-from gp._warn import warn
 from gp.bases import bind
 from gp.evidence import validation
 from gp.evidence.data import Data
@@ -20,7 +19,7 @@ from gp.evidence.decomposition import row_squares
 from gp.evidence.fitting import Fit
 from gp.evidence.kernel import BasisKernel
 from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
-from gp.fitting import FitResult, FitWarning
+from gp.fitting import FitResult
 from gp.fitting.constraints import Constraints
 from gp.gp import GP
 from gp.kernels import LinearKernel
@@ -284,8 +283,7 @@ class EvidenceApproximation(Model):
             result = (
                 request.scan(local) if method == "global" else request.re_estimate(max_iter, tol)
             )
-            if not result.converged:
-                warn(f"The fit {result.status}.", FitWarning)
+            result._warn_unless_converged()
         self.params = result.params
         return result
 

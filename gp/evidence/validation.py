@@ -13,9 +13,9 @@ from gp._backend import CPU
 from gp._inputs import Array, read_only
 from gp._rows import over_rows
 from gp.bases import Bound
+from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.evidence.data import Data
 from gp.evidence.decomposition import Decomposition, row_squares
-from gp.evidence.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.loo import LeaveOneOut
 
 if TYPE_CHECKING:

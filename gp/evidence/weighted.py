@@ -11,12 +11,11 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from gp._backend import CPU
-from gp._inputs import Array, read_points, read_scalar, read_values
+from gp._inputs import Array, read_errors, read_points, read_scalar, read_values
 from gp.bases import bind
 from gp.data import Data
 from gp.evidence.model import EvidenceApproximation
 from gp.fitting import FitWarning
-from gp.kernel_model import read_errors
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
 _SCANS_PER_DECADE = 3

@@ -1,8 +1,11 @@
 """A fit from beginning to end: checking the request, searching, and reporting."""
 
 import math
+import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from gp._warn import warn
 from gp.fitting.climb import Summit
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Fittable, Likelihood, Survey
-from gp.fitting.result import FitResult, FitWarning
+from gp.fitting.result import FitResult
 from gp.fitting.search import Search
 from gp.fitting.space import Space, redundant_amplitudes
 from gp.fitting.target import Target
@@ -53,8 +56,6 @@ def fit(
     progress: bool | None,
     executor: Executor | None,
 ) -> FitResult:
-    from tqdm.auto import tqdm
-
     slots, params = model._slots(), model.params
     asked = Constraints(slots, fixed, bounds, priors)
     restarts = None if restarts is None else read_count(restarts, "restarts")
@@ -80,11 +81,7 @@ def fit(
     target = Target(likelihood, params, asked.holding(redundant))
     space = Space(survey, params, target.constraints)
 
-    # None leaves it to tqdm, which then draws only on a terminal or in a notebook.
-    hidden = None if progress is None else not progress
-    with tqdm(
-        desc="fit", unit=" steps", disable=hidden, delay=0 if progress else 1, leave=bool(progress)
-    ) as bar:
+    with _bar(progress) as bar:
         watch = _Watch(bar)
         search = Search(target, space, rng, executor, watch)
         try:
@@ -114,10 +111,24 @@ def fit(
     )
     for remark in remarks:
         warn(remark, UserWarning)
-    if not result.converged:
-        warn(f"The fit {result.status}.", FitWarning)
+    result._warn_unless_converged()
     model.params = result.params
     return result
+
+
+@cache
+def _tqdm() -> Any:
+    # In a notebook without widgets the import warns, and then draws a plain bar.
+    with warnings.catch_warnings(action="ignore"):
+        from tqdm.auto import tqdm
+    return tqdm
+
+
+def _bar(progress: bool | None) -> Any:
+    # None leaves it to tqdm, which then draws only on a terminal or in a notebook.
+    hidden = True if sys.stderr is None else None if progress is None else not progress
+    delay = 0 if progress else 1
+    return _tqdm()(desc="fit", unit=" steps", disable=hidden, delay=delay, leave=bool(progress))
 
 
 class _Watch:

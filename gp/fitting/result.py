@@ -10,6 +10,7 @@ import numpy as np
 from gp._cache import lazy
 from gp._inputs import Array, read_only, read_scalar
 from gp._names import Slot
+from gp._warn import warn
 from gp.fitting.target import Point, Target
 
 # A parameter whose logarithm has a larger standard error than this is not determined.
@@ -189,6 +190,10 @@ class FitResult:
         headline = f"The fit {self.status} ({self.n_evaluations} evaluations)."
         wrapped = [textwrap.fill(text, 88) for text in [headline, *remarks] if text]
         return "\n".join([wrapped[0], totals, "", *table, *(f"\n{text}" for text in wrapped[1:])])
+
+    def _warn_unless_converged(self, subject: str = "The fit") -> None:
+        if not self.converged:
+            warn(f"{subject} {self.status}.", FitWarning)
 
     def _note(self, i: int, stderr: float) -> str:
         notes = ["days"] if i in self._in_days else []

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gp._inputs import Array, Layout
+from gp._inputs.columns import Inputs
 from gp._names import Role
 from gp.kernels.base import Kernel
-from gp.kernels.columns import Inputs
 from gp.kernels.composite import ProductKernel
 from gp.kernels.tiles import KernelTiles
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._inputs import Array, Layout, read_points
+from gp._inputs.columns import Columns, Inputs, as_columns
 from gp._names import Role, Slot, resolve, with_value
 from gp.kernels import classic, naming
-from gp.kernels.columns import Columns, Inputs, as_columns
 from gp.kernels.pairs import Pairs
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import NoStateSpace, Transition

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._inputs import Array, read_scalar
+from gp._inputs.columns import Inputs
 from gp._names import read_params
 from gp.kernels.base import Kernel
-from gp.kernels.columns import Inputs
 from gp.kernels.native import NativeKernel
 from gp.kernels.pairs import Pairs
 from gp.kernels.transition import Transition

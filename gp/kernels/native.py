@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from gp._forward import Jet
 from gp._inputs import Array, read_only, read_scalar, read_values
+from gp._inputs.columns import Inputs
 from gp._names import Role, read_params
 from gp.kernels import classic
 from gp.kernels.base import Kernel
-from gp.kernels.columns import Inputs
 from gp.kernels.pairs import Pairs, PerColumn
 from gp.kernels.transition import Transition
 

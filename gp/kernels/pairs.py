@@ -11,7 +11,7 @@ import numpy as np
 from gp._cache import lazy
 from gp._forward import Jet, chain, value_of
 from gp._inputs import Array
-from gp.kernels.columns import Columns, Inputs
+from gp._inputs.columns import Columns, Inputs
 from gp.kernels.distances import Distances
 
 _WORTH_AN_IMPORT = 180_000  # differences in a sweep, for SciPy's distances to repay loading them

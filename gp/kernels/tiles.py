@@ -13,7 +13,7 @@ from gp._backend import CPU, Backend
 from gp._forward import Jet, Products, as_jet
 from gp._forward.partials import ONE, Family, Partial, scaled
 from gp._inputs import Array, Layout
-from gp.kernels.columns import Inputs
+from gp._inputs.columns import Inputs
 from gp.kernels.pairs import Pairs, Sweep
 from gp.kernels.transition import Transition
 

@@ -14,8 +14,8 @@ import numpy as np
 from matplotlib.axis import Axis
 
 from gp._inputs import Array, Layout, read_points
+from gp._inputs.columns import Inputs
 from gp.bases import IndicatorBasis
-from gp.kernels.columns import Inputs
 from gp.plotting.text import name_axis, plain
 
 _MICROSECONDS_PER_DAY = 86_400e6

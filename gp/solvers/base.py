@@ -7,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from gp._arrays import EPS
 from gp._cache import lazy
 from gp._inputs import Array, Rows
 from gp.kernels.tiles import KernelTiles
 from gp.solvers.triangular import norm_estimate
-
-EPS = float(np.finfo(float).eps)
 
 
 class Solver(ABC):

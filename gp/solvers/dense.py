@@ -6,13 +6,14 @@ from weakref import WeakSet
 
 import numpy as np
 
+from gp._arrays import EPS, blocks
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._forward import as_jet
 from gp._inputs import Array, Rows
 from gp.kernels.tiles import Application, Contraction, KernelTiles, Tile
 from gp.solvers import triangular
-from gp.solvers.base import EPS, Solver
+from gp.solvers.base import Solver
 
 _ALTERNATIVES = (
     'For one input column and Matérn, SHO, cosine or constant kernels, solver="statespace" is '
@@ -231,7 +232,7 @@ class DenseSolver(Solver):
         corner = triangular.cholesky(corner.T, self.backend)
         if corner is not None:
             L = self.backend.zeros((len(self.x),) * 2).T
-            for block in triangular.blocks(n, 256):  # one triangle is all that needs copying
+            for block in blocks(n, 256):  # one triangle is all that needs copying
                 L[block.start : n, block] = old[block.start :, block]
             L[n:, :n], L[n:, n:] = below.T, corner
             vars(self)["_factor"] = self._adopted(L, variances)
@@ -247,7 +248,7 @@ class DenseSolver(Solver):
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         variance = np.empty(len(xo))
         size = max(256, self.backend.block_entries // max(len(self.x), 64))
-        for block in triangular.blocks(len(xo), size):
+        for block in blocks(len(xo), size):
             points = self.backend.put(xo[block])
             V = self._explained(part, points)
             left = part.diagonal(points) - np.einsum("ij,ij->j", V, V)

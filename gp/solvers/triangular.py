@@ -10,14 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from gp._arrays import blocks
 from gp._backend import Backend
 from gp._inputs import Array
 
 _MIRROR_BLOCK = 256
-
-
-def blocks(n: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
 def diagonal(matrix: Any) -> Any:

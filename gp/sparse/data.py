@@ -10,8 +10,8 @@ from gp._cache import lazy
 from gp._inputs import Array
 from gp._rows import added, over_rows, sample_rows
 from gp.bases import Bound
+from gp.bases.summary import summarise_all
 from gp.data import Data, Observations
-from gp.evidence.summary import summarise_all
 from gp.mean import PriorMean
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class StreamedData(Data):
         if not self.mean:
             return whole
         # A rare group may be missing from the sample, so the basis is judged on a summary of all.
-        rows = summarise_all(_Columns(self.mean, x), self.x, self.y).rows
+        rows = summarise_all(_Columns(self.mean), self.x, self.y).rows
         terms = Observations.under(
             rows[:, :-1], self.mean.to_given(), x[:0], rows[:, -1], None, whole.size
         )
@@ -80,8 +80,8 @@ class StreamedData(Data):
 class _Columns(Bound):
     """A prior mean's matrix, as a design."""
 
-    def __init__(self, mean: PriorMean, x: Array) -> None:
-        self.mean, self.size = mean, mean.matrix(x[:1]).shape[1]
+    def __init__(self, mean: PriorMean) -> None:
+        self.mean, self.size = mean, 1 + mean.n_coefficients
 
     def _design(self, points: Array) -> Array:
         return self.mean.matrix(points)

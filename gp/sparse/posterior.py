@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from gp._arrays import EPS
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Array
@@ -20,10 +21,9 @@ from gp.data import Observations
 from gp.kernels.tiles import KernelTiles
 from gp.prediction import Predictor, Query
 from gp.solvers import DenseSolver
-from gp.solvers.base import EPS
 from gp.solvers.triangular import cholesky, mirror
 from gp.sparse.data import Stream
-from gp.sparse.sums import Differentiation, Features, Moments, Slopes
+from gp.sparse.sums import Derivatives, Differentiation, Features, Moments
 
 _MOST_ROUNDING = 0.05  # in the bound, beyond which it counts as singular
 _CURVATURE_ROWS = 128
@@ -150,7 +150,7 @@ class SparsePosterior(Predictor):
     def _alpha(self) -> Array:
         return self._unwhitened(self._regression.weights[:, None])
 
-    def _differentiate(self, with_products: bool) -> Slopes:
+    def _differentiate(self, with_products: bool) -> Derivatives:
         M, gram, uniform = self._M, self._moments.gram, self._stream.yerr is None
         to_residual = np.append(-self._regression.weights, 1)
         # ψᵀΩψ is a row's expected squared residual less ‖L⁻¹k(z, x)‖², over d.

@@ -28,7 +28,7 @@ class Moments(NamedTuple):
     n_noiseless: int
 
 
-class Slopes(NamedTuple):
+class Derivatives(NamedTuple):
     """Subscript i is a derivative, a is the residual over d, and uᵢ = Kᵢ(x, z) α or, for s, 2sa."""
 
     gradient: Array  # through K(z, x), k(x, x) and d
@@ -98,7 +98,7 @@ class Differentiation:
         arrays = tiles.n_params + tiles.layout.n_columns + 4
         return min(max(_KEPT_ENTRIES // (arrays * max(M, 32)), 128), self.features.height)
 
-    def __call__(self, x: Array, y: Array, yerr: Array | None) -> Slopes:
+    def __call__(self, x: Array, y: Array, yerr: Array | None) -> Derivatives:
         tiles, s = self.features.tiles, self.features.s
         precision = 1 / np.broadcast_to(self.features.noise(yerr), len(x))
         scale, kept = np.sqrt(precision), list[tuple[Jet, Tile]]()
@@ -124,4 +124,4 @@ class Differentiation:
         misfits = tiles.diagonal(x) * precision - 1
         if self.omega is not None:
             misfits += np.einsum("ij,ij->j", psi, CPU.matmul(self.omega, psi))
-        return Slopes(np.append(in_kernel, s * (misfits * precision).sum()), *rest)
+        return Derivatives(np.append(in_kernel, s * (misfits * precision).sum()), *rest)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gp._gather import gathered
-from gp._rows import is_dask
+from gp._rows import gathered, is_dask
 from gp.kernels import Kernel
 from gp.storage import custom
 from gp.storage.archive import as_damage

@@ -11,14 +11,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from gp import bases, kernels
-from gp._inputs import Array, Layout, read_points, read_values
+from gp._inputs import Array, Layout, read_errors, read_points, read_values
+from gp._inputs.columns import Inputs
 from gp.data import Data
 from gp.evidence import EvidenceApproximation
 from gp.evidence.kernel import BasisKernel
 from gp.gp import GP
-from gp.kernel_model import KernelModel, read_errors
+from gp.kernel_model import KernelModel
 from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
-from gp.kernels.columns import Inputs
 from gp.regression import GPRegression
 from gp.sparse import SparseGP
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gp import EvidenceApproximation, FourierBasis, IndicatorBasis, PolynomialBasis, RBFKernel
-from gp.evidence import summary
+from gp.bases import summary
 from tests.evidence.reference import (
     bumps,
     exact_weights,
@@ -75,7 +75,7 @@ def test_the_equivalent_gp_names_its_basis():
 def test_the_equivalent_gp_has_the_slopes_of_its_mean_and_covariance(m, factor):
     rng = np.random.default_rng(0)
     x, xo = rng.uniform(size=(12, 2)), rng.uniform(size=(m, 2))
-    basis = [PolynomialBasis(2), FourierBasis(3, 1, columns=1, bias=False)]
+    basis = [PolynomialBasis(2), FourierBasis(3, 1, columns=1, bias=False), np.tanh]
     twin = EvidenceApproximation(basis, x, rng.standard_normal(12), 0.5, 4).to_gp()
     twin.K = twin.K if factor is None else twin.K * factor
     for j, step in enumerate(5e-4 * np.eye(2)):
@@ -87,9 +87,9 @@ def test_the_equivalent_gp_has_the_slopes_of_its_mean_and_covariance(m, factor):
         assert_close(twin.slope_var(xo)[:, j], covariance.diagonal(), 1e-5)
 
 
-def test_the_gp_of_a_function_says_that_it_has_no_slopes():
+def test_the_gp_of_a_function_that_cannot_be_differentiated_says_so():
     twin = EvidenceApproximation(lambda x: np.c_[x, x**2], *sine()).to_gp()
-    with pytest.raises(ValueError, match="function has no slopes"):
+    with pytest.raises(ValueError, match="basis function cannot be differentiated"):
         twin.dm_dx([0.5])
 
 

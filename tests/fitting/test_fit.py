@@ -274,3 +274,8 @@ def test_bayesian_optimisation_goes_on_as_points_cluster_or_repeat(wobble):
         chosen = grid[np.argmin(model.mean(grid) - 2 * np.sqrt(model.var(grid)))]
         model.append(chosen, f(chosen))
     assert_allclose(model.y.min(), optimize.minimize_scalar(f, (-1, -0.4, 0)).fun, rtol=1e-4)
+
+
+def test_a_program_without_a_console_can_ask_for_the_bar(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    assert_allclose(sine_model().fit(progress=True).params, BEST, 1e-4)

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gp._arrays import blocks
 from gp._forward import Products, as_jet, value_of
 from gp._inputs import Array
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import Transition
 from gp.solvers.statespace import recursions
 from gp.solvers.statespace.constants import Constant
-from gp.solvers.triangular import blocks
 
 # Each pattern of A gets its own compiled code, if the state is small and the series is long.
 _MOST_UNROLLED, _FEWEST_POINTS = 6, 1000

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from gp._arrays import EPS, blocks
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Array, Rows
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles
-from gp.solvers.base import EPS, Solver
+from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver
 from gp.solvers.statespace.process import Filtered, Process, Smoothed, Step
 from gp.solvers.statespace.timeline import Timeline
-from gp.solvers.triangular import blocks, mirror, norm_estimate
+from gp.solvers.triangular import mirror, norm_estimate
 
 _STEP = 1e-30  # relative; its square is far below rounding
 _MOST_PIVOTED = 2000  # points of a singular C, for the dense solver's better choice of rows

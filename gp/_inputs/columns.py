@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gp._inputs import Layout
+from gp._inputs.points import Layout
 
 Columns = int | str | tuple[int | str, ...] | None
 

@@ -1,6 +1,6 @@
 """The one pass over the data: blocks of rows become triangles, and triangles merge."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from gp._inputs import Array
 from gp._rows import merged, over_rows
-from gp.bases import Bound
+from gp.bases.bound import Bound
 
 _BLOCK_ENTRIES = 2**19  # 4 MB
 
@@ -48,12 +48,6 @@ def summarise_all(basis: Bound, x: Array, t: Array) -> Summary:
 def block_height(width: int) -> int:
     # Blocks much taller than wide keep the merges a small part of the work.
     return max(_BLOCK_ENTRIES // max(width, 32), min(16 * width, 2**24 // width), 1)
-
-
-def blocks(n: int, width: int) -> Iterator[slice]:
-    """Slices that cover n rows; always at least one."""
-    height = block_height(width)
-    return (slice(start, start + height) for start in range(0, n or 1, height))
 
 
 def augmented(basis: Bound, x: Array, t: Array) -> Array:

@@ -1,0 +1,149 @@
+"""The seam between bases and models: a design matrix for any points like the training ones."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gp._arrays import Array
+from gp._forward import Jet, Products, as_jet
+from gp._inputs import read_points
+from gp._rows import fetch
+from gp.bases.features import Features
+
+_PROBE_ROWS = 64
+
+
+class Bound(ABC):
+    """A basis tied to a model's inputs. It takes checked points, shaped as the training x is."""
+
+    size: int  # M
+
+    def design(self, points: Array) -> Array:
+        """Φ, (N, M), all finite. Do not write to it: it may be the caller's own array."""
+        return self._design(points) if len(points) else np.empty((0, self.size))
+
+    @abstractmethod
+    def _design(self, points: Array) -> Array: ...
+
+    def slopes(self, points: Array) -> Array:
+        """The derivatives of Φ in each input column, (N, M, d)."""
+        raise NotImplementedError
+
+
+class BuiltIn(Bound):
+    def __init__(self, features: Features, positions: list[int], bias: bool) -> None:
+        self.features, self.positions, self.bias = features, positions, int(bias)
+        self.size = self.bias + features.count
+
+    def _seen(self, points: Array) -> Array:
+        return as_table(points).T[self.positions]
+
+    def _design(self, points: Array) -> Array:
+        values = np.empty((self.size, len(points)))
+        values[: self.bias] = 1
+        with np.errstate(all="ignore"):
+            self.features.fill(self._seen(points), values[self.bias :])
+        return _finite(values.T, points, "the basis")
+
+    def slopes(self, points: Array) -> Array:
+        x, values = self._seen(points), self.design(points).T[self.bias :]
+        slopes = np.zeros((len(points), self.size, as_table(points).shape[1]))
+        for j, position in enumerate(self.positions):
+            slopes[:, self.bias :, position] += self.features.slope(x, values, j).T
+        return slopes
+
+
+class Identity(Bound):
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def _design(self, points: Array) -> Array:
+        return as_table(points)
+
+    def slopes(self, points: Array) -> Array:
+        return np.tile(np.eye(self.size), (len(points), 1, 1))
+
+
+class SideBySide(Bound):
+    def __init__(self, parts: Sequence[Bound]) -> None:
+        self.parts, self.size = parts, sum(part.size for part in parts)
+
+    def _design(self, points: Array) -> Array:
+        return np.concatenate([part.design(points) for part in self.parts], axis=1)
+
+    def slopes(self, points: Array) -> Array:
+        return np.concatenate([part.slopes(points) for part in self.parts], axis=1)
+
+
+class Function(Bound):
+    """A user's function of the points. With ``flat_ok`` it may give (N,), as one column."""
+
+    def __init__(
+        self, function: Callable[[Any], Any], x: Array, name: str, flat_ok: bool = False
+    ) -> None:
+        self._function, self._name, self._flat_ok = function, name, flat_ok
+        (probe,) = fetch([x], slice(None, None, 1 + len(x) // _PROBE_ROWS))
+        whole = self._call(probe).copy()
+        self.flat = whole.ndim == 1
+        self.size = as_table(whole).shape[1]
+        # One that standardises its argument, say, would be another function for each block of rows.
+        half = self.design(probe[: (len(probe) + 1) // 2])
+        if (
+            abs(half - as_table(whole)[: len(half)]) > 1e-4 * abs(whole).max(axis=0, initial=0)
+        ).any():
+            raise ValueError(
+                f"{name} must treat each point on its own, but its values change with the other "
+                "points or from call to call. Compute means, knots or random features once, "
+                "outside it"
+            )
+
+    def _call(self, points: Array) -> Array:
+        values: Array = self._function(np.array(points))  # a copy, which it may write to
+        n, shape = len(points), np.shape(values)
+        if shape[:1] != (n,) or len(shape) not in (2, 2 - self._flat_ok):
+            wanted = f"({n},) or ({n}, M)" if self._flat_ok else f"({n}, M)"
+            raise ValueError(
+                f"{self._name} must return one row per point, so shape {wanted}, but returned "
+                f"shape {shape}"
+            )
+        if type(values) is not np.ndarray or values.dtype != float:
+            values = read_points(values, f"the result of {self._name}")[0]
+        _finite(as_table(values), points, self._name)
+        return values
+
+    def _design(self, points: Array) -> Array:
+        design = as_table(self._call(points))
+        if design.shape[1] != self.size:
+            raise ValueError(
+                f"{self._name} returned {self.size} columns for some points, and "
+                f"{design.shape[1]} for others"
+            )
+        return design
+
+    def slopes(self, points: Array) -> Array:
+        d = as_table(points).shape[1]
+        moving = Jet(points.copy(), {k: [(1.0, (unit,))] for k, unit in enumerate(np.eye(d))}, None)
+        try:
+            result = as_jet(self._function(moving))
+        except (TypeError, AttributeError) as error:
+            raise ValueError(f"{self._name} cannot be differentiated in x: {error}") from error
+        slopes = np.zeros((len(points), self.size, d))
+        for k, partial in result.first.items():
+            (slopes[:, 0] if self.flat else slopes)[..., k] = Products().evaluate(partial)
+        return slopes
+
+
+def as_table(points: Array) -> Array:
+    return points if points.ndim == 2 else points[:, None]
+
+
+def _finite(design: Array, points: Array, name: str) -> Array:
+    if not (finite := np.isfinite(design)).all():
+        i, j = np.argwhere(~finite)[0]
+        raise ValueError(
+            f"{name} must be finite, but its column {j} is {design[i, j]} at the point "
+            f"{points[i].tolist()}"
+        )
+    return design

@@ -1,0 +1,117 @@
+"""The bases' formulas. Points run along the last axis, which makes Φ column-major, for LAPACK."""
+
+import functools
+import itertools
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from gp._arrays import Array
+
+
+class Features(ABC):
+    """Some functions of x, (d, N)."""
+
+    count: int
+
+    @abstractmethod
+    def fill(self, x: Array, out: Array) -> None:
+        """Write the values into out, (count, N)."""
+
+    @abstractmethod
+    def slope(self, x: Array, values: Array, j: int) -> Array:
+        """The derivatives of the values in x[j]."""
+
+
+class Bumps(Features):
+    def __init__(self, centers: Array, widths: Array) -> None:
+        self.centers, self.widths, self.count = centers, widths, len(centers)
+
+    def _offsets(self, x: Array, j: int, out: Array | None = None) -> Array:
+        offsets: Array = np.subtract(x[j], self.centers[:, j, None], out=out)
+        offsets *= 1 / self.widths[j]
+        return offsets
+
+    def fill(self, x: Array, out: Array) -> None:
+        np.square(self._offsets(x, 0, out), out=out)
+        for j in range(1, len(x)):
+            out += self._offsets(x, j) ** 2
+        out *= -0.5
+        np.exp(out, out=out)
+
+    def slope(self, x: Array, values: Array, j: int) -> Array:
+        return np.asarray(-self._offsets(x, j) / self.widths[j] * values)
+
+
+class Monomials(Features):
+    """Each term is the tuple of the columns that it multiplies: (0, 0, 1) is x₀²x₁."""
+
+    def __init__(self, d: int, degree: int) -> None:
+        self.d, self.degree = d, degree
+        self.count = math.comb(d + degree, d) - 1
+
+    @functools.cached_property
+    def _rows(self) -> dict[tuple[int, ...], int]:
+        terms = itertools.chain.from_iterable(
+            itertools.combinations_with_replacement(range(self.d), order)
+            for order in range(1, self.degree + 1)
+        )
+        return {term: row for row, term in enumerate(terms)}
+
+    def _lookup(self, values: Array, term: tuple[int, ...]) -> Any:
+        return values[self._rows[term]] if term else 1.0
+
+    def fill(self, x: Array, out: Array) -> None:
+        for term, row in self._rows.items():
+            np.multiply(self._lookup(out, term[:-1]), x[term[-1]], out=out[row])
+
+    def slope(self, x: Array, values: Array, j: int) -> Array:
+        slopes = np.zeros_like(values)
+        for term, row in self._rows.items():
+            if j in term:
+                k = term.index(j)
+                slopes[row] = term.count(j) * self._lookup(values, term[:k] + term[k + 1 :])
+        return slopes
+
+
+class Waves(Features):
+    def __init__(self, periods: Array, harmonics: int) -> None:
+        self.periods, self.harmonics = periods[:, None], harmonics
+        self.count = 2 * harmonics * len(periods)
+
+    def _pairs(self, values: Array) -> Array:
+        return values.reshape(len(self.periods), self.harmonics, 2, values.shape[1])
+
+    def fill(self, x: Array, out: Array) -> None:
+        # The remainder is exact, so the phase keeps its digits however many periods have passed.
+        first = turn = np.exp(2j * np.pi * (np.fmod(x, self.periods) / self.periods))
+        for pair in self._pairs(out).swapaxes(0, 1):
+            pair[:, 0], pair[:, 1] = turn.imag, turn.real
+            turn = turn * first
+
+    def slope(self, x: Array, values: Array, j: int) -> Array:
+        slopes = np.zeros_like(values)
+        rates = 2 * np.pi * np.arange(1, self.harmonics + 1) / self.periods[j]
+        self._pairs(slopes)[j] = (
+            self._pairs(values)[j, :, ::-1] * np.outer(rates, [1, -1])[..., None]
+        )
+        return slopes
+
+
+class Levels(Features):
+    def __init__(self, levels: Array) -> None:
+        self.levels, self.count = levels, len(levels)
+
+    def fill(self, x: Array, out: Array) -> None:
+        matches = (self.levels[:, :, None] == x).all(axis=1)
+        if not (seen := matches.any(axis=0)).all():
+            value = x[:, seen.argmin()].squeeze().tolist()
+            raise ValueError(
+                f"IndicatorBasis has no column for {value}: it is not in the training x"
+            )
+        out[:] = matches
+
+    def slope(self, x: Array, values: Array, j: int) -> Array:
+        return np.zeros_like(values)
