@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
@@ -55,9 +56,12 @@ class Choice:
             return self
         pays = False
         if self.device == "cpu" and n > (_SMALL_SEARCH if searching else _SMALL_JOB):
-            with suppress(NoStateSpace):
+            # Numba may be absent, or refuse a NumPy that is newer than itself.
+            with suppress(NoStateSpace, ImportError):
                 # A filter step takes about as long as 100 D³ of LAPACK's n³ operations.
-                pays = 100 * _state_size(kernel, layout) ** 3 < n * n and bool(find_spec("numba"))
+                pays = 100 * _state_size(kernel, layout) ** 3 < n * n and bool(
+                    import_module("numba")
+                )
         return _settled("statespace" if pays else "dense", self.device)
 
     def for_subsample(self, n: int) -> "Choice":

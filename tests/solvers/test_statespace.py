@@ -1,4 +1,5 @@
 import math
+import os
 import pickle
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from numpy.linalg import LinAlgError
 
 import gp
 from gp import GP, ConstantKernel, CosineKernel, MaternKernel, SHOKernel
-from gp.solvers import DenseSolver, choice
+from gp.solvers import DenseSolver
 from gp.solvers.statespace import StateSpaceSolver, process, solver
 from tests.strategies import series_kernels
 from tests.support import ask, assert_close, assert_matches_textbook, noisy_sine, peak_bytes
@@ -386,8 +387,21 @@ def test_several_columns_are_refused():
         GP(MaternKernel(), solver="statespace").mean(np.eye(2))
 
 
+@pytest.mark.parametrize("disabled", ["0", "1"])
+def test_it_needs_neither_the_compiler_nor_a_place_for_its_cache(disabled):
+    script = """
+import gp, numba.core.caching, numpy as np
+numba.core.caching.CacheImpl._locator_classes = []
+x = np.linspace(0, 10, 1000)
+both = [gp.GP(gp.MaternKernel(nu=0.5), x, x, 0.1, solver=s).log_lh for s in ("dense", "statespace")]
+assert np.isclose(*both, rtol=1e-10)
+"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": disabled}
+    subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+
+
 def test_without_numba_auto_is_dense_and_a_request_names_the_package(monkeypatch):
-    monkeypatch.setattr(choice, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "numba", None)
     assert type(long_series(5000)._posterior.solver) is DenseSolver
     with pytest.raises(ImportError, match="pip install numba"):
         GP(MaternKernel(), solver="statespace")

@@ -71,3 +71,9 @@ def test_the_norm_estimate_is_that_of_dpocon(n, seed):
     A = positive_definite(n, seed)
     rcond = lapack.dpocon(np.linalg.cholesky(A), 1.0, uplo="L")[0]
     assert_close(triangular.norm_estimate(lambda v: np.linalg.solve(A, v), n), 1 / rcond)
+
+
+def test_a_matrix_of_rounding_errors_has_no_rank():
+    order, L = CPU.pivoted_cholesky(np.array([[1e-30, 1e-16], [1e-16, 1e-31]], order="F"), 1e-15)
+    assert sorted(order) == [0, 1]
+    assert L.shape == (2, 0)

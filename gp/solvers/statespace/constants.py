@@ -29,15 +29,21 @@ class Constant:
     """A pattern that is part of a loop's signature: each one gets its own compiled code."""
 
     def __init__(self, pattern: Any) -> None:
+        self.entries = pattern
         self._numba_type_ = _ConstantType(pattern.tolist())
 
 
+# These two bodies run only under NUMBA_DISABLE_JIT; the overloads below replace them.
+
+
 def table(pattern: Any) -> Any:
-    """In compiled code, the pattern as an array."""
+    """The pattern as an array."""
+    return getattr(pattern, "entries", pattern)
 
 
 def workspace(pattern: Any, like: Any) -> Any:
-    """In compiled code, an empty (D, D) matrix of ``like``'s type, which must not be returned."""
+    """An empty (D, D) matrix of ``like``'s type, which must not be returned."""
+    return np.empty(table(pattern).shape, like.dtype)
 
 
 def _table(pattern: Any) -> Any:

@@ -21,8 +21,15 @@ from gp.solvers.statespace.constants import table, workspace
 F = TypeVar("F", bound=Callable[..., Any])
 
 _jit = cast(Callable[..., Callable[[F], F]], numba.njit)
-_compiled = _jit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
 _inlined = _jit(forceinline=True)
+
+
+def _compiled(loop: F) -> F:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
+    try:
+        return _jit(cache=True, **options)(loop)
+    except RuntimeError:  # nowhere to write a cache, as in a read-only container
+        return _jit(**options)(loop)
 
 
 @_inlined
