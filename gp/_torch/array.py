@@ -1,6 +1,7 @@
 """A tensor that NumPy code can compute with."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partialmethod
 from typing import Any
 
@@ -9,14 +10,18 @@ import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._torch import functions
+from gp._torch.indexing import is_basic, safe_to_read, translated
 from gp._torch.tensors import constant
 
 _NUMBER = (float, int, np.number)
 _PLAIN = (*_NUMBER, np.bool_, np.ndarray, list, tuple)
 
-# Ufuncs that take booleans to booleans. All others compute in float64.
+# Ufuncs that compute on booleans as they are. All others compute in float64.
 _BOOLEAN = {"add", "multiply", "maximum", "minimum", "invert"}
 _BOOLEAN |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
+
+# These compute in float64 too, but take booleans to booleans.
+_BACK_TO_BOOLEAN = {"absolute", "matmul", "dot", "vdot", "outer", "max", "min", *functions.JOINS}
 
 # These take a number on the right as it is, which saves a launch on the device. Division is not
 # among them, as a GPU would multiply by the reciprocal and round differently.
@@ -25,12 +30,18 @@ _TAKE_NUMBERS = _COMMUTATIVE | {"subtract", "power", "less", "less_equal", "grea
 _TAKE_NUMBERS |= {"greater_equal"}
 
 
-def launch(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Call PyTorch, and wrap the result if it is a tensor."""
+@contextmanager
+def allocating() -> Iterator[None]:
     try:
-        result = function(*args, **options)
+        yield
     except torch.OutOfMemoryError as error:
         raise MemoryError(f"The GPU has too little memory for this job. {error}") from None
+
+
+@allocating()
+def launch(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Call PyTorch, and wrap the result if it is a tensor."""
+    result = function(*args, **options)
     return DeviceArray(result) if isinstance(result, torch.Tensor) else result
 
 
@@ -47,6 +58,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __init__(self, tensor: Any) -> None:
         self.tensor = tensor
 
+    @allocating()
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = targets = options.pop("out", (None,))
         if not all(
@@ -60,14 +72,15 @@ class DeviceArray(NDArrayOperatorsMixin):
         function, operands = functions.UFUNCS[name], self._operands(name, inputs)
         if isinstance(target, DeviceArray):
             if target is inputs[0] and name in ("add", "subtract", "multiply", "divide"):
-                launch(function, *operands, out=target.tensor)
+                other = safe_to_read(operands[1], target.tensor, entry_by_entry=True)
+                function(operands[0], other, out=target.tensor)
             else:
                 target[...] = launch(function, *operands)
             return target
         if target is not None:
             # As with a jet, `array += tile` takes the result, and the array's old values go.
             target[...] = np.nan
-        return launch(function, *operands)
+        return _typed(name, inputs, launch(function, *operands))
 
     def _operands(self, name: str, inputs: tuple[Any, ...]) -> list[Any]:
         if name in _BOOLEAN and all(map(_is_boolean, inputs)):
@@ -78,19 +91,22 @@ class DeviceArray(NDArrayOperatorsMixin):
             return [self.floats(inputs[0]), float(inputs[1])]
         return [self.floats(each) for each in inputs]
 
+    @allocating()
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if not all(issubclass(kind, DeviceArray | np.ndarray) for kind in types):
             return NotImplemented
         name = function.__name__
         if name in functions.ON_NUMBERS:
             implementation, arrays = functions.ON_NUMBERS[name]
-            args = [*map(self.floats, args[: len(arrays)]), *args[len(arrays) :]]
+            given, rest = args[: len(arrays)], args[len(arrays) :]
             options = {k: self.floats(v) if k in arrays else v for k, v in options.items()}
-            return launch(implementation, *args, **options)
+            result = launch(implementation, *map(self.floats, given), *rest, **options)
+            return _typed(name, given, result)
         if name in functions.STRUCTURAL:
             return launch(functions.STRUCTURAL[name], *map(self._unwrapped, args), **options)
         if name in functions.JOINS:
-            return launch(functions.JOINS[name], [*map(self.floats, args[0])], *args[1:], **options)
+            items = [*map(self.floats, args[0])]
+            return _typed(name, args[0], launch(functions.JOINS[name], items, *args[1:], **options))
         if name == "where" and len(args) == 3:
             convert = self._tensor if all(map(_is_boolean, args[1:])) else self.floats
             return launch(torch.where, self._tensor(args[0]).bool(), *map(convert, args[1:]))
@@ -122,16 +138,25 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     def _index(self, index: Any) -> tuple[Any, ...]:
         parts = index if isinstance(index, tuple) else (index,)
-        return tuple(self._tensor(p) if isinstance(p, list) else self._unwrapped(p) for p in parts)
+        tensors = [part.tensor if isinstance(part, DeviceArray) else part for part in parts]
+        return translated(tensors, self.tensor)
 
     # ---- The methods of an ndarray
 
+    @allocating()
     def __getitem__(self, index: Any) -> Any:
-        return launch(self.tensor.__getitem__, self._index(index))
+        return DeviceArray(self.tensor[self._index(index)])
 
+    @allocating()
     def __setitem__(self, index: Any, value: Any) -> None:
         new = float(value) if isinstance(value, _NUMBER) else self._tensor(value).to(self.tensor)
-        launch(self.tensor.__setitem__, self._index(index), new)
+        index = self._index(index)
+        if all(map(is_basic, index)):
+            view = self.tensor[index]
+            view[...] = safe_to_read(new, view, entry_by_entry=True)
+        else:
+            new, *parts = (safe_to_read(each, self.tensor, False) for each in (new, *index))
+            self.tensor[tuple(parts)] = new
 
     def __len__(self) -> int:
         return len(self.tensor)
@@ -199,6 +224,11 @@ def _is_boolean(value: Any) -> bool:
     if isinstance(value, DeviceArray):
         return value.tensor.dtype is torch.bool
     return np.asarray(value).dtype == np.bool_
+
+
+def _typed(name: str, inputs: Any, result: Any) -> Any:
+    boolean = name in _BACK_TO_BOOLEAN and len(inputs) and all(map(_is_boolean, inputs))
+    return result.astype(bool) if boolean else result
 
 
 def _unsupported(name: str) -> TypeError:

@@ -7,7 +7,7 @@ import torch
 
 from gp._backend import CPU, Backend
 from gp._inputs import Array
-from gp._torch.array import DeviceArray, launch
+from gp._torch.array import DeviceArray, allocating, launch
 from gp._torch.tensors import upload
 
 
@@ -35,7 +35,8 @@ class TorchBackend(Backend):
 
     def get(self, array: Any) -> Array:
         CPU.require(array.size, f"An array of shape {array.shape}", "Ask for it in parts.")
-        return array.tensor.cpu().numpy()  # type: ignore[no-any-return]
+        with allocating():  # a strided array is first gathered on the device
+            return array.tensor.cpu().numpy()  # type: ignore[no-any-return]
 
     def zeros(self, shape: tuple[int, ...]) -> Any:
         return launch(torch.zeros, shape, dtype=torch.float64, device=self.device)

@@ -24,6 +24,8 @@ def _dot(a: Any, b: Any) -> Any:
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     def apply(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+        if axis == ():  # no axis to NumPy, but every axis to PyTorch
+            return function(a[None], dim=0)
         return function(a, dim=tuple(range(a.ndim)) if axis is None else axis, keepdim=keepdims)
 
     return apply
@@ -38,7 +40,12 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    return torch.clamp(a, a_min if min is None else min, a_max if max is None else max)
+    low, high = a_min if min is None else min, a_max if max is None else max
+    return a.clone() if low is None and high is None else torch.clamp(a, low, high)
+
+
+def _keeping_nan(step: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, *rest: torch.where(a.isnan(), a, step(a, *rest))
 
 
 def _filled(value: int) -> Callable[..., Any]:
@@ -51,7 +58,7 @@ def as_dtype(dtype: Any) -> Any:
 
 _SAME_NAME = (
     *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "fmod", "negative"),
-    *("square", "sqrt", "reciprocal", "absolute", "sign", "copysign", "hypot", "heaviside"),
+    *("square", "sqrt", "reciprocal", "absolute", "copysign", "hypot"),
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logaddexp", "logaddexp2"),
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "deg2rad", "rad2deg"),
     *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "erfc"),
@@ -63,6 +70,8 @@ _SAME_NAME = (
 
 UFUNCS: dict[str, Callable[..., Any]] = {
     **{name: getattr(torch, name) for name in _SAME_NAME},
+    "sign": _keeping_nan(torch.sign),
+    "heaviside": _keeping_nan(torch.heaviside),
     "equal": torch.eq,
     "invert": torch.bitwise_not,
     "positive": torch.clone,

@@ -2,7 +2,7 @@ import operator
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from scipy import special
 
@@ -12,8 +12,7 @@ from tests.support import assert_close
 
 torch = pytest.importorskip("torch", reason="needs PyTorch, which `make test-torch` installs")
 
-from gp._torch import DeviceArray, TorchBackend, functions  # noqa: E402
-from gp._torch.array import launch  # noqa: E402
+from gp._torch import DeviceArray, TorchBackend, functions, tensors  # noqa: E402
 
 A, B = np.random.default_rng(0).uniform(0.1, 0.9, (2, 3, 4))
 
@@ -104,6 +103,94 @@ def test_writes_go_through_views_and_never_reach_the_host_array(backend):
     assert (original == A).all()
 
 
+OVERLAPS = [
+    "a[:, 1:] -= a[:, :-1]",
+    "a[1:] += a[:-1]",
+    "a /= a[:, :1]",
+    "a *= a[0]",
+    "a *= a",
+    "a[:, :3] += a[:, :3].T",
+    "a[:, 1:] **= a[:, :-1]",
+    "a[:, 1:] = a[:, :-1]",
+    "a[1:] = a[:-1]",
+    "a[:, :3] = a[:, :3].T",
+    "a[:, [1, 2]] = a[:, :2]",
+    "a[[1, 2, 0]] = a",
+    "m = a[:, :3] < 0.7; m[m] = False; a[:, :3] = m",
+]
+
+
+@pytest.mark.parametrize("statement", OVERLAPS)
+def test_a_write_reads_an_overlapping_view_as_it_was_before(backend, statement):
+    a, expected = backend.put(A), A.copy()
+    for each in (a, expected):
+        exec(statement, {"a": each})
+    assert_same(backend, a, expected)
+
+
+def test_a_view_that_is_updated_in_place_is_not_copied(backend, monkeypatch):
+    a = backend.put(A)
+    monkeypatch.setattr(torch.Tensor, "clone", None)
+    a.T[1:, :2] -= backend.put(B.T[1:, :2])
+    a *= a
+    assert_close(backend.get(a)[:2, 1:], (A - B)[:2, 1:] ** 2)
+
+
+PARTS = [0, np.int64(-1), slice(1, None), None, ..., [0, 2], (1, -3), [[0], [1]], [3], [-5], True]
+
+
+@given(st.lists(st.sampled_from([*PARTS, [True, False, True]]), max_size=4).map(tuple))
+@example((0, slice(None), [0, 1]))
+@example((slice(None), [0, 1], ..., 0))
+@example((..., []))
+def test_an_index_reads_and_writes_numpys_entries_or_is_refused_as_by_numpy(index):
+    assume(sum(part is ... for part in index) < 2)
+    cpu, cube = TorchBackend("cpu"), np.arange(60.0).reshape(3, 4, 5)
+    a = cpu.put(cube)
+    try:
+        expected = cube[index]
+    except IndexError:
+        with pytest.raises(IndexError):
+            a[index]
+        return
+    assert_same(cpu, a[index], expected)
+    a[index] = cube[index] = np.array(-expected)
+    assert_same(cpu, a, cube)
+
+
+@pytest.mark.parametrize("index", [[3], (..., [0, -5]), (None, A[:, 0] > 0, np.array([4]))])
+def test_an_index_out_of_range_is_refused_before_it_reaches_the_device(index):
+    a = TorchBackend("meta").put(A)  # which checks no bounds of its own
+    for each in (A.copy(), a):
+        with pytest.raises(IndexError, match="out of bounds for axis"):
+            each[index]
+        with pytest.raises(IndexError, match="out of bounds for axis"):
+            each[index] = 0
+
+
+def test_a_negative_step_is_refused_with_what_to_write_instead(backend):
+    with pytest.raises(TypeError, match=r"negative step.*List the positions"):
+        backend.put(A)[..., ::-1]
+
+
+CORNERS = {
+    "clip without limits": lambda a: np.clip(a, None, None),
+    "sign of NaN": lambda a: np.isnan(np.sign(np.where(a > 0.5, np.nan, a))),
+    "heaviside of NaN": lambda a: np.isnan(np.heaviside(np.where(a > 0.5, np.nan, a), 1)),
+    "sum over no axis": lambda a: a.sum(axis=()),
+    "abs of a mask": lambda a: abs(a > 0.5),
+    "max of a mask": lambda a: (a > 0.5).max(0),
+    "matmul of masks": lambda a: (a > 0.3) @ (B[0] > 0.3),
+    "dot of masks": lambda a: np.dot(a > 0.3, B[0] > 0.3),
+    "stack of masks": lambda a: np.stack([a > 0.5, B > 0.5]),
+}
+
+
+@pytest.mark.parametrize("name", CORNERS)
+def test_numpys_meaning_holds_where_pytorchs_differs(backend, name):
+    assert_same(backend, CORNERS[name](backend.put(A)), CORNERS[name](A))
+
+
 def test_a_remembered_vector_follows_its_contents(backend):
     a, scales = backend.put(A), np.ones(4)
     assert_same(backend, a * scales, A)
@@ -122,9 +209,18 @@ def test_what_would_leave_the_device_is_refused(backend):
             job(a)
 
 
-def test_running_out_of_gpu_memory_is_a_memory_error():
-    def allocate():
+@pytest.mark.parametrize(
+    "statement",
+    ["a.copy()", "a + B", "np.dot(a, B.T)", "a[[0]]", "a[...] = B", "a[1:] = a[:-1]", "cpu.get(a)"],
+)
+def test_running_out_of_gpu_memory_is_a_memory_error(statement, monkeypatch):
+    def allocate(*args, **options):
         raise torch.OutOfMemoryError("Tried to allocate 2 GiB")
 
+    cpu = TorchBackend("cpu")
+    a = cpu.put(A)
+    tensors._remembered.cache_clear()
+    for method in ("to", "clone", "cpu"):
+        monkeypatch.setattr(torch.Tensor, method, allocate)
     with pytest.raises(MemoryError, match=r"GPU has too little memory.*2 GiB"):
-        launch(allocate)
+        exec(statement, {"np": np, "cpu": cpu, "a": a, "B": B})
