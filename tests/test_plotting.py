@@ -234,6 +234,12 @@ def test_straight_lines_between_grid_points_stay_close_to_a_wave(cycles, phase):
     assert abs(np.interp(fine, grid, values) - wave(fine)).max() < 0.05 * np.ptp(values)
 
 
+def test_a_crowd_of_data_refines_the_grid_only_where_there_is_detail():
+    ends, x = np.array([0.0, 1.0]), np.random.default_rng(0).uniform(size=900)
+    assert len(traced(np.sin, ends, x)[0]) == 1000
+    assert set(x) <= set(traced(lambda t: np.sin(t) + (t == x[7]), ends, x)[0])
+
+
 def test_a_peak_narrower_than_the_grid_is_drawn():
     curve = GP(RBFKernel(1, 1e-4), [0, 123.456, 1000], [0, 5, 0]).plot().lines[0]
     assert_close(curve.get_ydata().max(), 5)

@@ -8,6 +8,7 @@ from gp._inputs import Array
 from gp.plotting.markers import spaced
 
 _START, _MOST, _ROUNDS = 1000, 20_000, 6
+_CROWD = 300
 _VISIBLE = 2e-3  # of the picture's height: about a pixel
 # Not the middle, or a period that divides the step could hide from every round.
 _SPLIT = (3 - 5**0.5) / 2
@@ -28,10 +29,15 @@ def landmarks(x: Array, y: Array) -> Array:
 def traced(function: Callable[[Array], Array], ends: Array, x: Array) -> tuple[Array, Array]:
     """Points between the ends, and a function there, such that straight lines join them well.
 
-    The points x are among them.
+    The points x are among them, unless there is a crowd of those and none adds anything.
     """
-    grid = np.union1d(np.linspace(ends.min(), ends.max(), _START), x)
+    even = np.linspace(ends.min(), ends.max(), _START)
+    grid = np.union1d(even, x)
     values = function(grid)
+    level = values[np.searchsorted(grid, even)]
+    detail = abs(values - np.interp(grid, even, level)).max()
+    if len(x) > _CROWD and detail < _VISIBLE * np.ptp(values):
+        grid, values = even, level  # each point of the grid also costs a variance
     doubt = np.full(len(grid), np.inf)  # about the interval that starts at each point
     for _ in range(_ROUNDS):
         tolerance = max(_VISIBLE * np.ptp(values), 1e-12 * abs(values).max())
