@@ -1,13 +1,18 @@
 """What the benchmarks print."""
 
 import platform
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import psutil
 import scipy.linalg  # noqa: F401  (loads the BLAS that threadpoolctl reports)
 from threadpoolctl import threadpool_info
 
+from .measure import best_time
+
+_FUNCTIONS = np.square, np.exp, np.log, np.tan
 PACKAGES = ["numpy", "scipy", "scikit-learn", "GPy", "george", "tinygp", "jax", "gpytorch", "torch"]
 PACKAGES += ["numba", "celerite2"]
 
@@ -56,5 +61,8 @@ def print_machine():
         if pool["user_api"] == "blas":
             library = f"{pool['internal_api']} {pool['version']}"
             print(f"{library}, {pool.get('architecture')} kernels, {pool['num_threads']} threads")
+    x = np.linspace(0.1, 20, 2**14)
+    costs = (f"{f.__name__} {best_time(partial(f, x)) / len(x) * 1e9:.1f}" for f in _FUNCTIONS)
+    print("NumPy, in ns an entry:", ", ".join(costs))
     versions = (f"{name} {metadata.version(name)}" for name in PACKAGES)
     print(f"Python {platform.python_version()}", *versions, sep=", ")

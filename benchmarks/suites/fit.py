@@ -15,11 +15,14 @@ from sklearn.gaussian_process import kernels as sk
 
 import gp
 
+from ..contenders import lapack_floor
 from ..measure import LONG, PAUSE, best_time
+from ..problems import simulate, stationary
 from ..report import Table
 
 SAME = 0.05  # in log likelihood
 RESTARTS = {"restarts=0": 0, "default": None}
+FLOOR = "floor of one climb"
 PEERS = ["scikit-learn", "GPy"]
 
 
@@ -98,6 +101,13 @@ def _jobs(start, x, y):
     return jobs | dict(zip(PEERS, (sklearn, gpy), strict=True))
 
 
+def _floor(start, n):
+    """Seconds for LAPACK to factorise and invert once for each accepted step of one climb."""
+    with warnings.catch_warnings(action="ignore"):
+        steps = len(start.ours().fit(fixed=start.fixed, restarts=0, progress=False).history)
+    return steps * lapack_floor(stationary("rbf", *simulate(n, 1)))
+
+
 def _timed(job):
     """The job's answer and its seconds. A long job is run only once."""
     time.sleep(PAUSE)
@@ -124,15 +134,20 @@ def run(options):
             for name, job in _jobs(build(x, y), x, y).items():
                 reached[name], seconds[name] = _timed(job)
         table.row(label, [f"{value:.2f}" for value in reached.values()])
-        rows[label] = seconds, [_speed_up(name, reached, seconds) for name in RESTARTS]
+        ratios = [_speed_up(name, reached, seconds) for name in RESTARTS]
+        seconds[FLOOR] = _floor(build(x, y), len(x))
+        rows[label] = (
+            seconds,
+            [*ratios, ratios[0] and ratios[0] * seconds[names[0]] / seconds[FLOOR]],
+        )
 
-    table = Table("time (ms)", names)
+    table = Table("time (ms)", [*names, FLOOR])
     for label, (seconds, _) in rows.items():
         table.row(label, [1e3 * value for value in seconds.values()])
 
-    table = Table(f"speed-up over the faster peer that ends within {SAME}", list(RESTARTS))
+    table = Table(f"speed-up over the faster peer that ends within {SAME}", [*RESTARTS, FLOOR])
     for label, (_, ratios) in rows.items():
         table.row(label, ratios)
-    columns = [[r[i] for _, r in rows.values() if r[i]] for i in range(len(RESTARTS))]
+    columns = [[r[i] for _, r in rows.values() if r[i]] for i in range(len(RESTARTS) + 1)]
     table.row("geometric mean", [geometric_mean(column) if column else None for column in columns])
     table.row("data sets in it", map(len, columns))

@@ -2,7 +2,7 @@
 
 from ..contenders import NUMPY_PEERS, PEERS, entrants, lapack_floor
 from ..measure import race
-from ..problems import stationary_problems
+from ..problems import KERNELS, stationary_problems
 from ..report import RaceTable
 
 
@@ -13,8 +13,8 @@ def run(options):
     for n in (50, 200):
         compare(stationary_problems(n), PEERS if options.full else NUMPY_PEERS)
     compare(stationary_problems(1000), PEERS)
-    # At this size each peer takes seconds a call, so the default is the first row alone.
-    compare(stationary_problems(4000)[: None if options.full else 1], PEERS)
+    # At this size each peer takes seconds a call, so the default is two kernels.
+    compare(stationary_problems(4000, KERNELS if options.full else ["rbf", "matern2.5"]), PEERS)
 
 
 def compare(problems, peers):

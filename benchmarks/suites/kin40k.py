@@ -13,7 +13,6 @@ DEFAULT = False
 # We fit with the default count and then predict with more. The peers move their points, and in a
 # given time may do better with few, so they get two counts.
 OURS, THEIRS = (512, 2048), (128, 512)
-MOST_SECONDS = 60
 
 
 def run(options):
@@ -40,9 +39,6 @@ def run(options):
         _ = model.log_lh
         budget = time.perf_counter() - start
         report(label, model.inducing, budget, model.mean)
-    if budget > MOST_SECONDS and not options.full:
-        print(f"The peers get only {MOST_SECONDS} s each; --full gives them as long as gp took.")
-        budget = MOST_SECONDS
     for peer in SPARSE_PEERS:
         for count in THEIRS:
             start = time.perf_counter()
