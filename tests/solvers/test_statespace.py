@@ -418,3 +418,31 @@ def test_matrices_that_cannot_fit_are_refused_and_the_model_goes_on(name):
 def test_the_dense_solvers_refusal_points_to_the_other_routes():
     with pytest.raises(MemoryError, match=r'solver="statespace".*gp\.SparseGP'):
         _ = long_series(10**6, solver="dense").log_lh
+
+
+def two_runs(nu, s):
+    """Precise data on either side of a gap, under both solvers."""
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 0.3, 200), rng.uniform(1, 1.3, 200)]
+    y = np.sin(x) + s * rng.standard_normal(len(x))
+    return [GP(MaternKernel(nu=nu), x, y, s, solver=name) for name in ("statespace", "dense")]
+
+
+@pytest.mark.parametrize("nu", [1.5, 2.5, 3.5])
+def test_the_variance_keeps_its_digits_just_before_precise_data(nu):
+    xo = [-0.1, -0.001, 0.1, 0.31, 0.65, 0.99, 0.999, 1.31]
+    model, dense = two_runs(nu, 1e-5)
+    np.testing.assert_allclose(model.var(xo), dense.var(xo), rtol=1e-3)
+
+
+def test_without_noise_the_variance_is_alike_at_both_ends():
+    x = np.linspace(0, 3, 5000)
+    before, after = GP(MaternKernel(nu=2.5), x, np.sin(x)).var([-0.1, 3.1])
+    assert before == pytest.approx(after, rel=0.1)
+
+
+def test_the_hessian_holds_with_very_little_noise():
+    # The dense solver itself has about four digits here.
+    model, dense = two_runs(3.5, 1e-5)
+    scale = np.outer(model.params, model.params)
+    assert_close(scale * model.d2loglh_dtheta2, scale * dense.d2loglh_dtheta2, 1e-3)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gp._arrays import blocks
-from gp._forward import Products, as_jet, value_of
+from gp._forward import Jet, Products, as_jet, value_of
 from gp._inputs import Array
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import Transition
@@ -42,18 +42,23 @@ class Filtered(NamedTuple):
 
 class Smoothed(NamedTuple):
     solved: Array  # C⁻¹Z
-    d_noise: Array  # the derivative of f(Z) in each point's noise variance; see `backward`
+    d_noise: Array  # the derivative of f(Z) in each point's noise variance
     gradient: Array  # in the kernel's parameters
-    curvature: Array  # the part of their Hessian that comes from the transitions' own
 
 
 class Process:
-    def __init__(self, tiles: KernelTiles, lags: Array) -> None:
+    def __init__(self, tiles: KernelTiles, lags: Array, backwards: bool = False) -> None:
         self.tiles, self.lags = tiles, lags
         h, _, pattern, damped = tiles.transition(lags[:1], 0)
+        if backwards:  # as the state's covariance is I, Aᵀ carries it back in time
+            pattern = pattern.T.copy()
         self.h, self._damped = np.array(h), np.array(damped, dtype=float)
         unrolled = len(h) <= _MOST_UNROLLED and len(lags) >= _FEWEST_POINTS
         self._pattern = Constant(pattern) if unrolled else pattern
+
+    def mirrored(self) -> "Process":
+        """The same states, from the last point to the first."""
+        return Process(self.tiles, np.roll(self.lags[::-1], 1), backwards=True)
 
     def _chunks(self, k: int) -> list[slice]:
         D = len(self.h)
@@ -89,13 +94,17 @@ class Process:
     def _state(self, k: int, dtype: type) -> tuple[Any, Any]:
         return np.zeros((len(self.h),) * 2, dtype), np.zeros((k, len(self.h)), dtype)
 
+    def _prior(self, k: int, dtype: type) -> tuple[Any, Any]:
+        G, m = self._state(k, dtype)
+        np.fill_diagonal(G, self._damped - 1)
+        return G, m
+
     def filter(
         self, noise: Any, Z: Array, floor: float = 0.0, step: Step | None = None
     ) -> Filtered:
         k, dtype = Z.shape[1], complex if step else float
-        (G, m), tape = self._state(k, dtype), self._tape(0, k, dtype)
+        (G, m), tape = self._prior(k, dtype), self._tape(0, k, dtype)
         white, pivots = np.empty(Z.shape), np.empty(len(Z), dtype)
-        np.fill_diagonal(G, self._damped - 1)
         log_det, checkpoints = 0.0, []
         for chunk in self._chunks(k):
             checkpoints.append((G.copy(), m.copy()))
@@ -113,7 +122,6 @@ class Process:
         order: int = 0,
         *,
         step: Step | None = None,
-        probe: Array | None = None,
         checkpoints: list[tuple[Any, Any]] | None = None,
     ) -> Smoothed:
         """The pass back in time. Each chunk is filtered again, so that none has to be kept."""
@@ -122,10 +130,7 @@ class Process:
         checkpoints = checkpoints or self.filter(noise, Z, step=step).checkpoints
         d_state = self._state(k, dtype)
         tape = self._tape(chunks[0].stop if chunks else 0, k, dtype)
-        result = Smoothed(
-            np.empty(Z.shape, dtype), np.empty(len(Z), dtype), np.zeros(p, dtype), np.zeros((p, p))
-        )
-        probe = self.h if probe is None else probe
+        result = Smoothed(np.empty(Z.shape, dtype), np.empty(len(Z), dtype), np.zeros(p, dtype))
         for chunk, (G, m) in zip(chunks[::-1], checkpoints[::-1], strict=True):
             transition, inputs = self._inputs(chunk, noise, Z, order, step)
             h, functions, state = *inputs[:2], (G.copy(), m.copy())
@@ -134,19 +139,36 @@ class Process:
             )
             d_h, d_functions = np.zeros(len(h), dtype), np.zeros_like(functions)
             outputs = d_h, d_functions, result.d_noise[chunk], result.solved[chunk]
-            recursions.backward(
-                self._pattern, self._damped, h, functions, tape, probe, d_state, outputs
-            )
+            recursions.backward(self._pattern, self._damped, h, functions, tape, d_state, outputs)
             pairs = zip([*transition.h, *transition.functions], [*d_h, *d_functions], strict=True)
             for item, weights in pairs if order else ():
-                products, jet = Products(), as_jet(item)
-                # Only the step's part matters: the real one is the gradient, which is known.
-                wanted = weights.imag if step else weights
-                for key, total in products.contract(wanted, jet.first).items():
-                    result.gradient[key] += 1j * total if step else total
-                for (i, j), total in products.contract(weights, jet.partials(2)).items():
-                    result.curvature[i, j] = result.curvature[j, i] = result.curvature[i, j] + total
+                for key, total in _pulled_back(as_jet(item), weights, step):
+                    result.gradient[key] += total
         return result
+
+    def variances(self, noise: Array, probe: Array, floor: float) -> Array:
+        """The posterior variance of probeᵀ·state at each point whose noise is infinite.
+
+        One filter runs each way, and ``floor`` is that of the one that runs back in time.
+        """
+        n, mirror, found = len(noise), self.mirrored(), []
+        nothing, later = np.empty((n, 0)), self._prior(0, float)
+        checkpoints = self.filter(noise, nothing).checkpoints
+        for chunk, earlier in zip(self._chunks(0)[::-1], checkpoints[::-1], strict=True):
+            past = self._unexplained(chunk, noise, earlier, 0.0)
+            opposite = slice(n - chunk.stop, n - chunk.start)
+            future = mirror._unexplained(opposite, noise[::-1], later, floor)[::-1].copy()
+            found.append(np.empty(len(past)))
+            recursions.combine(past, future, probe, found[-1])
+        return np.concatenate(found[::-1])
+
+    def _unexplained(self, chunk: slice, noise: Array, state: Any, floor: float) -> Array:
+        """The state's covariance at a chunk's unobserved points, given the points before each."""
+        count = chunk.stop - chunk.start
+        _, inputs = self._inputs(chunk, noise, np.empty((len(noise), 0)), 0, None)
+        tape, pivots = self._tape(count, 0, float), np.empty(count)
+        recursions.forward(self._pattern, self._damped, *inputs, floor, state, pivots, tape)
+        return np.asarray(np.diag(self._damped) - tape[0][noise[chunk] == np.inf, 1])
 
     def multiply(self, V: Array, steps: Sequence[Step] | None = None) -> Array:
         """KV, (1, n, k); or its derivative along each step."""
@@ -175,3 +197,17 @@ class Process:
             _, functions = self._stepped(transition, len(path), None)
             recursions.simulate(transition.pattern, functions, path, state)
             yield chunk, path
+
+
+def _pulled_back(jet: Jet, weights: Any, step: Step | None) -> Iterator[tuple[int, Any]]:
+    """Σ weights · ∂jet in each parameter. After a step, only the imaginary part of that."""
+    products = Products()
+    if step is None:
+        yield from products.contract(weights, jet.first).items()
+        return
+    # With little noise these two parts all but cancel, so both must have this pass's rounding.
+    for key, total in products.contract(weights.imag, jet.first).items():
+        yield key, 1j * total
+    bends = {sum(pair) - step.key: p for pair, p in jet.partials(2).items() if step.key in pair}
+    for key, total in products.contract(weights.real, bends).items():
+        yield key, 1j * step.size * total

@@ -143,15 +143,13 @@ def backward(
     h: Any,
     functions: Any,
     tape: Any,
-    probe: Any,
     state: Any,
     outputs: Any,
 ) -> None:
     """Reverse `forward`, for the derivatives of f(Z) = −½ (log|C| + tr ZᵀC⁻¹Z).
 
     The outputs are those in h (added to), in the functions of A (added to) and in each point's
-    noise, and C⁻¹Z. At an unobserved point, and if Z has no columns, the one in the noise is
-    replaced by the posterior variance of probeᵀ·state.
+    noise, and C⁻¹Z.
     """
     matrices, vectors = tape
     d_h, d_functions, d_noise, solved = outputs
@@ -164,14 +162,8 @@ def backward(
     for t in range(len(d_noise) - 1, -1, -1):
         _assemble(A, entries, functions, t)
         precision = vectors[t, 0, D]
-        variance = zero
         for i in range(D):
             v[i] = vectors[t, 0, i]
-            if precision == 0:
-                v[i] = damped[i] * probe[i]
-                for j in range(D):
-                    v[i] -= matrices[t, 1, i, j] * probe[j]
-                variance += probe[i] * v[i]
         quadratic = zero
         for i in range(D):
             total = zero
@@ -198,7 +190,7 @@ def backward(
                         dA[i, j] += moved[i] * before
                         d_h[i] += weight * A[i, j] * before
                 dm[c, j] = total
-        d_noise[t] = variance - 2 * quadratic if precision == 0 else d_pivot
+        d_noise[t] = d_pivot
         for i in range(D):
             dv[i] += d_pivot * h[i]
         for i in range(D):
@@ -231,6 +223,43 @@ def backward(
                             total += A[c, i] * dGA[c, j]
                     dG[i, j] = dG[j, i] = total
     _copy(dG, carried, D)
+
+
+@_compiled
+def combine(past: Any, future: Any, probe: Any, out: Any) -> None:
+    """The variance of probeᵀ·state, from its covariances P given the past and F given the future.
+
+    Given both, that is (P⁻¹ + F⁻¹ − I)⁻¹ = P (P + F − FP)⁻¹ F. The smoother's P − PΛP would lose
+    eps/s² just before precise data, where P is near I and Λ is what a cancellation leaves.
+    """
+    D = len(probe)
+    system = np.empty((D + 1, D + 1))  # bordered by F·probe and probeᵀP
+    for t in range(len(out)):
+        P, F, most_P, most_F = past[t], future[t], 0.0, 0.0
+        system[:] = 0
+        for i in range(D):
+            for j in range(D):
+                system[i, D] += F[i, j] * probe[j]
+                system[D, i] += P[i, j] * probe[j]
+                system[i, j] = P[i, j] + F[i, j]
+                for c in range(D):
+                    system[i, j] -= F[i, c] * P[c, j]
+            most_F += probe[i] * system[i, D]
+            most_P += probe[i] * system[D, i]
+        # Elimination leaves minus the variance in the corner. What both sides know has no pivot.
+        for c in range(D):
+            best = c
+            for i in range(c, D):
+                if abs(system[i, c]) > abs(system[best, c]):
+                    best = i
+            for j in range(D + 1):
+                system[c, j], system[best, j] = system[best, j], system[c, j]
+            if system[c, c]:
+                for i in range(c + 1, D + 1):
+                    ratio = system[i, c] / system[c, c]
+                    for j in range(c, D + 1):
+                        system[i, j] -= ratio * system[c, j]
+        out[t] = abs(max(min(-system[D, D], most_P, most_F), 0.0))  # never −0
 
 
 @_compiled

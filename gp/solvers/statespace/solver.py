@@ -92,11 +92,16 @@ class StateSpaceSolver(Solver):
 
     def _rows_in_turn(self) -> Rows:
         """Those that the earlier ones leave open, by as small a margin as rounding allows."""
-        for floor in _NEGLIGIBLE_PIVOTS * self._prior_variance:
-            pivots = self._process.filter(self._noise, self._nothing, floor).pivots
-            if pivots.min() > -floor / 10:  # a negative one measures the rounding errors
-                break
+        floor, pivots = self._least_floor(self._process, self._noise)
         return np.flatnonzero(self._timeline.unsorted(pivots) > floor)
+
+    def _least_floor(self, process: Process, noise: Array) -> tuple[float, Array]:
+        """The least pivot that a filter can accept without noise, and the pivots that follow."""
+        for floor in _NEGLIGIBLE_PIVOTS * self._prior_variance:
+            pivots = process.filter(noise, self._nothing, floor).pivots
+            if pivots.min(initial=0) > -floor / 10:  # a negative one measures the rounding errors
+                break
+        return floor, pivots
 
     def whiten(self, V: Array) -> Array:
         return self._filter(V).white
@@ -139,11 +144,11 @@ class StateSpaceSolver(Solver):
 
     def hessian(self, Z: Array) -> Array:
         p, ordered = self.tiles.n_params + 1, self._timeline.sorted(Z)
-        H, plain = np.zeros((p, p)), self._smooth(Z, 2)
-        H[:-1, :-1], H[-1, -1] = plain.curvature, 2 * plain.d_noise.sum()
+        H = np.zeros((p, p))
         for step in [*self._steps, Step(p - 1, _STEP * (self.s or 1.0), 2 * self.s)]:
-            stepped = self._process.smooth(self._noise, ordered, 1, step=step)
-            H[step.key] += self._gradient(stepped).imag / step.size
+            stepped = self._process.smooth(self._noise, ordered, 2, step=step)
+            H[step.key] = self._gradient(stepped).imag / step.size
+        H[-1, -1] += 2 * stepped.d_noise.real.sum()
         return (H + H.T) / 2
 
     def _merged(self, xo: Array) -> Timeline:
@@ -177,13 +182,16 @@ class StateSpaceSolver(Solver):
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         self._require_stable(self._factor.pivots)
-        n, variance = len(self.x), np.empty(len(xo))
+        n, variance, floor = len(self.x), np.empty(len(xo)), 0.0
+        if not self.has_ample_noise():  # a row may follow from those after it
+            backwards = np.broadcast_to(self._noise, n)[::-1]
+            floor = self._least_floor(self._process.mirrored(), backwards)[0]
         for batch, timeline in self._batches(xo):
-            noise = np.full(len(timeline.lags), np.inf)
+            noise, found = np.full((2, len(timeline.lags)), np.inf)
             noise[:n] = self.noise
-            process, nothing = Process(self.tiles, timeline.lags), np.empty((len(noise), 0))
-            smoothed = process.smooth(timeline.sorted(noise), nothing, probe=self._probe(part))
-            variance[batch] = np.maximum(timeline.unsorted(smoothed.d_noise)[n:], 0)
+            noise, process = timeline.sorted(noise), Process(self.tiles, timeline.lags)
+            found[noise == np.inf] = process.variances(noise, self._probe(part), floor)
+            variance[batch] = timeline.unsorted(found)[n:]
         return variance
 
     def covariance(self, part: KernelTiles, xo: Array) -> Array:
