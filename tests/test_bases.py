@@ -114,6 +114,9 @@ def test_frames_are_matched_by_name_and_dates_count_in_days():
         (lambda: lambda x: x + 1j, "real numbers"),
         (lambda: lambda x: x + np.inf, "must be finite"),
         (lambda: lambda x: x - x.mean(), "each point on its own"),
+        (lambda: lambda x: x - x[0], "each point on its own"),
+        (lambda: lambda x: [[1] * (1 + i % 2) for i in range(len(x))], "ragged"),
+        (lambda: PolynomialBasis(1, columns=[2, -1]), "twice"),
         (lambda: lambda x: x @ x.T, "7 columns for some points"),
     ],
 )

@@ -39,6 +39,8 @@ class Inputs:
             elif not -count <= column < count:
                 raise ValueError(f"columns= asks for column {column}, but x has {count}")
             found.append(column % count)
+        if len(set(found)) < len(found):
+            raise ValueError(f"columns names a column twice: {columns!r}")
         return found
 
     def select(self, columns: Columns) -> "Inputs":

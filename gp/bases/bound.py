@@ -89,20 +89,20 @@ class Function(Bound):
         self.flat = whole.ndim == 1
         self.size = as_table(whole).shape[1]
         # One that standardises its argument, say, would be another function for each block of rows.
-        half = self.design(probe[: (len(probe) + 1) // 2])
-        if (
-            abs(half - as_table(whole)[: len(half)]) > 1e-4 * abs(whole).max(axis=0, initial=0)
-        ).any():
+        halves = np.vstack([self.design(half).copy() for half in np.array_split(probe, 2)])
+        if (abs(halves - as_table(whole)) > 1e-4 * abs(whole).max(axis=0, initial=0)).any():
             raise ValueError(
                 f"{name} must treat each point on its own, but its values change with the other "
-                "points or from call to call. Compute means, knots or random features once, "
-                "outside it"
+                "points or from call to call. Compute origins, means, knots or random features "
+                "once, outside it"
             )
 
     def _call(self, points: Array) -> Array:
         values: Array = self._function(np.array(points))  # a copy, which it may write to
+        if isinstance(values, list | tuple):  # which may be ragged
+            values = read_points(values, f"the result of {self._name}")[0]
         n, shape = len(points), np.shape(values)
-        if shape[:1] != (n,) or len(shape) not in (2, 2 - self._flat_ok):
+        if shape[:1] != (n,) or shape[1:] == (0,) or len(shape) not in (2, 2 - self._flat_ok):
             wanted = f"({n},) or ({n}, M)" if self._flat_ok else f"({n}, M)"
             raise ValueError(
                 f"{self._name} must return one row per point, so shape {wanted}, but returned "

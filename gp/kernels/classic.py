@@ -53,7 +53,8 @@ def parameter_names(kernel: "Kernel") -> list[str]:
 
 def _matrices(kernel: "Kernel", method: str, order: int, pairs: Pairs) -> Array:
     def call(x1: Array, x2: Array) -> Array:
-        result = np.asarray(getattr(kernel, method)(x1, x2), dtype=float)
+        # A copy, as the kernel may reuse its array while a tile still needs it.
+        result = np.array(getattr(kernel, method)(x1, x2), dtype=float)
         shape = (len(kernel.params),) * order + (len(x1), len(x2))
         if result.shape != shape:
             raise ValueError(

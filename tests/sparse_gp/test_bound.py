@@ -232,3 +232,18 @@ def test_memory_does_not_grow_with_the_rows_of_a_memory_map(tmp_path, dtype):
 def test_too_many_inducing_points_are_refused_at_once():
     with pytest.raises(MemoryError, match="inducing points"):
         _ = SparseGP(RBFKernel(), *noisy_sine(300_000), 0.1, inducing=300_000).log_lh
+
+
+def test_a_classic_kernel_may_reuse_its_arrays():
+    arrays = {}
+
+    class Thrifty(ClassicRBF):
+        def jacobian(self, x1, x2):
+            result = super().jacobian(x1, x2)
+            kept = arrays.setdefault(result.shape, result)
+            kept[...] = result
+            return kept
+
+    x, z = np.linspace(0, 100, 3000), np.linspace(0, 100, 128)
+    ours, theirs = (SparseGP(K(1, 1), x, np.sin(x), 0.1, inducing=z) for K in (RBFKernel, Thrifty))
+    assert_close(theirs.dloglh_dtheta, ours.dloglh_dtheta, 1e-8)
