@@ -13,6 +13,13 @@ _MOST_FREQUENCIES = 2**19
 _TREND_DEGREES = 2, 6, 6  # taken off y before each look for peaks
 _FEWEST_CYCLES = 2
 
+# These three are not round, so that times on a grid decide the same way in any units.
+_BREAK = 9.87  # median gaps: a longer gap parts two clusters
+_EMPTY = 0.414  # the share of the span that lies between clusters, at least
+_STRIDE = 1 / np.pi  # in cycles over the data
+_MOST_CYCLES = 30
+_MOST_PAIRED_ROWS = 1000
+
 
 def candidate_periods(
     t: Array, y: Array, shortest: float, longest: float, known: Sequence[float] = ()
@@ -55,6 +62,42 @@ def candidate_periods(
         frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in cycles[:2]
     ]
     return [span / frequency for frequency in _distinct(found) if frequency <= span / shortest]
+
+
+def unresolved_periods(t: Array) -> Array:
+    """If the times come in clusters, a grid of periods from their span down to half a cluster.
+
+    No cluster repeats these often enough for the periodogram to tell them from aliases and trends.
+    """
+    gaps = np.diff(np.unique(t))
+    breaks, span = gaps[gaps > _BREAK * np.median(gaps)], gaps.sum()
+    if breaks.sum() < _EMPTY * span:
+        return np.empty(0)
+    cluster = (span - breaks.sum()) / (len(breaks) + 1)
+    return np.asarray(span / np.arange(1, min(2 * span / cluster, _MOST_CYCLES), _STRIDE))
+
+
+def likeliest_pairs(t: Array, y: Array, periods: Array, count: int) -> list[Array]:
+    """The pairs from a grid of periods whose sinusoids together explain most of y.
+
+    The aliases of two periods can add up to peaks that overtop both.
+    """
+    rows = slice(None, None, 1 + len(t) // _MOST_PAIRED_ROWS)
+    phases = 2 * np.pi * np.outer(t[rows] - t.min(), 1 / periods)
+    waves = np.hstack([np.sin(phases), np.cos(phases)])
+    waves -= waves.mean(axis=0)
+    # The ridge keeps nearly equal waves from cancelling each other at vast amplitudes.
+    gram = waves.T @ waves + 1e-3 * len(waves) * np.eye(2 * len(periods))
+    pairs = np.column_stack(np.triu_indices(len(periods), 1))
+    columns = np.hstack([pairs, pairs + len(periods)])[:, :, None]
+    projections = (y[rows] @ waves)[columns]
+    weights = np.linalg.solve(gram[columns, columns.transpose(0, 2, 1)], projections)
+    ranked = pairs[np.argsort(-(weights * projections).sum(axis=(1, 2)))]
+    found: list[Array] = []
+    while len(ranked) and len(found) < count:
+        found.append(periods[ranked[0]])
+        ranked = ranked[abs(ranked - ranked[0]).max(axis=1) > 1]  # neighbours share its peak
+    return found
 
 
 def _distinct(frequencies: list[float]) -> list[float]:

@@ -18,6 +18,7 @@ _SAME = 0.1  # in log likelihood: coarse climbs that end this close have found o
 _MOST_ROUNDS = 12
 _FEW_ROWS, _FEW_COLUMNS = 150, 3
 _IDLE = 0.01  # information in a log parameter, below which it has dropped out of the model
+_PEAKS = 3  # to climb from, among the periods that clustered data leave unresolved
 _GROWTH = 4  # of the subsample, from one stage to the next
 
 
@@ -47,7 +48,7 @@ class Search:
             return self._local(own)
         first, *later = self._stages()
         if restarts is None:
-            summits = self._explore(first, own)
+            summits = self._sweep(first, self._explore(first, own))
         else:
             others = self._promising(first, restarts)[:restarts]
             summits = [self._from_own(first, own), *self._climb(first, others, COARSE)]
@@ -110,8 +111,11 @@ class Search:
         )
 
     def _screened(self, target: Target, starts: list[Array]) -> list[Array]:
+        return [each.u for each in sorted(self._screen(target, starts), key=_value)]
+
+    def _screen(self, target: Target, starts: list[Array]) -> list[Summit]:
         climbs = [Climb(target.adapted(u), self.space.box, u) for u in starts]
-        return [each.u for each in sorted(self._each(Climb.screen, climbs), key=_value)]
+        return self._each(Climb.screen, climbs)
 
     def _explore(self, target: Target, own: Array) -> list[Summit]:
         """Climb until the maxima found suggest that no better one is left."""
@@ -123,6 +127,7 @@ class Search:
         if self.space.box.scaling is None:
             # Where the noise is given, screening favours rough kernels over the right period.
             starts += self.starts.retuned(self.space.typical)[:2]
+        starts += self._screened(target, self.starts.paired(_PEAKS))[:_PEAKS]
         summits = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
         # The fewer the data, the more maxima there are, and the less each climb costs.
         longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
@@ -146,6 +151,22 @@ class Search:
                 break
             summits += self._climb(target, starts, COARSE, best.value)
             quiet = 0 if min(map(_value, summits)) < best.value - _SAME else quiet + 1
+        return summits
+
+    def _sweep(self, target: Target, summits: list[Summit]) -> list[Summit]:
+        """On clustered data, climb from the peaks along each period for as long as that gains."""
+        for _ in range(_MOST_ROUNDS):
+            best = self._best(summits)
+            if best.value == math.inf:
+                break
+            starts = [
+                peak.u
+                for row in self.starts.sweeps(best.u)
+                for peak in _peaks(self._screen(target, row))[:_PEAKS]
+            ]
+            summits = summits + self._climb(target, starts, COARSE, best.value)
+            if min(map(_value, summits)) >= best.value - _SAME:
+                break
         return summits
 
     def _promote(self, target: Target, summits: list[Summit], own: Array) -> list[Summit]:
@@ -196,6 +217,13 @@ class Search:
 
 def _value(summit: Summit) -> float:
     return summit.value
+
+
+def _peaks(row: list[Summit]) -> list[Summit]:
+    """The points of a row that no neighbour overtops, the best first."""
+    values = [math.inf, *map(_value, row), math.inf]
+    peaks = [each for i, each in enumerate(row) if each.value <= min(values[i], values[i + 2])]
+    return sorted(peaks, key=_value)
 
 
 def _distinct(summits: list[Summit]) -> list[Summit]:

@@ -1,11 +1,13 @@
 """Points to climb from."""
 
+from itertools import combinations
+
 import numpy as np
 import numpy.typing as npt
 
 from gp._cache import lazy
 from gp._inputs import Array, Rows
-from gp.fitting.periodogram import candidate_periods
+from gp.fitting.periodogram import candidate_periods, likeliest_pairs, unresolved_periods
 from gp.fitting.space import Space
 
 _CLUSTERS = 6
@@ -50,6 +52,52 @@ class Starts:
             )
         ]
         return [u for u in logs if space.box.low[k] <= u <= space.box.high[k]]
+
+    @lazy
+    def _unresolved(self) -> dict[tuple[int, int], Array]:
+        """By parameter and column, the periods that clustered data hide from the periodogram."""
+        space, grids = self.space, {}
+        for k in self.periods:
+            shortest, longest = space.period_limits(k)
+            for j in space.survey.columns[space.constraints.free[k]]:
+                if space.columns[j].span:
+                    grid = unresolved_periods(space.survey.x[:, j])
+                    grids[k, int(j)] = grid[(shortest < grid) & (grid < longest)]
+        return {key: grid for key, grid in grids.items() if len(grid) > 1}
+
+    def paired(self, count: int) -> list[Array]:
+        """Typical starts with two unresolved periods chosen together."""
+        space, survey, starts = self.space, self.space.survey, []
+        for (k, j), (other, column) in combinations(self._unresolved, 2):
+            grid = np.intersect1d(self._unresolved[k, j], self._unresolved[other, column])
+            if j != column or len(grid) < 2:
+                continue
+            for shorter, longer in likeliest_pairs(survey.x[:, j], survey.residual, grid, count):
+                u = space.typical.copy()
+                u[k], u[other] = space.log_value(k, longer), space.log_value(other, shorter)
+                starts.append(u)
+        return starts
+
+    def sweeps(self, u: Array) -> list[list[Array]]:
+        """For each period, a row of starts near u that runs through its unresolved values."""
+        if not self._unresolved:
+            return []
+        space, kinds, powers = self.space, self.space.kinds, self.space.powers
+        # A wrong period survives by fading, or by forgetting its phase between clusters. The right
+        # one stands out only with that undone, and with some slack for the grid's coarseness.
+        long = np.maximum(u * powers, space.typical * powers + 1) / powers
+        noise = sum(space.quantity(k, u[k]) for k in np.flatnonzero(kinds == "noise").tolist())
+        shares = np.maximum(space.shares(u), noise / space.power or 0.01)
+        u = np.select(
+            [kinds == "length", kinds == "shape", kinds == "noise"],
+            [long, space.typical + np.log(0.7) / powers, u + 1 / powers],
+            u,
+        )
+        u = space.balanced(np.clip(u, space.box.low, space.box.high), shares)
+        return [
+            [np.where(np.arange(len(u)) == k, value, u) for value in space.log_value(k, grid)]
+            for (k, _), grid in self._unresolved.items()
+        ]
 
     def detailed(self) -> list[Array]:
         """A start with the shortest plausible scales and little noise, if there are scales.

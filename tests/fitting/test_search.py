@@ -1,5 +1,7 @@
 """The default search needs no help with units, periods, amplitudes or size."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -81,6 +83,19 @@ def test_the_search_does_as_well_as_a_climb_from_the_truth(seed, known_noise):
     blind = GP(RBFKernel() + ExpSineSquaredKernel(), x, y, 0.05, prior_mean="constant")
     informed = GP(truth, x, y, 0.05, prior_mean="constant")
     assert blind.fit(fixed).log_lh > informed.fit(fixed, restarts=0).log_lh - 0.05
+
+
+def test_a_period_longer_than_each_season_is_found_in_any_units_and_by_any_executor():
+    rng = np.random.default_rng(3)
+    x = rng.choice([0, 25, 60, 90], 50) + rng.uniform(0, 10, 50)
+    truth = RBFKernel(1, 70) * ExpSineSquaredKernel(1, 0.6, 11.6)
+    y = drawn(truth, x, 0.03, rng)
+    informed = GP(truth, x, y, 0.03).fit(restarts=0)
+    blind = GP(RBFKernel() * ExpSineSquaredKernel(), x, y).fit()
+    with ThreadPoolExecutor(2) as pool:
+        scaled = GP(RBFKernel() * ExpSineSquaredKernel(), 1e4 * x, y).fit(executor=pool)
+    assert_allclose(blind.params, informed.params, rtol=1e-2)
+    assert_allclose(scaled.params / [1, 1e4, 1, 1, 1e4, 1], informed.params, rtol=1e-2)
 
 
 def test_a_redundant_amplitude_is_held_and_named():
