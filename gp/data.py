@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import EPS
+from gp._arrays import EPS, Array, Rows, read_only
 from gp._cache import lazy
-from gp._inputs import Array, Layout, Rows, read_only
+from gp._inputs import Layout
 from gp._warn import warn
 from gp.mean import PriorMean
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._arrays import Array
 from gp._cache import cached
-from gp._inputs import Array, Layout, column_labels, read_errors, read_values
+from gp._inputs import Layout, column_labels, read_errors, read_values
 from gp._warn import warn
 from gp.data import Data
 from gp.kernel_model import KernelModel

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._arrays import Array
 from gp._cache import cached
 from gp._inputs import (
-    Array,
     Layout,
     label_of,
     read_count,

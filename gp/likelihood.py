@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gp._inputs import Array, Layout, Rows
+from gp._arrays import Array, Rows
+from gp._inputs import Layout
 from gp._names import Role
 from gp.data import Observations
 from gp.fitting.protocol import Survey

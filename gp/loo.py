@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._inputs import Array
+from gp._arrays import Array
 
 
 class LeaveOneOut(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from gp._inputs import Array, Layout, read_values
+from gp._arrays import Array
+from gp._inputs import Layout, read_values
 from gp.bases import Basis, Bound, IndicatorBasis, PolynomialBasis, bind
 from gp.bases.bound import Function
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
+from gp._arrays import Array
 from gp._cache import Caching
-from gp._inputs import Array
 from gp._names import Slot, resolve, with_value
 from gp.fitting import FitResult, Objective, fit
 

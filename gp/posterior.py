@@ -12,9 +12,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from scipy import linalg
 
+from gp._arrays import Array, Rows
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array, Rows
 from gp._warn import warn
 from gp.data import Observations
 from gp.prediction import Predictor, Query

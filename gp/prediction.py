@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gp._arrays import blocks
+from gp._arrays import Array, blocks
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array
 from gp.data import Observations
 from gp.kernels.tiles import KernelTiles
 from gp.mean import PriorMean

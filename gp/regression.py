@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Array, read_scalar
+from gp._arrays import Array
+from gp._inputs import read_scalar
 from gp._names import read_params
 from gp.gp import GP
 from gp.kernels.base import Kernel

@@ -15,7 +15,8 @@ except ImportError as error:
         "gp.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn", name="sklearn"
     ) from error
 
-from gp._inputs import Array, read_points, read_values
+from gp._arrays import Array
+from gp._inputs import read_points, read_values
 from gp.evidence.weighted import WeightedRegression
 from gp.fitting import FitResult, FitWarning
 from gp.gp import GP

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gp._arrays import blocks
+from gp._arrays import Array, blocks
 from gp._backend import CPU
 from gp._forward import Jet, Products
-from gp._inputs import Array
 from gp.kernels.tiles import Application, KernelTiles, Tile, writer
 from gp.mean import PriorMean
 from gp.posterior import Posterior

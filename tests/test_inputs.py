@@ -15,15 +15,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
 
-from gp._inputs import (
-    Layout,
-    label_of,
-    read_deviations,
-    read_only,
-    read_points,
-    read_scalar,
-    read_values,
-)
+from gp._arrays import read_only
+from gp._inputs import Layout, label_of, read_deviations, read_points, read_scalar, read_values
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

@@ -1,20 +1,16 @@
 """Inputs as people have them, turned into checked, read-only float64 arrays."""
 
-from gp._arrays import Array, Rows, read_only
 from gp._inputs.frames import column_labels, label_of
 from gp._inputs.points import Layout, read_deviations, read_errors, read_points, read_values
 from gp._inputs.scalars import read_count, read_scalar
 
 __all__ = [
-    "Array",
     "Layout",
-    "Rows",
     "column_labels",
     "label_of",
     "read_count",
     "read_deviations",
     "read_errors",
-    "read_only",
     "read_points",
     "read_scalar",
     "read_values",

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from gp._arrays import Array
 from gp._backend import CPU, Backend
-from gp._inputs import Array
 from gp._torch.array import DeviceArray, allocating, launch
 from gp._torch.tensors import upload
 

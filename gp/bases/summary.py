@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp._rows import merged, over_rows
 from gp.bases.bound import Bound
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import read_only
+from gp._arrays import read_only
 from gp.bases import Basis
 from gp.evidence.fitting import Fit
 from gp.evidence.likelihood import SLOTS

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import blocks
+from gp._arrays import Array, blocks, read_only
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array, Layout, read_only
+from gp._inputs import Layout
 from gp._rows import gathered
 from gp.bases import Bound
 from gp.bases.summary import block_height, summarise_all

@@ -7,10 +7,9 @@ from numpy.linalg import LinAlgError
 from scipy import linalg
 from scipy.linalg import lapack
 
-from gp._arrays import EPS
+from gp._arrays import EPS, Array
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array
 from gp.bases.summary import Summary
 from gp.evidence.likelihood import Spectrum
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.evidence.likelihood import SLOTS, Spectrum
 from gp.evidence.ridge import Peak, Ridge, highest
 from gp.fitting import FitResult

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._backend import CPU
 from gp._forward import Jet
 from gp._forward.partials import ONE, scaled
-from gp._inputs import Array, Layout
+from gp._inputs import Layout
 from gp.bases import bind
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gp._arrays import Array, Rows
 from gp._cache import lazy
-from gp._inputs import Array, Rows
 from gp._names import Role, Slot
 from gp.fitting.protocol import Survey
 

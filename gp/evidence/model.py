@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._arrays import Array
 from gp._backend import CPU
 from gp._cache import cached
-from gp._inputs import Array, Layout, label_of, read_count, read_points, read_scalar, read_values
+from gp._inputs import Layout, label_of, read_count, read_points, read_scalar, read_values
 from gp._names import Slot, read_params
 from gp.bases import bind
 from gp.evidence import validation

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from gp._arrays import Array, read_only
 from gp._backend import CPU
-from gp._inputs import Array, read_only
 from gp._rows import over_rows
 from gp.bases import Bound
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from gp._arrays import Array
 from gp._backend import CPU
-from gp._inputs import Array, read_errors, read_points, read_scalar, read_values
+from gp._inputs import read_errors, read_points, read_scalar, read_values
 from gp.bases import bind
 from gp.data import Data
 from gp.evidence.model import EvidenceApproximation

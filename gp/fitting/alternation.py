@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.fitting.climb import COARSE, FINE, Climb, Summit
 from gp.fitting.space import Box
 from gp.fitting.target import Point, Target

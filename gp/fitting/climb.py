@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.fitting.space import Box
 from gp.fitting.target import Point, Target
 from gp.fitting.trust_region import bounded_step, gain, secant_update

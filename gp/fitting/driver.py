@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._inputs import Array, Rows, read_count
+from gp._arrays import Array, Rows
+from gp._inputs import read_count
 from gp._warn import warn
 from gp.fitting.climb import Summit
 from gp.fitting.constraints import Constraints

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Fittable
 from gp.fitting.target import Point, Target

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gp._inputs import Array
+from gp._arrays import Array
 
 _OVERSAMPLING = 8  # frequencies per width of a peak
 _MOST_FREQUENCIES = 2**19

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from gp._inputs import Array, Rows
+from gp._arrays import Array, Rows
 from gp._names import Role, Slot
 
 

@@ -7,8 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from gp._arrays import Array, read_only
 from gp._cache import lazy
-from gp._inputs import Array, read_only, read_scalar
+from gp._inputs import read_scalar
 from gp._names import Slot
 from gp._warn import warn
 from gp.fitting.target import Point, Target

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.fitting.alternation import alternate
 from gp.fitting.climb import COARSE, FINE, Climb, Summit
 from gp.fitting.space import Space

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gp._inputs import Array, Rows
+from gp._arrays import Array, Rows
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Survey
 

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import numpy.typing as npt
 
+from gp._arrays import Array, Rows
 from gp._cache import lazy
-from gp._inputs import Array, Rows
 from gp.fitting.periodogram import candidate_periods, likeliest_pairs, unresolved_periods
 from gp.fitting.space import Space
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from gp._arrays import Array
 from gp._cache import lazy
-from gp._inputs import Array
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Adaptive, Evaluation, Likelihood
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gp._inputs import Array
+from gp._arrays import Array
 
 
 def bounded_step(g: Array, B: Array, radius: float, low: Array, high: Array) -> Array:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gp._inputs import Array, Layout
+from gp._arrays import Array
+from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._names import Role
 from gp.kernels.base import Kernel

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Array, Layout, read_points
+from gp._arrays import Array
+from gp._inputs import Layout, read_points
 from gp._inputs.columns import Columns, Inputs, as_columns
 from gp._names import Role, Slot, resolve, with_value
 from gp.kernels import classic, naming

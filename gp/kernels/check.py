@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Array, Layout, read_points
+from gp._arrays import Array
+from gp._inputs import Layout, read_points
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles
 

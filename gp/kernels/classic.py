@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._forward import Jet
 from gp._forward.partials import ONE, scaled
-from gp._inputs import Array
 from gp.kernels.pairs import Pairs
 
 if TYPE_CHECKING:

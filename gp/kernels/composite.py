@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Array, read_scalar
+from gp._arrays import Array
+from gp._inputs import read_scalar
 from gp._inputs.columns import Inputs
 from gp._names import read_params
 from gp.kernels.base import Kernel

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._forward import Member
-from gp._inputs import Array
 
 # Length scales from the middle of a tile's rows. Expanding loses about the square of this, times
 # the rounding error.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs
 from gp.kernels.transition import Transition

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._arrays import Array, read_only
 from gp._forward import Jet
-from gp._inputs import Array, read_only, read_scalar, read_values
+from gp._inputs import read_scalar, read_values
 from gp._inputs.columns import Inputs
 from gp._names import Role, read_params
 from gp.kernels import classic

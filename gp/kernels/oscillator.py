@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._forward import chain, value_of
 from gp._forward.rules import exp
-from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs

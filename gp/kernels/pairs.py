@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._cache import lazy
 from gp._forward import Jet, chain, value_of
-from gp._inputs import Array
 from gp._inputs.columns import Columns, Inputs
 from gp.kernels.distances import Distances
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._forward import term, value_of
-from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Angle, Pairs

@@ -4,9 +4,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from gp._arrays import Array
 from gp._forward import chain
 from gp._forward.rules import exp
-from gp._inputs import Array
 from gp._names import Role
 from gp.kernels.native import Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs

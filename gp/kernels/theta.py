@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Array, read_values
+from gp._arrays import Array
+from gp._inputs import read_values
 from gp.kernels.base import Kernel
 
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._backend import CPU, Backend
 from gp._forward import Jet, Products, as_jet
 from gp._forward.partials import ONE, Family, Partial, scaled
-from gp._inputs import Array, Layout
+from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp.kernels.pairs import Pairs, Sweep
 from gp.kernels.transition import Transition

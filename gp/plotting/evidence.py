@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.plotting.posterior import Curve, Section, caption
 from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import View

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
-from gp._inputs import Array, read_count, read_values
+from gp._arrays import Array
+from gp._inputs import read_count, read_values
 from gp._names import resolve
 from gp._warn import warn
 from gp.model import Model

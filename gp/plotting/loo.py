@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from gp._inputs import Array
+from gp._arrays import Array
 from gp.plotting.markers import FEW, marker_style
 from gp.plotting.panels import panels
 from gp.plotting.text import name_axis, y_name

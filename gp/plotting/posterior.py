@@ -7,7 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from gp._inputs import Array, Layout, read_count, read_scalar
+from gp._arrays import Array
+from gp._inputs import Layout, read_count, read_scalar
 from gp._rows import is_dask, sample_rows
 from gp.plotting.grids import landmarks, mapped, traced
 from gp.plotting.markers import FEW, draw_data, marker_style, spaced

@@ -13,7 +13,8 @@ import matplotlib.dates as mdates
 import numpy as np
 from matplotlib.axis import Axis
 
-from gp._inputs import Array, Layout, read_points
+from gp._arrays import Array
+from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs
 from gp.bases import IndicatorBasis
 from gp.plotting.text import name_axis, plain

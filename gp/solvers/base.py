@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import EPS
+from gp._arrays import EPS, Array, Rows
 from gp._cache import lazy
-from gp._inputs import Array, Rows
 from gp.kernels.tiles import KernelTiles
 from gp.solvers.triangular import norm_estimate
 

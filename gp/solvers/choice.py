@@ -8,8 +8,9 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._backend import CPU, Backend
-from gp._inputs import Array, Layout
+from gp._inputs import Layout
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import NoStateSpace

@@ -6,11 +6,10 @@ from weakref import WeakSet
 
 import numpy as np
 
-from gp._arrays import EPS, blocks
+from gp._arrays import EPS, Array, Rows, blocks
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._forward import as_jet
-from gp._inputs import Array, Rows
 from gp.kernels.tiles import Application, Contraction, KernelTiles, Tile
 from gp.solvers import triangular
 from gp.solvers.base import Solver

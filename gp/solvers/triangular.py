@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import blocks
+from gp._arrays import Array, blocks
 from gp._backend import Backend
-from gp._inputs import Array
 
 _MIRROR_BLOCK = 256
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._cache import lazy
-from gp._inputs import Array
 from gp._rows import added, over_rows, sample_rows
 from gp.bases import Bound
 from gp.bases.summary import summarise_all

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gp._arrays import Array
 from gp._backend import CPU
-from gp._inputs import Array
 from gp.kernels.tiles import KernelTiles
 
 _EXHAUSTED = 1e-14  # of the largest prior variance: what is left below it is rounding

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from gp._arrays import Array, Rows
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array, Rows
 from gp.fitting.protocol import Likelihood, Survey
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import EPS
+from gp._arrays import EPS, Array
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array
 from gp.data import Observations
 from gp.kernels.tiles import KernelTiles
 from gp.prediction import Predictor, Query

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import blas
 
+from gp._arrays import Array
 from gp._backend import CPU
 from gp._forward import Jet
-from gp._inputs import Array
 from gp.kernels.tiles import Contraction, KernelTiles, Tile, tile_products
 from gp.sparse.data import Targets
 

@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from gp import bases, kernels
-from gp._inputs import Array, Layout, read_errors, read_points, read_values
+from gp._arrays import Array
+from gp._inputs import Layout, read_errors, read_points, read_values
 from gp._inputs.columns import Inputs
 from gp.data import Data
 from gp.evidence import EvidenceApproximation

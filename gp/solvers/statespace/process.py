@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._arrays import blocks
+from gp._arrays import Array, blocks
 from gp._forward import Jet, Products, as_jet, value_of
-from gp._inputs import Array
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import Transition
 from gp.solvers.statespace import recursions

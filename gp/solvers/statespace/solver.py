@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import EPS, blocks
+from gp._arrays import EPS, Array, Rows, blocks
 from gp._backend import CPU
 from gp._cache import lazy
-from gp._inputs import Array, Rows
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles
 from gp.solvers.base import Solver
