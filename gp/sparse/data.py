@@ -68,6 +68,10 @@ class StreamedData(Data):
         terms = Observations.under(
             rows[:, :-1], self.mean.to_given(), x[:0], rows[:, -1], None, whole.size
         )
+        if yerr is not None and yerr.any():
+            # Wild rows with large errors shift that fit, and sums of squares about it would cancel.
+            shift = _weighted_fit(Targets(self.mean, terms)(x, y), yerr)
+            terms = replace(terms, fitted=terms.fitted + shift)
         columns = Targets(self.mean, terms)(x, y)
         return replace(terms, x=x, y=columns[:, -1], yerr=yerr, basis=columns[:, :-1])
 
@@ -75,6 +79,14 @@ class StreamedData(Data):
     def stream(self) -> Stream:
         terms = self.observations.take(np.arange(0))
         return Stream(self.x, self.y, self.yerr, Targets(self.mean, terms))
+
+
+def _weighted_fit(columns: Array, yerr: Array) -> Array:
+    """The coefficients of the last column on the others. No row counts for much more than most."""
+    weighted = columns / np.hypot(yerr, np.median(yerr[yerr > 0]))[:, None]
+    norms = np.linalg.norm(weighted[:, :-1], axis=0)
+    norms += norms == 0
+    return np.asarray(np.linalg.lstsq(weighted[:, :-1] / norms, weighted[:, -1])[0] / norms)
 
 
 class _Columns(Bound):

@@ -145,8 +145,8 @@ class SparseGP(KernelModel):
     def d2loglh_dtheta2(self) -> Array:
         """The Hessian of `log_lh` at fixed `inducing_points`, ``(p, p)``.
 
-        It is made of central differences of the exact gradient, so it costs `2p` gradients and is
-        good to about six digits.
+        It is made of central differences of the exact gradient, so it costs `2p` gradients. It is
+        good to about six digits, falling to two where the noise is 1e-4 of the signal.
         """
         return self._posterior.hessian.copy()
 

@@ -153,15 +153,18 @@ class SparsePosterior(Predictor):
         M, gram, uniform = self._M, self._moments.gram, self._stream.yerr is None
         to_residual = np.append(-self._regression.weights, 1)
         # ψᵀΩψ is a row's expected squared residual less ‖L⁻¹k(z, x)‖², over d.
-        omega = np.outer(to_residual, to_residual)
-        omega[:-1, :-1] += mirror(CPU.gram(self._root.T))
+        omega = np.pad(mirror(CPU.gram(self._root.T)), (0, 1))
         omega[np.diag_indices(M)] -= 1
+        # The residual itself stays apart. It is a small difference, which α would swamp.
+        to_weights = -self._unwhitened(omega)
+        omega += np.outer(to_residual, to_residual)
         job = Differentiation(
             self._features,
-            -self._unwhitened(omega),
+            to_weights,
             None if uniform else omega,
             to_residual,
-            self._alpha if with_products else None,
+            self._alpha,
+            with_products,
         )
         slopes = self._stream.total(job, job.height)
         gradient = slopes.gradient.copy()
@@ -218,8 +221,11 @@ class SparsePosterior(Predictor):
         params = self._params
         if self._attempt is None:
             return np.full((len(params),) * 2, np.nan)
-        # A period may be known to many digits, so no step is over a tenth of a standard error.
-        sharpness = np.maximum(10 * np.sqrt(self.information.diagonal()) * abs(params), 1e4)
+        # Steps grow with the gradient's rounding errors. But a period may be known to many digits,
+        # so none is over a tenth of a standard error.
+        rounding = max(EPS * self._moments.signal, 1e-12)
+        sharpness = 10 * np.sqrt(self.information.diagonal()) * abs(params)
+        sharpness = np.maximum(sharpness, rounding ** (-1 / 3))
         steps = np.where(params, abs(params) / sharpness, 1e-7)
         if self.s == 0 and self.data.yerr is not None and len(self.data.y):
             steps[-1] = 1e-4 * self.data.yerr.min()

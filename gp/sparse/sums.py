@@ -86,10 +86,11 @@ class Differentiation:
     """The second pass. A row's own share of the bound has the slopes of −½ ψᵀΩψ, at a fixed Ω."""
 
     features: Features
-    to_weights: Array  # −L⁻ᵀΩ[:M], which gives the bound's derivatives in k(z, x)
+    to_weights: Array  # ψ ↦ the bound's derivatives in k(z, x), but for the residual's share
     omega: Array | None  # needed only where rows differ in their noise
     to_residual: Array  # ψ · this = (y − the mean) / √d
-    alpha: Array | None  # the kernels' weights in the mean, if more than the gradient is wanted
+    alpha: Array  # the kernels' weights in the mean, (M, 1)
+    with_products: bool  # or the gradient alone
 
     @property
     def height(self) -> int:
@@ -104,12 +105,20 @@ class Differentiation:
         scale, kept = np.sqrt(precision), list[tuple[Jet, Tile]]()
         psi = self.features.psi(x, y, scale, kept)
         W = CPU.matmul(self.to_weights, psi)
-        contraction = Contraction(tiles, lambda tile: W[tile] * scale[tile[1]], 1, symmetric=False)
+        residual = CPU.matmul(psi.T, self.to_residual[:, None])
+
+        def weights(tile: Tile) -> Array:
+            block: Array = self.alpha[tile[0]] * residual[tile[1], 0]
+            block += W[tile]
+            block *= scale[tile[1]]
+            return block
+
+        contraction = Contraction(tiles, weights, 1, symmetric=False)
         for jet, tile in kept:
             contraction(jet, tile)
         rest = []
-        if self.alpha is not None:
-            a = CPU.matmul(psi.T, self.to_residual[:, None]) * scale[:, None]
+        if self.with_products:
+            a = residual * scale[:, None]
             u, pulls = (np.zeros((tiles.n_params + 1, size)) for size in (len(x), len(W)))
             for jet, (rows, columns) in kept:
                 vectors = a[columns], self.alpha[rows]

@@ -247,3 +247,27 @@ def test_a_classic_kernel_may_reuse_its_arrays():
     x, z = np.linspace(0, 100, 3000), np.linspace(0, 100, 128)
     ours, theirs = (SparseGP(K(1, 1), x, np.sin(x), 0.1, inducing=z) for K in (RBFKernel, Thrifty))
     assert_close(theirs.dloglh_dtheta, ours.dloglh_dtheta, 1e-8)
+
+
+def precise_sine(s):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 1000)
+    return x, np.sin(x) + s * rng.standard_normal(len(x))
+
+
+@pytest.mark.parametrize(("s", "tolerance"), [(1e-3, 1e-3), (1e-4, 1e-2)])
+def test_with_little_noise_the_derivatives_are_those_of_the_exact_model(s, tolerance):
+    exact, model = (kind(RBFKernel(2, 2.5), *precise_sine(s), s) for kind in (GP, SparseGP))
+    np.testing.assert_allclose(model.dloglh_dtheta, exact.dloglh_dtheta, tolerance)
+    curvatures = (each.d2loglh_dtheta2.diagonal() for each in (model, exact))
+    np.testing.assert_allclose(*curvatures, tolerance)
+
+
+@pytest.mark.parametrize("prior_mean", ["constant", "linear", 0.5])
+def test_wild_rows_that_are_weighted_out_leave_the_bounds_tight(prior_mean):
+    (x, y), yerr = precise_sine(1e-3), np.full(1000, 1e-3)
+    y[:50] = yerr[:50] = 1e6
+    exact, model = (
+        kind(RBFKernel(1, 2), x, y, yerr=yerr, prior_mean=prior_mean) for kind in (GP, SparseGP)
+    )
+    assert_close([model.log_lh, model.log_lh_upper], [exact.log_lh] * 2, 1e-6)
