@@ -446,3 +446,11 @@ def test_the_hessian_holds_with_very_little_noise():
     model, dense = two_runs(3.5, 1e-5)
     scale = np.outer(model.params, model.params)
     assert_close(scale * model.d2loglh_dtheta2, scale * dense.d2loglh_dtheta2, 1e-3)
+
+
+def test_two_all_but_equal_times_give_a_slope_on_both_sides():
+    model = GP(MaternKernel(1, 2), [0, 4e-7], [0, 0], solver="statespace")
+    # The limit is a known value and slope. Their pivot is 300 roundings, so a digit is left.
+    z = np.sqrt(5) * 0.1
+    k, slope = (1 + z + z * z / 3) * np.exp(-z), z * (1 + z) * np.exp(-z) / 3
+    np.testing.assert_allclose(model.var([-0.2, 0.2]), 1 - k**2 - 3 * slope**2, rtol=0.25)

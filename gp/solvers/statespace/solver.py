@@ -179,17 +179,24 @@ class StateSpaceSolver(Solver):
 
         return np.asarray(self._process.h * included(self.tiles.kernel, part.kernel))
 
+    @lazy
+    def _floor_back(self) -> float:
+        """Of the filter that runs backwards. Without noise, a row may follow from later ones."""
+        if self.has_ample_noise():
+            return 0.0
+        back, noise = self._process.mirrored(), np.broadcast_to(self._noise, len(self.x))[::-1]
+        if (back.filter(noise, self._nothing).pivots > EPS * self._prior_variance).all():
+            return 0.0
+        return self._least_floor(back, noise)[0]
+
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         self._require_stable(self._factor.pivots)
-        n, variance, floor = len(self.x), np.empty(len(xo)), 0.0
-        if not self.has_ample_noise():  # a row may follow from those after it
-            backwards = np.broadcast_to(self._noise, n)[::-1]
-            floor = self._least_floor(self._process.mirrored(), backwards)[0]
+        n, variance = len(self.x), np.empty(len(xo))
         for batch, timeline in self._batches(xo):
             noise, found = np.full((2, len(timeline.lags)), np.inf)
             noise[:n] = self.noise
             noise, process = timeline.sorted(noise), Process(self.tiles, timeline.lags)
-            found[noise == np.inf] = process.variances(noise, self._probe(part), floor)
+            found[noise == np.inf] = process.variances(noise, self._probe(part), self._floor_back)
             variance[batch] = timeline.unsorted(found)[n:]
         return variance
 
