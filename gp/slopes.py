@@ -88,10 +88,11 @@ def _on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:
     rise, variance = np.zeros((2, d, len(points)))
 
     def read(jet: Jet, order: int, count: int) -> Array:
-        partials = (jet.partials(order).get(k if order == 1 else (k, k), []) for k in range(d))
-        return np.array(
-            [np.broadcast_to(Products().evaluate(p), (count, 1))[:, 0] for p in partials]
-        )
+        found = np.zeros((d, count, 1))
+        for k in range(d):
+            if partial := jet.partials(order).get(k if order == 1 else (k, k)):
+                found[k] = Products().evaluate(partial)
+        return found[..., 0]
 
     # Both are taken along one variable, where a formula's one-sided limits at zero distance hold:
     # with both points moving, k″ = 2k₁₁ + 2k₁₂.

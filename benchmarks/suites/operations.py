@@ -205,7 +205,9 @@ def linear_in_n(n, xo, path):
     x, y = simulate(n, 1)
     yield f"EvidenceApproximation, n={n}", _evidence(x, y, xo, path)
     kernel = gp.MaternKernel(1, 0.5, nu=1.5)
-    model = gp.GP(kernel, x, y, NOISE, solver="statespace")
+    model = gp.GP(kernel, x[:1000], y[:1000], NOISE, solver="statespace")
+    _ = model.d2loglh_dtheta2, model.dm_dtheta(xo), model.var(xo), model.sample(xo)  # to compile
+    model.set_data(x, y)
     yield f"GP in state space, n={n}", _large(model, x, y, xo, path)
     model = gp.SparseGP(kernel.copy(), x, y, NOISE, inducing=64)
     yield f"SparseGP, n={n}", _large(model, x, y, xo, path)
@@ -218,7 +220,7 @@ def _time_and_peak(job):
     seconds = time.perf_counter() - start
     if seconds > 5 * LONG:
         return seconds, peak
-    return best_time(job), peak_memory(job)  # without whatever the first call compiled
+    return best_time(job), peak_memory(job)  # without whatever the first call imported
 
 
 def report(groups):

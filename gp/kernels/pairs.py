@@ -25,13 +25,13 @@ class PerColumn(NamedTuple):
     order: int
 
     def vector(self) -> Any:
-        return self.values if self.key is None else _vector(self.values, self.keys(), self.order)
+        return self.values if self.key is None else _vector(self.values, self._keys(), self.order)
 
     def product(self) -> Any:
         total = self.values.prod()
         if self.key is None:
             return total
-        slopes = dict(zip(self.keys(), total / self.values, strict=True))
+        slopes = dict(zip(self._keys(), total / self.values, strict=True))
         jet = Jet(total, {key: [(slope, ())] for key, slope in slopes.items()}, None)
         if self.order == 2:
             jet.second = {
@@ -39,7 +39,7 @@ class PerColumn(NamedTuple):
             }
         return jet
 
-    def keys(self) -> range:
+    def _keys(self) -> range:
         return range(self.key or 0, (self.key or 0) + len(self.values))
 
 
@@ -154,26 +154,29 @@ class Pairs:
         ``steep`` says that the caller's function of it has an infinite slope at 0.
         """
         distances, per_column = self._distances, isinstance(w, PerColumn)
-        if not per_column and not (self.moving and distances.in_bulk):
+        coincident = self.sweep.right is self.sweep.left
+        if not per_column and not (self.moving and (distances.in_bulk or coincident)):
             return factor * w**-2 * self.squared_norm()
         scales = w.values if per_column else np.full(self.n_columns, w)
         weights = factor * scales**-2
         value = distances.weighted_norm(abs(weights))
         if factor < 0:
             value *= -1
+        safe_scales = None if steep else scales
         if self.moving == "left":
-            exponent, keys, slopes, bends = 1, self.inputs.positions, 2 * weights, 2 * weights
-        elif per_column and w.key is not None:
-            exponent, keys, slopes = 2, w.keys(), -2 * weights / scales
-            bends = -3 * slopes / scales
-        else:
+            keys, slopes = self.inputs.positions, (2 * weights).tolist()
+            # A point has no slope against itself, which spares the chain rule d² cross terms.
+            differences = [] if coincident else distances.factors(1, safe_scales)
+            first = {keys[k]: [(slopes[k], (each,))] for k, each in enumerate(differences)}
+            second: Any = {(k, k): [(c, ())] for k, c in zip(keys, slopes, strict=True)}
+            return Jet(value, first, second if self.order == 2 else None)
+        if not per_column or w.key is None:
             return value
-        factors = [(each,) for each in distances.factors(exponent, None if steep else scales)]
-        first = zip(keys, slopes.tolist(), factors, strict=True)
-        jet = Jet(value, {key: [(slope, each)] for key, slope, each in first}, None)
+        squares = list(enumerate(distances.factors(2, safe_scales)))
+        slopes, bends = (-2 * weights / scales).tolist(), (6 * weights / scales**2).tolist()
+        jet = Jet(value, {w.key + k: [(slopes[k], (each,))] for k, each in squares}, None)
         if self.order == 2:
-            second = zip(keys, bends.tolist(), factors, strict=True)
-            jet.second = {(k, k): [(bend, () if self.moving else each)] for k, bend, each in second}
+            jet.second = {(w.key + k, w.key + k): [(bends[k], (each,))] for k, each in squares}
         return jet
 
     def wave(self, column: int, period: Any, rule: Callable[[Angle], Iterator[Any]]) -> Any:
