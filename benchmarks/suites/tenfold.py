@@ -1,4 +1,4 @@
-"""The same operations on ten times the data. It takes a quarter of an hour."""
+"""The same operations on ten times the data. It takes twenty minutes."""
 
 from sklearn.gaussian_process import kernels as sk
 
