@@ -1,7 +1,11 @@
 """The array types, and the smallest tools for them."""
 
+from typing import TypeVar
+
 import numpy as np
 import numpy.typing as npt
+
+T = TypeVar("T")
 
 Array = npt.NDArray[np.float64]
 Rows = npt.NDArray[np.intp]
@@ -13,8 +17,8 @@ def blocks(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def read_only(array: Array) -> Array:
-    """Forbid writing to `array`, and return it. A Dask array has no such flag."""
-    if isinstance(array, np.ndarray):
-        array.setflags(write=False)
-    return array
+def read_only(value: T) -> T:
+    """Forbid writing to a NumPy array, and return it. Anything else is returned as it is."""
+    if isinstance(value, np.ndarray):
+        value.setflags(write=False)
+    return value

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import numpy as np
+from gp._arrays import read_only
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Caching:
         return {key: value for key, value in vars(self).items() if not key.startswith("_cache")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({key: _frozen(value) for key, value in state.items()})
+        vars(self).update({key: read_only(value) for key, value in state.items()})
 
 
 class cached(property, Generic[T]):
@@ -46,7 +46,7 @@ class cached(property, Generic[T]):
         def get(owner: Caching) -> Any:
             cache = owner._valid_cache()
             if name not in cache:
-                cache[name] = _frozen(compute(owner))
+                cache[name] = read_only(compute(owner))
             return cache[name]
 
         def drop(owner: Caching) -> None:
@@ -58,12 +58,6 @@ class cached(property, Generic[T]):
     if TYPE_CHECKING:
 
         def __get__(self, owner: Any, kind: Any = None, /) -> T: ...  # type: ignore[override]
-
-
-def _frozen(value: T) -> T:
-    if isinstance(value, np.ndarray):
-        value.flags.writeable = False
-    return value
 
 
 class lazy(Generic[T]):

@@ -181,4 +181,4 @@ class Data:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
+            vars(self)[name] = read_only(value)

@@ -30,6 +30,12 @@ class Jet(NDArrayOperatorsMixin):
     def variable(cls, value: Any, key: int, order: int) -> "Jet":
         return cls(value, {key: ONE}, {} if order == 2 else None)
 
+    @classmethod
+    def vector(cls, values: Any, keys: Any, order: int) -> "Jet":
+        """An array whose entries along the last axis are variables."""
+        first = {key: [(1.0, (unit,))] for key, unit in zip(keys, np.eye(len(keys)), strict=True)}
+        return cls(values, first, {} if order == 2 else None)
+
     def partials(self, order: int) -> dict[Any, Partial]:
         return self.first if order == 1 else self.second or {}
 

@@ -40,7 +40,7 @@ class Layout:
         d = self.n_columns
         row_shape = () if self.ndim == 1 else (d,)
         if _is_plain(points) and points.shape[1:] == row_shape and not any(self.dated):
-            return read_only(points.copy())
+            return read_only(np.array(points, order="C"))
         if self.names is not None and is_frame(points):
             picked = match_labels(labels_of(points), self.names, name)
             array, given = _read_frame(points, picked, name)

@@ -124,7 +124,7 @@ class Function(Bound):
 
     def slopes(self, points: Array) -> Array:
         d = as_table(points).shape[1]
-        moving = Jet(points.copy(), {k: [(1.0, (unit,))] for k, unit in enumerate(np.eye(d))}, None)
+        moving = Jet.vector(points.copy(), range(d), 1)
         try:
             result = as_jet(self._function(moving))
         except (TypeError, AttributeError) as error:

@@ -53,7 +53,7 @@ class Basis(ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
+            vars(self)[name] = read_only(value)
 
     def __repr__(self) -> str:
         return self._describe(lambda array: repr(array.tolist()))

@@ -95,7 +95,7 @@ class Starts:
         )
         u = space.balanced(np.clip(u, space.box.low, space.box.high), shares)
         return [
-            [np.where(np.arange(len(u)) == k, value, u) for value in space.log_value(k, grid)]
+            [_moved(u, k, value) for value in space.log_value(k, grid)]
             for (k, _), grid in self._unresolved.items()
         ]
 
@@ -137,7 +137,7 @@ class Starts:
             shares = np.minimum(space.shares(u), 1)
             u = space.balanced(np.where(flattened, space.typical, u), shares)
         return [
-            np.where(np.arange(len(u)) == k, value, u)
+            _moved(u, k, value)
             for k, logs in self.periods.items()
             for value in logs
             if abs(space.cycles(k, value) - space.cycles(k, u[k])) > _SAME_PEAK
@@ -152,7 +152,7 @@ class Starts:
             for k in self.periods:
                 known = [space.quantity(j, u[j]) for j in self.periods if j != k]
                 logs = self._candidates(k, known)
-                starts += [np.where(np.arange(len(u)) == k, value, u) for value in logs]
+                starts += [_moved(u, k, value) for value in logs]
         return starts
 
     def overtones(self, u: Array) -> list[Array]:
@@ -183,6 +183,10 @@ class Starts:
         reach = np.clip(5 / np.sqrt(information + 1e-9), 0.5, 1.5) * (space.kinds != "period")
         moved += reach * rng.standard_normal(len(u))
         return np.asarray(np.clip(moved, space.box.low, space.box.high))
+
+
+def _moved(u: Array, k: int, value: Array) -> Array:
+    return np.where(np.arange(len(u)) == k, value, u)
 
 
 def subsample(x: Array, size: int, rng: np.random.Generator) -> Rows:

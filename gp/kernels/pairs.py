@@ -25,7 +25,9 @@ class PerColumn(NamedTuple):
     order: int
 
     def vector(self) -> Any:
-        return self.values if self.key is None else _vector(self.values, self._keys(), self.order)
+        return (
+            self.values if self.key is None else Jet.vector(self.values, self._keys(), self.order)
+        )
 
     def product(self) -> Any:
         total = self.values.prod()
@@ -132,9 +134,9 @@ class Pairs:
             return self._coordinates(0)
         left, right = self.left.transpose(1, 2, 0), self.right.transpose(1, 2, 0)
         if self.moving:
-            left = _vector(left, self.inputs.positions, self.order)
+            left = Jet.vector(left, self.inputs.positions, self.order)
         if self.moving == "both":
-            right = _vector(right, self.inputs.positions, self.order)
+            right = Jet.vector(right, self.inputs.positions, self.order)
         return left, right
 
     def dot(self) -> Any:
@@ -209,9 +211,3 @@ class Pairs:
         # Derivatives in a few scales are cheapest from each column's squares, which give the value.
         few = 6 if self.order and not self.moving else 1
         return Distances(self.left, self.right, in_bulk=matrix and large and d > few)
-
-
-def _vector(values: Any, keys: Any, order: int) -> Jet:
-    """An array whose entries along the last axis are variables."""
-    first = {key: [(1.0, (unit,))] for key, unit in zip(keys, np.eye(len(keys)), strict=True)}
-    return Jet(values, first, {} if order == 2 else None)

@@ -55,15 +55,13 @@ class Choice:
         """The same, with "auto" decided."""
         if self.solver != "auto":
             return self
-        pays = False
         if self.device == "cpu" and n > (_SMALL_SEARCH if searching else _SMALL_JOB):
-            # Numba may be absent, or refuse a NumPy that is newer than itself.
             with suppress(NoStateSpace, ImportError):
                 # A filter step takes about as long as 100 D³ of LAPACK's n³ operations.
-                pays = 100 * _state_size(kernel, layout) ** 3 < n * n and bool(
-                    import_module("numba")
-                )
-        return _settled("statespace" if pays else "dense", self.device)
+                if 100 * _state_size(kernel, layout) ** 3 < n * n:
+                    import_module("numba")  # it may be absent, or refuse a newer NumPy
+                    return _settled("statespace", self.device)
+        return _settled("dense", self.device)
 
     def for_subsample(self, n: int) -> "Choice":
         return _settled(self.solver, "cpu") if n <= _SMALL_SUBSAMPLE else self

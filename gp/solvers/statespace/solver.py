@@ -44,8 +44,7 @@ class StateSpaceSolver(Solver):
 
     def _require_stable(self, pivots: Array) -> None:
         """A pivot is at least the noise, unless rounding has built up in a lasting state."""
-        ample = self.noise > self._ample_noise() * self._variances
-        if (pivots < self._noise / 2).any() and ample.all():
+        if (pivots < self._noise / 2).any() and self.has_ample_noise():
             raise LinAlgError(
                 f"Rounding errors have swamped the state-space solver: {self.tiles.kernel!r} "
                 f"hardly fades over {len(self.x):,} points, and there is very little noise. "
