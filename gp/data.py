@@ -41,15 +41,24 @@ class Observations:
 
     @staticmethod
     def under(
-        mean: Array, to_given: Array, x: Array, y: Array, yerr: Array | None, size: float
+        mean: Array,
+        to_given: Array,
+        x: Array,
+        y: Array,
+        yerr: Array | None,
+        size: float,
+        roundings: int = 0,
     ) -> "Observations":
-        """From a `PriorMean`'s matrix. Rotating its rows and y's alike keeps the coefficients."""
+        """From a `PriorMean`'s matrix. Rotating its rows and y's alike keeps the coefficients.
+
+        Such a rotation leaves up to ``roundings`` rounding errors in each entry.
+        """
         M = mean.shape[1] - 1
         if len(y) < M:
             raise ValueError(
                 f"prior_mean has {M} coefficient(s), which {len(y)} point(s) cannot determine"
             )
-        basis, mixing, errors = _orthogonalised(mean[:, 1:])
+        basis, mixing, errors = _orthogonalised(mean[:, 1:], roundings)
         _check_independent(errors)
         y = y - mean[:, 0]
         fitted = np.einsum("ij,i->j", basis, y) / (basis * basis).sum(axis=0)
@@ -80,7 +89,7 @@ class Observations:
         return replace(self, basis=basis[:, errors < np.inf])
 
 
-def _orthogonalised(H: Array) -> tuple[Array, Array, Array]:
+def _orthogonalised(H: Array, roundings: int = 0) -> tuple[Array, Array, Array]:
     """Gram–Schmidt: H·T, the unit triangular T, and each new column's relative rounding error.
 
     That error is infinite where nothing is left of the column.
@@ -93,7 +102,7 @@ def _orthogonalised(H: Array) -> tuple[Array, Array, Array]:
             T[:, j] -= T[:, :j] @ (basis[:, j] @ basis[:, :j] / norms[:j])
             basis[:, j] = H @ T[:, j]
         rounding, left = EPS * np.linalg.norm(abs(H) @ abs(T[:, j])), np.linalg.norm(basis[:, j])
-        if left > 8 * M * rounding:
+        if left > (8 * M + roundings) * rounding:
             norms[j], errors[j] = left**2, rounding / left
     return basis, T, errors
 

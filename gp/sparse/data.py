@@ -10,7 +10,7 @@ from gp._arrays import Array
 from gp._cache import lazy
 from gp._rows import added, over_rows, sample_rows
 from gp.bases import Bound
-from gp.bases.summary import summarise_all
+from gp.bases.summary import block_height, summarise_all
 from gp.data import Data, Observations
 from gp.mean import PriorMean
 
@@ -64,9 +64,12 @@ class StreamedData(Data):
         if not self.mean:
             return whole
         # A rare group may be missing from the sample, so the basis is judged on a summary of all.
-        rows = summarise_all(_Columns(self.mean), self.x, self.y).rows
+        design = _Columns(self.mean)
+        rows = summarise_all(design, self.x, self.y).rows
+        # The QR sums over a block's rows, and equal terms all round the same way.
+        roundings = min(len(self.x), block_height(design.size))
         terms = Observations.under(
-            rows[:, :-1], self.mean.to_given(), x[:0], rows[:, -1], None, whole.size
+            rows[:, :-1], self.mean.to_given(), x[:0], rows[:, -1], None, whole.size, roundings
         )
         if yerr is not None and yerr.any():
             # Wild rows with large errors shift that fit, and sums of squares about it would cancel.

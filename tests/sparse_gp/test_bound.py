@@ -271,3 +271,12 @@ def test_wild_rows_that_are_weighted_out_leave_the_bounds_tight(prior_mean):
         kind(RBFKernel(1, 2), x, y, yerr=yerr, prior_mean=prior_mean) for kind in (GP, SparseGP)
     )
     assert_close([model.log_lh, model.log_lh_upper], [exact.log_lh] * 2, 1e-6)
+
+
+@pytest.mark.parametrize("n", [100, 3001, 16_000, 40_000])
+@pytest.mark.parametrize("level", [1.0, 0.1, 7.3])
+def test_a_collinear_mean_is_refused_however_many_rows_are_summed(n, level):
+    x = np.linspace(0, 10, n)
+    for basis in (lambda t: np.full((len(t), 1), level), lambda t: (level * t + 1)[:, None]):
+        with pytest.raises(ValueError, match="cannot be determined"):
+            SparseGP(RBFKernel(), x, np.sin(x), 0.1, prior_mean=["linear", basis])
