@@ -2,20 +2,12 @@
 
 import copy
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
-
-try:
-    from sklearn.base import BaseEstimator, RegressorMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
-except ImportError as error:
-    raise ImportError(
-        "gp.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn", name="sklearn"
-    ) from error
 
 from gp._arrays import Array
+from gp._estimator import Regressor
 from gp._inputs import read_points, read_values
 from gp.evidence.weighted import WeightedRegression
 from gp.fitting import FitResult, FitWarning
@@ -25,79 +17,16 @@ from gp.kernels import Kernel, MaternKernel
 __all__ = ["EvidenceRegressor", "GPRegressor"]
 
 
-class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """scikit-learn's conventions for `fit` and `predict`."""
-
-    def fit(self, X: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> Self:
-        """Fit the model. If that fails, the estimator stays as it was.
-
-        Parameters
-        ----------
-        X : array_like of shape (n, d)
-            A data frame keeps its column names, and may hold dates.
-        y : array_like of shape (n,)
-        yerr : float or array_like of shape (n,), optional
-            The known standard deviation of each observation, in the units of `y`. The fitted
-            noise comes on top. Cross-validation splits it with the data.
-
-        Returns
-        -------
-        self
-        """
-        draft = copy.copy(self)
-        if _has_names(X):
-            validate_data(draft, X, y, skip_check_array=True)
-            checked = validate_data(BaseEstimator(), y=y, y_numeric=True)
-        else:
-            X, checked = validate_data(draft, X, y, dtype=np.float64, y_numeric=True)
-        if not len(checked):
-            raise ValueError("there are no data to fit")
-        draft._fit(X, y if hasattr(y, "iloc") else checked, yerr)  # a Series' name labels plots
-        self.__dict__ = draft.__dict__
-        return self
-
-    def predict(
-        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False
-    ) -> Array | tuple[Array, Array]:
-        """The distribution of new observations, so its spread includes the fitted noise.
-
-        Parameters
-        ----------
-        X : array_like of shape (m, d)
-        return_std, return_cov : bool, default False
-            Also return the standard deviations, or else the covariance.
-
-        Returns
-        -------
-        mean : ndarray of shape (m,)
-        std : ndarray of shape (m,)
-            Only with ``return_std``.
-        cov : ndarray of shape (m, m)
-            Only with ``return_cov``.
-        """
-        check_is_fitted(self)
-        if return_std and return_cov:
-            raise ValueError("ask for return_std or return_cov, not both")
-        X = validate_data(self, X, reset=False, skip_check_array=_has_names(X), dtype=np.float64)
-        model = self._predictor()
-        mean: Array = model.mean(X)
-        if return_std:
-            return mean, np.sqrt(model.var(X, noise=True))
-        return (mean, model.cov(X, noise=True)) if return_cov else mean
-
-    def _fit(self, X: Any, y: Any, yerr: Any) -> None:
-        raise NotImplementedError
-
-    def _predictor(self) -> Any:
-        raise NotImplementedError
+def _predicted(
+    model: Any, X: Any, return_std: bool, return_cov: bool
+) -> Array | tuple[Array, Array]:
+    mean: Array = model.mean(X)
+    if return_std:
+        return mean, np.sqrt(model.var(X, noise=True))
+    return (mean, model.cov(X, noise=True)) if return_cov else mean
 
 
-def _has_names(X: Any) -> bool:
-    """Such a frame goes to the model as it is: an array would lose its names and dates."""
-    return hasattr(type(X), "columns") and all(isinstance(label, str) for label in X.columns)
-
-
-class GPRegressor(_Regressor):
+class GPRegressor(Regressor):
     """`gp.GP` as a scikit-learn regressor. Neither `X` nor `y` needs scaling.
 
     Parameters
@@ -182,8 +111,8 @@ class GPRegressor(_Regressor):
         seed = rng.randint(2**31 - 1) if isinstance(rng, np.random.RandomState) else rng
         return model.fit(self.fixed, self.bounds, self.priors, restarts, seed, progress=False)
 
-    def _predictor(self) -> GP:
-        return self.model_
+    def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
+        return _predicted(self.model_, X, return_std, return_cov)
 
 
 def _default_kernels(X: Any, y: Any) -> list[Kernel]:
@@ -196,7 +125,7 @@ def _default_kernels(X: Any, y: Any) -> list[Kernel]:
     return [MaternKernel(height, f * scales) for f in ([1, detail] if detail < 0.5 else [1])]
 
 
-class EvidenceRegressor(_Regressor):
+class EvidenceRegressor(Regressor):
     r"""`gp.EvidenceApproximation` as a scikit-learn regressor.
 
     .. math:: y_i = b + \phi(x_i)^\top w + \varepsilon_i, \qquad
@@ -254,5 +183,5 @@ class EvidenceRegressor(_Regressor):
         self.coef_, self.intercept_ = linear.weights, linear.intercept
         self.alpha_, self.beta_, self.log_evidence_ = linear.alpha, linear.beta, linear.log_evidence
 
-    def _predictor(self) -> WeightedRegression:
-        return self._linear
+    def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
+        return _predicted(self._linear, X, return_std, return_cov)
