@@ -68,6 +68,18 @@ def read_params(params: ArrayLike, owner: Any) -> Array:
     return values
 
 
+def read_param_cov(given: ArrayLike, p: int) -> Array:
+    """A covariance of p parameters, with zeros for those of infinite variance."""
+    cov = np.array(given, dtype=float)
+    if cov.shape != (p, p):
+        raise ValueError(f"param_cov must have shape {(p, p)}, but has shape {cov.shape}")
+    lost = cov.diagonal() == np.inf
+    cov[lost], cov[:, lost] = 0, 0
+    if not np.isfinite(cov).all() or (cov.diagonal() < 0).any():
+        raise ValueError("param_cov must hold no NaN and no negative variance")
+    return cov
+
+
 def with_value(params: Array, slots: Sequence[Slot], name: str, value: ArrayLike) -> Array:
     """A copy of ``params`` in which the named parameter has a new value."""
     where, values = np.atleast_1d(resolve(slots, name)), read_values(value, name)

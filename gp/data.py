@@ -1,15 +1,18 @@
 """A model's data and prior mean, and the numbers that its likelihood needs of them."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gp._arrays import EPS, Array, Rows, read_only
 from gp._cache import lazy
 from gp._inputs import Layout
+from gp._rows import fetch, sample_rows
 from gp._warn import warn
 from gp.mean import PriorMean
+
+_MEDIAN_ROWS = 2**20  # beyond which a median is a sample's, as the rows may not fit in memory
 
 
 @dataclass(frozen=True)
@@ -159,6 +162,16 @@ class Data:
             return None if old is None else read_only(np.concatenate([old, new]))
 
         return replace(self, x=joined(self.x, x), y=joined(self.y, y), yerr=joined(self.yerr, yerr))
+
+    def take(self, rows: Rows) -> Self:
+        x, y, yerr = map(read_only, fetch([self.x, self.y, self.yerr], rows))
+        return replace(self, x=x, y=y, yerr=yerr)
+
+    @lazy
+    def median_error(self) -> float:
+        if self.yerr is None or not len(self.yerr):
+            return 0.0
+        return float(np.median(sample_rows([self.yerr], _MEDIAN_ROWS)[0]))
 
     def or_none_of(self, layout: Layout) -> "Data":
         """For a model without data: no points, but of a known layout."""

@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
+from gp._arrays import Array, Rows
 from gp._cache import cached
 from gp._inputs import (
     Layout,
@@ -19,7 +19,7 @@ from gp._inputs import (
     read_values,
 )
 from gp._inputs.columns import Inputs
-from gp._names import Slot, read_params
+from gp._names import Slot, read_param_cov, read_params
 from gp.data import Data
 from gp.kernels.base import Kernel
 from gp.kernels.summands import find_summand, keeping
@@ -192,7 +192,14 @@ class KernelModel(Model):
         posterior, query = self._ask(xo, component)
         return np.asarray(posterior.predictor.mean(query))
 
-    def cov(self, xo: ArrayLike, *, noise: bool = False, component: Any = None) -> Array:
+    def cov(
+        self,
+        xo: ArrayLike,
+        *,
+        noise: bool = False,
+        yerr: ArrayLike | None = None,
+        component: Any = None,
+    ) -> Array:
         r"""The posterior covariance of :math:`f` (RW 2.24).
 
         .. math:: K(x_o, x_o) - K(x_o, x)\, C^{-1} K(x, x_o)
@@ -204,7 +211,9 @@ class KernelModel(Model):
         xo : array_like of shape (m,) or (m, d)
             New points, as for `mean`.
         noise : bool, default False
-            Add :math:`s^2` to the diagonal, for the covariance of new observations.
+            Add :math:`s^2 + \mathrm{yerr}^2` to the diagonal, for new observations.
+        yerr : float or array_like of shape (m,), optional
+            As for `var`.
         component : Kernel, str or list of these, optional
             As for `mean`.
 
@@ -213,9 +222,9 @@ class KernelModel(Model):
         ndarray of shape (m, m)
         """
         posterior, query = self._ask(xo, component)
+        added = self._noise_variance(len(query.points), noise, yerr)
         covariance: Array = posterior.predictor.covariance(query)
-        if noise:
-            covariance[np.diag_indices(len(query.points))] += self._s**2
+        covariance[np.diag_indices(len(query.points))] += added
         return covariance
 
     def var(
@@ -223,17 +232,21 @@ class KernelModel(Model):
         xo: ArrayLike,
         *,
         noise: bool = False,
+        yerr: ArrayLike | None = None,
         param_cov: ArrayLike | None = None,
         component: Any = None,
     ) -> Array:
-        """The posterior variance of :math:`f`: the diagonal of `cov`, without forming it.
+        r"""The posterior variance of :math:`f`: the diagonal of `cov`, without forming it.
 
         Parameters
         ----------
         xo : array_like of shape (m,) or (m, d)
             New points, as for `mean`.
         noise : bool, default False
-            Add :math:`s^2`, for the variance of new observations.
+            Add :math:`s^2 + \mathrm{yerr}^2`, for the variance of new observations.
+        yerr : float or array_like of shape (m,), optional
+            The known error of those observations, which needs ``noise=True``. By default it is
+            the median of the model's `yerr`, or 0 if it has none.
         param_cov : array_like of shape (p, p), optional
             The parameters' covariance, such as a fit's ``cov``. It adds their uncertainty, to first
             order: ``dm.T @ param_cov @ dm``, with ``dm`` the mean's derivatives in them. A
@@ -248,11 +261,11 @@ class KernelModel(Model):
         """
         if param_cov is not None and component is not None:
             raise ValueError("param_cov applies to the whole function, not to a component")
-        param_cov = None if param_cov is None else _read_param_cov(param_cov, len(self.params))
+        param_cov = None if param_cov is None else read_param_cov(param_cov, len(self.params))
         posterior, query = self._ask(xo, component)
+        added = self._noise_variance(len(query.points), noise, yerr)
         variance: Array = posterior.predictor.variance(query, param_cov)
-        if noise:
-            variance += self._s**2
+        variance += added
         return variance
 
     def sample(
@@ -262,6 +275,7 @@ class KernelModel(Model):
         *,
         rng: Any = None,
         noise: bool = False,
+        yerr: ArrayLike | None = None,
         component: Any = None,
     ) -> Array:
         """Functions drawn from the posterior, or from the prior if there are no data.
@@ -275,7 +289,9 @@ class KernelModel(Model):
         rng : int or numpy.random.Generator, optional
             A seed or a source of random numbers.
         noise : bool, default False
-            Add noise, to draw new observations.
+            Add noise and known errors, to draw new observations.
+        yerr : float or array_like of shape (m,), optional
+            As for `var`.
         component : Kernel, str or list of these, optional
             As for `mean`.
 
@@ -285,9 +301,10 @@ class KernelModel(Model):
         """
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         posterior, query = self._ask(xo, component)
+        added = self._noise_variance(len(query.points), noise, yerr)
         draws: Array = posterior.predictor.draws(query, size, rng)
         if noise:
-            draws += self._s * rng.standard_normal(draws.shape)
+            draws += np.sqrt(added) * rng.standard_normal(draws.shape)
         return draws
 
     def plot(
@@ -299,6 +316,7 @@ class KernelModel(Model):
         *,
         nstd: float = 1,
         noise: bool = False,
+        yerr: float | None = None,
         samples: int = 0,
         rng: Any = 0,
         component: Any = None,
@@ -325,7 +343,9 @@ class KernelModel(Model):
         nstd : float, default 1
             The band's half-width in standard deviations; 0 for no band.
         noise : bool, default False
-            Include `s` in the deviation, for new observations.
+            Include `s` and known errors in the deviation, for new observations.
+        yerr : float, optional
+            The known error of those observations; by default the median of the model's `yerr`.
         samples : int, default 0
             The number of functions to draw from the posterior.
         rng : int or numpy.random.Generator, default 0
@@ -369,6 +389,7 @@ class KernelModel(Model):
             markercolor,
             nstd=nstd,
             noise=noise,
+            yerr=yerr,
             samples=samples,
             rng=rng,
             component=component,
@@ -400,6 +421,25 @@ class KernelModel(Model):
     @property
     def _layout(self) -> Layout | None:
         return self._data.layout
+
+    def _noise_level(self) -> tuple[float, float]:
+        return self._s, self._data.median_error
+
+    def _rows(self) -> tuple[Array, Array, Array | None] | None:
+        data = self._whole_data()
+        assert data.x is not None and data.y is not None
+        return data.x, data.y, data.yerr
+
+    def _snapshot(self, rows: Rows | None = None) -> Self:
+        twin = self.copy(deep=False)
+        twin._K = self._K._snapshot({})
+        if rows is not None:
+            twin._data = self._data.take(rows)
+        return twin
+
+    def _coefficients(self) -> tuple[list[str], Array, Array]:
+        names = self._data.mean.names()
+        return (names, self.mean_coef, self.mean_coef_cov) if names else super()._coefficients()
 
     def _state(self) -> object:
         return np.asarray(self._K.params, dtype=float).tobytes(), self._s
@@ -463,14 +503,3 @@ class KernelModel(Model):
             kernel = keeping(tiles.kernel, kept)
             tiles = kernel and tiles.of(kernel)
         return posterior, Query(points, tiles, data.mean if with_mean else None)
-
-
-def _read_param_cov(given: ArrayLike, p: int) -> Array:
-    cov = np.array(given, dtype=float)
-    if cov.shape != (p, p):
-        raise ValueError(f"param_cov must have shape {(p, p)}, but has shape {cov.shape}")
-    lost = cov.diagonal() == np.inf
-    cov[lost], cov[:, lost] = 0, 0
-    if not np.isfinite(cov).all() or (cov.diagonal() < 0).any():
-        raise ValueError("param_cov must hold no NaN and no negative variance")
-    return cov

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ class PriorMean:
     """
 
     def __init__(self, given: Any, x: Array, layout: Layout) -> None:
-        items, self._d = _items(given), layout.n_columns
+        items, self._d, self._columns = _items(given), layout.n_columns, layout.column_names
         pieces = [_piece(item, x, layout) for item in items if not isinstance(item, float)]
         self._given = bool(items)
         self._level = sum(item for item in items if isinstance(item, float))
@@ -81,6 +81,16 @@ class PriorMean:
 
     def _joined(self, level: Array, columns: Callable[[Bound], Array]) -> Array:
         return np.hstack([sum(map(columns, self._fixed), level), *map(columns, self._bases)])
+
+    def names(self) -> list[str]:
+        """Of the coefficients. One that is taken gets a prime."""
+        found: dict[str, None] = {}
+        for basis in self._bases:
+            for name in basis.names(self._columns):
+                while name in found:
+                    name += "'"
+                found[name] = None
+        return list(found)
 
     def to_given(self) -> Array:
         """(M, M): turns coefficients of `matrix` into those of the basis as it was given."""
@@ -111,6 +121,9 @@ class _Centred(Bound):
 
     def slopes(self, points: Array) -> Array:
         return self._raw.slopes(points - self._origin)
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        return self._raw.names(columns)
 
     def to_raw(self) -> Array:
         """The binomial expansion of each term, as a column."""

@@ -6,12 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
+from gp._arrays import Array, Rows
 from gp._cache import Caching
+from gp._inputs import read_deviations
 from gp._names import Slot, resolve, with_value
 from gp.fitting import FitResult, Objective, fit
+from gp.fitting.prediction import Mixture, Prediction, read_level
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -57,6 +60,46 @@ class Model(Caching, Savable, ABC):
     def _likelihood(self) -> "Likelihood":
         """The model as a function of its parameters, unaffected by later changes."""
 
+    @abstractmethod
+    def mean(self, xo: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def var(
+        self,
+        xo: ArrayLike,
+        *,
+        noise: bool = False,
+        yerr: ArrayLike | None = None,
+        param_cov: ArrayLike | None = None,
+    ) -> Array: ...
+
+    @abstractmethod
+    def _noise_level(self) -> tuple[float, float]:
+        """The standard deviations of the noise and of a typical known error."""
+
+    def _noise_variance(self, m: int, noise: bool, yerr: ArrayLike | None) -> Any:
+        """What m new observations add to the variance of the function."""
+        if not noise:
+            if yerr is not None:
+                raise ValueError("yerr is the error of new observations, so it needs noise=True")
+            return 0.0
+        s, typical = self._noise_level()
+        if yerr is None:
+            return s**2 + typical**2
+        errors = read_deviations(yerr)
+        if np.ndim(yerr) and len(errors) != m:
+            raise ValueError(f"xo has {m} rows but yerr has {len(errors)}")
+        return s**2 + errors**2
+
+    def _rows(self) -> tuple[Array, Array, Array | None] | None:
+        return None
+
+    def _snapshot(self, rows: Rows | None = None) -> Self:
+        return self.copy(deep=False)
+
+    def _coefficients(self) -> tuple[list[str], Array, Array]:
+        return [], np.empty(0), np.empty((0, 0))
+
     @property
     def param_names(self) -> list[str]:
         """The names of ``params``, in order."""
@@ -99,6 +142,44 @@ class Model(Caching, Savable, ABC):
             If False, the copy shares the kernel and the data, and follows changes to that kernel.
         """
         return copy.deepcopy(self) if deep else copy.copy(self)
+
+    def predict(
+        self,
+        xo: ArrayLike,
+        *,
+        level: float = 0.95,
+        noise: bool = True,
+        yerr: ArrayLike | None = None,
+    ) -> Prediction:
+        """Means, standard deviations and intervals at new points, at the present parameters.
+
+        After a fit, prefer `FitResult.predict`, which also counts the parameters' uncertainty.
+
+        Parameters
+        ----------
+        xo : array_like of shape (m,) or (m, d)
+            New points, as for `mean`.
+        level : float, default 0.95
+            The probability within each interval.
+        noise : bool, default True
+            Whether to predict new observations, or else the function without noise.
+        yerr : float or array_like of shape (m,), optional
+            As for `var`.
+
+        Returns
+        -------
+        Prediction
+
+        Examples
+        --------
+        >>> from gp import GP, RBFKernel
+        >>> found = GP(RBFKernel(), [0], [1], s=0.5).predict([0])
+        >>> found.mean.round(2), found.lower.round(2), found.upper.round(2)
+        (array([0.8]), array([-0.51]), array([2.11]))
+        """
+        level = read_level(level)
+        mixture = Mixture.single(self.mean(xo), self.var(xo, noise=noise, yerr=yerr))
+        return mixture.prediction(level, xo)
 
     def fit(
         self,

@@ -138,7 +138,7 @@ def test_leaving_one_out_is_refitting_without_it(case, row):
     other = model.copy()
     other.set_data(model.x[rest], model.y[rest], yerr[rest])
     mean = other.mean(model.x[row])[0]
-    var = other.var(model.x[row], noise=True)[0] + yerr[row] ** 2
+    var = other.var(model.x[row], noise=True, yerr=yerr[row])[0]
     expected = mean, var, stats.norm.logpdf(model.y[row], mean, np.sqrt(var))
     np.testing.assert_allclose([field[row] for field in model.loo()], expected, rtol=1e-7)
 

@@ -265,7 +265,9 @@ def test_any_model_of_very_many_points_is_drawn_lightly():
         x = y = np.linspace(0, 1, 200_000)
         yerr = np.full(len(x), 0.1)
         mean = staticmethod(np.copy)
-        var = staticmethod(np.ones_like)
+
+        def var(x, noise, yerr):
+            return np.ones_like(x)
 
     ax = plot_posterior(Line, read_points(Line.x)[1], None, (0, 0.5), "k", "r")
     curve, markers = ax.lines

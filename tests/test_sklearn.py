@@ -55,9 +55,10 @@ def test_a_given_kernel_predicts_as_scikit_learns_own_with_white_noise():
     kernel = 4 * sk.Matern([1, 3], nu=2.5) + sk.WhiteKernel(0.25)
     theirs = GaussianProcessRegressor(kernel, alpha=yerr**2, optimizer=None).fit(X, y)
     ours.fit(X, y, yerr=yerr)
-    for asked in ({"return_std": True}, {"return_cov": True}):
-        for got, wanted in zip(ours.predict(xo, **asked), theirs.predict(xo, **asked), strict=True):
-            assert_close(got, wanted)
+    mean, cov = theirs.predict(xo, return_cov=True)
+    cov += np.median(yerr) ** 2 * np.eye(5)  # theirs leaves the known errors out
+    assert_close(ours.predict(xo, return_std=True), [mean, np.sqrt(cov.diagonal())])
+    assert_close(ours.predict(xo, return_cov=True)[1], cov)
 
 
 def test_the_default_needs_no_scaling():
@@ -169,7 +170,7 @@ def test_errors_and_an_intercept_give_the_equivalent_gp(seed, alpha, beta, inter
     model = EvidenceRegressor(alpha=alpha, beta=beta, fit_intercept=intercept).fit(X, y, yerr)
     mean, cov = model.predict(X + 1, return_cov=True)
     assert_close(mean, exact.mean(X + 1), 1e-8)
-    assert_close(cov, exact.cov(X + 1, noise=True), 1e-8)
+    assert_close(cov, exact.cov(X + 1, noise=True, yerr=0), 1e-8)
     assert_close(model.predict(X + 1, return_std=True)[1] ** 2, cov.diagonal())
 
 

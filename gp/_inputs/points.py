@@ -35,6 +35,12 @@ class Layout:
     dated: tuple[bool, ...]  # per column
     timezone: str | None = None  # of dated input, for plots only
 
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """For people to read: the given names, or else x, or x[0], x[1], ..."""
+        d = self.n_columns
+        return self.names or (("x",) if d == 1 else tuple(f"x[{j}]" for j in range(d)))
+
     def read(self, points: Any, name: str = "xo") -> Array:
         """Read new points into the training shape, (m,) or (m, d); m may be 0."""
         d = self.n_columns

@@ -31,6 +31,10 @@ class Bound(ABC):
         """The derivatives of Φ in each input column, (N, M, d)."""
         raise NotImplementedError
 
+    def names(self, columns: Sequence[str]) -> list[str]:
+        """What to call each column of Φ, given the names of the input columns."""
+        raise NotImplementedError
+
 
 class BuiltIn(Bound):
     def __init__(self, features: Features, positions: list[int], bias: bool) -> None:
@@ -53,6 +57,9 @@ class BuiltIn(Bound):
         for j, position in enumerate(self.positions):
             slopes[:, self.bias :, position] += self.features.slope(x, values, j).T
         return slopes
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        return ["constant"] * self.bias + self.features.names([columns[j] for j in self.positions])
 
 
 class Identity(Bound):
@@ -133,6 +140,11 @@ class Function(Bound):
         for k, partial in result.first.items():
             (slopes[:, 0] if self.flat else slopes)[..., k] = Products().evaluate(partial)
         return slopes
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        name = getattr(self._function, "__name__", "")
+        stem = name if name.isidentifier() else "basis"
+        return [stem] if self.size == 1 else [f"{stem}[{j}]" for j in range(self.size)]
 
 
 def as_table(points: Array) -> Array:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,10 @@ class Features(ABC):
     def slope(self, x: Array, values: Array, j: int) -> Array:
         """The derivatives of the values in x[j]."""
 
+    @abstractmethod
+    def names(self, columns: list[str]) -> list[str]:
+        """What to call each function, given the names of x's columns."""
+
 
 class Bumps(Features):
     def __init__(self, centers: Array, widths: Array) -> None:
@@ -43,6 +48,9 @@ class Bumps(Features):
 
     def slope(self, x: Array, values: Array, j: int) -> Array:
         return np.asarray(-self._offsets(x, j) / self.widths[j] * values)
+
+    def names(self, columns: list[str]) -> list[str]:
+        return [f"bump[{k}]" for k in range(self.count)]
 
 
 class Monomials(Features):
@@ -75,6 +83,12 @@ class Monomials(Features):
                 slopes[row] = term.count(j) * self._lookup(values, term[:k] + term[k + 1 :])
         return slopes
 
+    def names(self, columns: list[str]) -> list[str]:
+        return [
+            "*".join(columns[j] + f"^{k}" * (k > 1) for j, k in Counter(term).items())
+            for term in self._rows
+        ]
+
 
 class Waves(Features):
     def __init__(self, periods: Array, harmonics: int) -> None:
@@ -99,6 +113,14 @@ class Waves(Features):
         )
         return slopes
 
+    def names(self, columns: list[str]) -> list[str]:
+        return [
+            f"{wave}{k}({column}/{period:g})"
+            for column, period in zip(columns, self.periods.flat, strict=True)
+            for k in range(1, self.harmonics + 1)
+            for wave in ("sin", "cos")
+        ]
+
 
 class Levels(Features):
     def __init__(self, levels: Array) -> None:
@@ -115,3 +137,9 @@ class Levels(Features):
 
     def slope(self, x: Array, values: Array, j: int) -> Array:
         return np.zeros_like(values)
+
+    def names(self, columns: list[str]) -> list[str]:
+        return [
+            ",".join(f"{column}={value:.15g}" for column, value in zip(columns, row, strict=True))
+            for row in self.levels
+        ]

@@ -38,6 +38,12 @@ class Decomposition:
         along = self.s * self.z / (self.eigenvalues + ratio)
         return np.asarray(CPU.matmul(self.V, along[:, None])[:, 0])
 
+    def weights_slope(self, ratio: float) -> Array:
+        """The derivative of mN in log(α/β), which is −α SN mN."""
+        shrunk = self.eigenvalues + ratio
+        along = -self.s * self.z / shrunk * (ratio / shrunk)
+        return np.asarray(CPU.matmul(self.V, along[:, None])[:, 0])
+
     def split(self, design: Array) -> tuple[Array, Array]:
         """Rows of a design as coordinates along V, and what is left, where the prior rules.
 

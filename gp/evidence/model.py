@@ -1,6 +1,5 @@
 """Bayesian linear regression with the evidence approximation."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from gp._arrays import Array
 from gp._backend import CPU
 from gp._cache import cached
 from gp._inputs import Layout, label_of, read_count, read_points, read_scalar, read_values
-from gp._names import Slot, read_params
+from gp._names import Slot, read_param_cov, read_params
 from gp.bases import bind
 from gp.evidence import validation
 from gp.evidence.data import Data
@@ -297,31 +296,51 @@ class EvidenceApproximation(Model):
         """
         return self._functions(self._layout.read(xo), self.mN[:, None])[:, 0]
 
-    def var(self, xo: ArrayLike, *, noise: bool = False) -> Array:
+    def var(
+        self,
+        xo: ArrayLike,
+        *,
+        noise: bool = False,
+        yerr: ArrayLike | None = None,
+        param_cov: ArrayLike | None = None,
+    ) -> Array:
         r"""The posterior variance of the function, :math:`\phi(x_o)^\top S_N \phi(x_o)`.
 
         It is ``(m,)`` and never negative. `noise` adds 1/β, for new observations (PRML 3.59).
+        `yerr` and `param_cov` are as for `GP.var`.
         """
-        variance = self._data.map(lambda rows: row_squares(self._root(rows)), self._layout.read(xo))
-        if noise:
-            variance += 1 / self._beta
+        points = self._layout.read(xo)
+        added = self._noise_variance(len(points), noise, yerr)
+        variance = self._data.map(lambda rows: row_squares(self._root(rows)), points)
+        variance += added
+        if param_cov is not None:
+            # The weights depend on α/β alone.
+            scale = np.array([1, -1]) / self.params
+            spread = max(scale @ read_param_cov(param_cov, 2) @ scale, 0)
+            slope = self._data.decomposition.weights_slope(self._alpha / self._beta)
+            variance += spread * self._functions(points, slope[:, None])[:, 0] ** 2
         return variance
 
-    def cov(self, xo: ArrayLike, *, noise: bool = False) -> Array:
+    def cov(self, xo: ArrayLike, *, noise: bool = False, yerr: ArrayLike | None = None) -> Array:
         r"""The posterior covariance of the function, :math:`\Phi_o S_N \Phi_o^\top` (PRML 3.63).
 
-        It is ``(m, m)``. `noise` adds 1/β to the diagonal.
+        It is ``(m, m)``. `noise` adds 1/β to the diagonal, with the square of any `yerr`.
         """
         points = self._layout.read(xo)
         m = len(points)
         CPU.require(m * (2 * m + 5 * self._size), f"cov at {m:,} points", "var gives its diagonal.")
         covariance = _outer(self._root(self._data.basis.design(points)))
-        if noise:
-            covariance[np.diag_indices(m)] += 1 / self._beta
+        covariance[np.diag_indices(m)] += self._noise_variance(m, noise, yerr)
         return covariance
 
     def sample(
-        self, xo: ArrayLike, size: int = 1, *, rng: Any = None, noise: bool = False
+        self,
+        xo: ArrayLike,
+        size: int = 1,
+        *,
+        rng: Any = None,
+        noise: bool = False,
+        yerr: ArrayLike | None = None,
     ) -> Array:
         """Functions drawn from the posterior. One seed gives the same functions at any `xo`.
 
@@ -330,11 +349,12 @@ class EvidenceApproximation(Model):
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         points, decomposition = self._layout.read(xo), self._data.decomposition
         CPU.require(size * (2 * len(points) + 4 * self._size), "This sample", "Draw it in parts.")
+        added = self._noise_variance(len(points), noise, yerr)
         normal = rng.standard_normal((size, self._size))
         weights = self.mN + decomposition.coloured(normal, self._alpha, self._beta)
         draws = self._functions(points, weights.T).T
         if noise:
-            draws += rng.standard_normal(draws.shape) / math.sqrt(self._beta)
+            draws += np.sqrt(added) * rng.standard_normal(draws.shape)
         return draws
 
     # ---- Checking and converting
@@ -436,6 +456,9 @@ class EvidenceApproximation(Model):
     @property
     def _size(self) -> int:
         return self._data.basis.size
+
+    def _noise_level(self) -> tuple[float, float]:
+        return self._beta**-0.5, 0.0
 
     def _state(self) -> object:
         return self._data, self._alpha, self._beta

@@ -2,6 +2,7 @@
 
 from gp.fitting.driver import fit
 from gp.fitting.objective import Objective
+from gp.fitting.prediction import Prediction
 from gp.fitting.result import FitResult, FitWarning
 
-__all__ = ["FitResult", "FitWarning", "Objective", "fit"]
+__all__ = ["FitResult", "FitWarning", "Objective", "Prediction", "fit"]

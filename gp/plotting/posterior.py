@@ -30,6 +30,7 @@ def plot_posterior(
     *,
     nstd: float = 1,
     noise: bool = False,
+    yerr: float | None = None,
     samples: int = 0,
     rng: Any = 0,
     component: Any = None,
@@ -42,11 +43,12 @@ def plot_posterior(
 ) -> Axes:
     """`GP.plot`, for any model with x, y, mean, var and sample whose inputs have ``layout``."""
     nstd, samples = read_scalar(nstd, "nstd", zero_ok=True), read_count(samples, "samples")
+    yerr = None if yerr is None else read_scalar(yerr, "yerr", zero_ok=True)
     if show not in ("mean", "std"):
         raise ValueError(f'show must be "mean" or "std", not {show!r}')
     model = _Thinned(model) if is_dask(model.x) or is_dask(model.y) else model
     view = View.of(model, layout, column, at, xlim, ylim)
-    section = Section(model, view, component, noise)
+    section = Section(model, view, component, noise, yerr)
     markercolor = markercolor if data and model.x is not None and len(model.x) else None
     if len(view.along) == 2:
         if samples:
@@ -89,6 +91,7 @@ class Section:
     view: View
     component: Any = None
     noise: bool = False
+    yerr: float | None = None
 
     @property
     def _part(self) -> dict[str, Any]:
@@ -98,7 +101,7 @@ class Section:
         return np.asarray(self.model.mean(self.view.points(*values), **self._part))
 
     def deviation(self, *values: Array) -> Array:
-        options = self._part | ({"noise": True} if self.noise else {})
+        options = self._part | {"noise": self.noise, "yerr": self.yerr}
         return np.asarray(np.sqrt(self.model.var(self.view.points(*values), **options)))
 
     def draws(self, values: Array, size: int, rng: Any) -> Array:

@@ -71,7 +71,7 @@ class Column:
         """Values in the form that an axis needs."""
         if not (self.dated and _counts_periods(axis)):
             return self.shown(values)
-        import pandas as pd  # type: ignore[import-untyped]  # it made this axis
+        import pandas as pd  # type: ignore[import-untyped, unused-ignore]  # it made this axis
 
         dates = pd.DatetimeIndex(self.shown(values), tz="UTC")
         dates = dates.tz_convert(self.layout.timezone).tz_localize(None)

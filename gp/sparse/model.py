@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gp._arrays import Array
 from gp._cache import cached
 from gp._inputs import Layout, read_count, read_points
-from gp._rows import sample_rows
+from gp._rows import fetch, sample_rows
 from gp.data import Data
 from gp.kernel_model import KernelModel
 from gp.kernels.base import Kernel
@@ -157,6 +157,11 @@ class SparseGP(KernelModel):
             raise ValueError("inducing must be a count, or hold at least one point")
         self._inducing, self._inducing_layout = inducing, layout
         self._forget()
+
+    def _rows(self) -> tuple[Array, Array, Array | None] | None:
+        # With rows far beyond the inducing points, repeats cannot draw the noise down.
+        few = self.x is not None and len(self.x) <= SAMPLE_ROWS
+        return tuple(fetch([self.x, self.y, self.yerr], slice(None))) if few else None
 
     def _described_data(self) -> list[str]:
         given = self._inducing
