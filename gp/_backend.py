@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gp._arrays import Array
+from gp._memory import OVERRIDE, free_bytes
 
 # Smaller jobs skip the memory check, which would cost more than they do.
 _SURELY_FITS = 2**26
@@ -44,9 +45,7 @@ class Backend:
         return np.zeros(shape)
 
     def free_memory(self) -> int:
-        import psutil
-
-        return int(psutil.virtual_memory().available)
+        return free_bytes()
 
     def has_room(self, entries: int) -> bool:
         return 8 * entries < _SURELY_FITS or 8 * entries < self.free_memory()
@@ -54,6 +53,8 @@ class Backend:
     def require(self, entries: int, job: str, advice: str) -> None:
         """Refuse a job whose ``entries`` float64 values cannot be held."""
         if not self.has_room(entries):
+            if self.memory == Backend.memory:
+                advice += f" If more is free, set the environment variable {OVERRIDE} to that."
             raise MemoryError(
                 f"{job} needs {8 * entries / 1e9:,.1f} GB of {self.memory}, and "
                 f"{self.free_memory() / 1e9:,.1f} GB are free. {advice}"
