@@ -21,6 +21,9 @@ ONE: Partial = [(1.0, ())]
 # Unchecked, the number of terms would grow exponentially with the depth of a formula.
 MOST_TERMS = 4
 
+# More factors than this, as from deeply nested products, are split in two to recurse less far.
+_LONGEST_RUN = 32
+
 # A longer dot product would wake NumPy's BLAS threads, so it is taken row by row.
 _LONGEST_SERIAL_DOT = 10_000
 
@@ -145,7 +148,11 @@ class Products:
         key = tuple(map(id, arrays))
         if key in self._known:
             return self._known[key][0]
-        product = self.of(arrays[:-1]) * _formed(arrays[-1])
+        if len(arrays) <= _LONGEST_RUN:
+            product = self.of(arrays[:-1]) * _formed(arrays[-1])
+        else:
+            cut = 1 << (len(arrays) - 1).bit_length() - 1
+            product = self.of(arrays[:cut]) * self.of(arrays[cut:], keep=False)
         if keep:
             self._known[key] = product, arrays
         return product

@@ -12,13 +12,20 @@ from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._names import Role
 from gp.kernels.base import Kernel
-from gp.kernels.composite import ProductKernel
+from gp.kernels.composite import Algebra, fold
 from gp.kernels.tiles import KernelTiles
 
 UNKNOWN = Role("unknown")
 
 # A formula may take its period as such, as a frequency, or in radians.
 _PERIOD_UNITS = (0.5, 1.0, 2.0, math.pi, 2 * math.pi)
+
+_TERMS = Algebra(
+    add=lambda a, b: np.vstack([a, b]),
+    # Not every pair of terms: these span the same space, and do not multiply.
+    multiply=lambda a, b: np.vstack([a + b[0], a[0] + b[1:]]),
+    scale=lambda a, _: a,
+)
 
 
 class Anatomy(NamedTuple):
@@ -36,30 +43,20 @@ def anatomy(root: Kernel, layout: Layout) -> Anatomy:
     known: dict[int, Array] = {}
 
     def terms(kernel: Kernel, inputs: Inputs) -> Array:
-        seen = inputs.select(kernel.columns)
-        if kernel._parts:
-            first, *others = (terms(part, seen) for part in kernel._parts)
-            for other in others:
-                if isinstance(kernel, ProductKernel):
-                    # Not every pair of terms: these span the same space, and do not multiply.
-                    first = np.vstack([first + other[0], first[0] + other[1:]])
-                else:
-                    first = np.vstack([first, other])
-            return first
         if id(kernel) not in known:
             own, whole = kernel._own_parameters(), True
             found = list(own.values())
             if UNKNOWN in found:
                 found, whole = _probed(kernel, inputs)
             rows = [len(roles) + i for i, role in enumerate(found) if role.kind == "amplitude"]
-            known[id(kernel)] = np.vstack(
-                [np.eye(p)[rows], np.zeros((0 if whole and rows else 1, p))]
-            )
+            known[id(kernel)] = np.zeros((len(rows) + (not (whole and rows)), p))
+            known[id(kernel)][range(len(rows)), rows] = 1
             roles.extend(found)
+            seen = inputs.select(kernel.columns)
             columns.extend(_columns_of(name, seen.positions) for name in own)
         return known[id(kernel)]
 
-    table = terms(root, Inputs.of(layout))
+    table = fold(root, _TERMS, terms, Inputs.of(layout))
     return Anatomy(roles, columns, table)
 
 

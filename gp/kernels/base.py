@@ -206,6 +206,17 @@ class Kernel:
             yield (kernel := waiting.pop())
             waiting += reversed(kernel._parts)
 
+    def _uses(self, inputs: Inputs) -> Iterator[tuple["Kernel", Inputs]]:
+        """Every use of every leaf, with the columns that it chooses its own among."""
+        waiting = [(self, inputs)]
+        while waiting:
+            kernel, given = waiting.pop()
+            if kernel._parts:
+                seen = given.select(kernel._columns)
+                waiting += [(part, seen) for part in reversed(kernel._parts)]
+            else:
+                yield kernel, given
+
     def _leaves(self) -> list["Kernel"]:
         """The kernels that own parameters, each once."""
         return list({id(kernel): kernel for kernel in self._walk() if not kernel._parts}.values())

@@ -2,9 +2,9 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,20 +16,34 @@ from gp._names import read_params
 from gp.kernels.base import Kernel
 from gp.kernels.native import NativeKernel
 from gp.kernels.pairs import Pairs
+from gp.kernels.recursion import Recursive, finish
 from gp.kernels.transition import Transition
+
+
+class Algebra(NamedTuple):
+    """How the parts' values of some kind combine. Both operations must be associative."""
+
+    add: Callable[[Any, Any], Any]
+    multiply: Callable[[Any, Any], Any]
+    scale: Callable[[Any, float], Any]
+
+
+_VALUES = Algebra(operator.add, operator.mul, operator.mul)
+_TRANSITIONS = Algebra(Transition.plus, Transition.times, Transition.scaled)
 
 
 class CompositeKernel(NativeKernel):
     """A kernel made of others, which keep their identity."""
 
     _symbol: ClassVar[str]
-    _operation: ClassVar[Callable[[Any, Any], Any]]
+    _height = 0  # the most levels of parts below it
 
     def __init__(self, *parts: Kernel, name: str | None = None, columns: Any = None) -> None:
         if not parts or not all(isinstance(part, Kernel) for part in parts):
             raise ValueError(f"{type(self).__name__} is made of kernels, not of {parts!r}")
         super().__init__(name=name, columns=columns)
         self._parts = parts
+        self._height = 1 + max(getattr(part, "_height", 0) for part in parts)
 
     @property
     def parts(self) -> tuple[Kernel, ...]:
@@ -68,23 +82,48 @@ class CompositeKernel(NativeKernel):
         super().__setattr__(name, value)
 
     def __getstate__(self) -> tuple[list[Kernel], dict[str, Any]]:
-        # With the deepest parts first, copying or pickling a long sum does not recurse far.
-        return list(self._walk())[:0:-1], vars(self)
+        # With the lowest parts first, copying or pickling a long sum does not recurse far. Each
+        # sum lists those of its last 2ᵏ levels, where 2ᵏ divides its height, which makes n log n.
+        floor, below = self._height & (self._height - 1), list(self._parts)
+        near: dict[int, CompositeKernel] = {}
+        while below:
+            part = below.pop()
+            if isinstance(part, CompositeKernel) and part._height > floor and id(part) not in near:
+                near[id(part)] = part
+                below += part._parts
+        return [*sorted(near.values(), key=lambda part: part._height)], vars(self)
 
     def __setstate__(self, state: tuple[list[Kernel], dict[str, Any]]) -> None:
         vars(self).update(state[1])
 
+    def _snapshot(self, done: dict[int, Kernel]) -> Kernel:
+        if id(self) not in done:
+            for kernel in reversed(list(self._walk())):  # so each one's parts are done before it
+                Kernel._snapshot(kernel, done)
+        return done[id(self)]
+
     def _tile(self, pairs: Pairs) -> Any:
-        pairs = pairs.select(self._columns)
-        return reduce(type(self)._operation, [part._tile(pairs) for part in self._parts])
+        return fold(self, _VALUES, lambda leaf, seen: leaf._tile(seen), pairs)
 
     def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
-        join = Transition.plus if isinstance(self, SumKernel) else Transition.times
-        return reduce(join, [part._transition(lags, order, offsets) for part in self._parts])
+        found: Transition = fold(
+            self, _TRANSITIONS, lambda leaf, _: leaf._transition(lags, order, offsets)
+        )
+        return found
 
     def _check(self, inputs: Inputs) -> None:
-        for part in self._parts:
-            part._check(inputs.select(self._columns))
+        for leaf, given in self._uses(inputs):
+            leaf._check(given)
+
+    def _operands(self) -> Iterator[Kernel]:
+        """The parts, with a sum within a sum, or a product within a product, spelled out."""
+        waiting = list(reversed(self._parts))
+        while waiting:
+            part = waiting.pop()
+            if type(part) is type(self) and len(part._parts) > 1 and part._columns is None:
+                waiting += reversed(part._parts)
+            else:
+                yield part
 
     def _constants(self) -> list[str]:
         return []
@@ -93,30 +132,32 @@ class CompositeKernel(NativeKernel):
         uses = Counter(map(id, self._walk()))
         variables: dict[int, str] = {}
 
-        def write(kernel: Kernel, precedence: int) -> str:
+        def write(kernel: Kernel, precedence: int) -> Recursive[str]:
             if id(kernel) in variables:
                 return variables[id(kernel)]
-            text, binding = expression(kernel)
+            text, binding = yield from expression(kernel)
             if uses[id(kernel)] > 1:  # evaluating the text must share the part again
                 variables[id(kernel)] = f"k{len(variables) + 1}"
                 return f"({variables[id(kernel)]} := {text})"
             return text if binding >= precedence else f"({text})"
 
-        def expression(kernel: Kernel) -> tuple[str, int]:
+        def expression(kernel: Kernel) -> Recursive[tuple[str, int]]:
             if not isinstance(kernel, CompositeKernel):
                 return repr(kernel), Kernel._precedence
             operands = kernel._constants()
-            if kernel.columns is not None or len(operands) + len(kernel._parts) == 1:
-                operands += [write(part, 0) for part in kernel._parts] + kernel._keywords()
-                return f"{type(kernel).__name__}({', '.join(operands)})", Kernel._precedence
+            as_call = kernel.columns is not None or len(operands) + len(kernel._parts) == 1
             for part in kernel._parts:
-                operands.append(write(part, kernel._precedence + bool(operands)))
+                precedence = 0 if as_call else kernel._precedence + bool(operands)
+                operands.append((yield write(part, precedence)))
+            if as_call:
+                arguments = ", ".join(operands + kernel._keywords())
+                return f"{type(kernel).__name__}({arguments})", Kernel._precedence
             text = f" {kernel._symbol} ".join(operands)
             if kernel.name:
                 return f"({text}).named({kernel.name!r})", Kernel._precedence
             return text, kernel._precedence
 
-        return write(self, 0)
+        return finish(write(self, 0))
 
 
 class SumKernel(CompositeKernel):
@@ -139,7 +180,7 @@ class SumKernel(CompositeKernel):
     (['trend.h', 'trend.w', 'matern.h', 'matern.w'], array([1., 3., 1., 1.]))
     """
 
-    _symbol, _operation, _precedence = "+", operator.add, 1
+    _symbol, _precedence = "+", 1
 
 
 class ProductKernel(CompositeKernel):
@@ -160,7 +201,7 @@ class ProductKernel(CompositeKernel):
     7.0
     """
 
-    _symbol, _operation, _precedence = "*", operator.mul, 2
+    _symbol, _precedence = "*", 2
 
 
 class ScaledKernel(CompositeKernel):
@@ -176,7 +217,7 @@ class ScaledKernel(CompositeKernel):
         See `Kernel`.
     """
 
-    _symbol, _operation, _precedence = "*", operator.mul, 2
+    _symbol, _precedence = "*", 2
 
     def __init__(
         self, factor: float, kernel: Kernel, *, name: str | None = None, columns: Any = None
@@ -189,11 +230,36 @@ class ScaledKernel(CompositeKernel):
         """The fixed factor."""
         return self._factor
 
-    def _tile(self, pairs: Pairs) -> Any:
-        return self._factor * super()._tile(pairs)
-
-    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
-        return super()._transition(lags, order, offsets).scaled(self._factor)
-
     def _constants(self) -> list[str]:
         return [repr(self._factor)]
+
+
+def fold(
+    root: Kernel, algebra: Algebra, of_leaf: Callable[[Kernel, Any], Any], given: Any = None
+) -> Any:
+    """The leaves' values, from left to right, combined as the kernel combines the leaves.
+
+    Each leaf comes with its share of ``given``, the `Pairs` or `Inputs` that the root gets.
+    """
+    if isinstance(root, CompositeKernel):
+        return finish(_folded(root, algebra, of_leaf, given))
+    return of_leaf(root, given)
+
+
+def _folded(
+    kernel: CompositeKernel, algebra: Algebra, of_leaf: Callable[[Kernel, Any], Any], given: Any
+) -> Recursive[Any]:
+    seen = given and given.select(kernel._columns)
+    join = algebra.multiply if isinstance(kernel, ProductKernel) else algebra.add
+    runs: list[Any] = []
+    for count, part in enumerate(kernel._operands(), 1):
+        if isinstance(part, CompositeKernel):
+            value = yield _folded(part, algebra, of_leaf, seen)
+        else:
+            value = of_leaf(part, seen)
+        # Joining runs of equal length passes each derivative through log n steps, and not n.
+        while count % 2 == 0:
+            value, count = join(runs.pop(), value), count // 2
+        runs.append(value)
+    total = reduce(join, runs)
+    return algebra.scale(total, kernel.factor) if isinstance(kernel, ScaledKernel) else total

@@ -15,13 +15,15 @@ def labels(root: "Kernel") -> dict[int, str]:
     """A distinct label, by id, for every leaf and every named composite."""
     kernels = list({id(kernel): kernel for kernel in root._walk()}.values())
     found: dict[int, str] = {}
+    taken: set[str] = set()
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
     # Names that the user chose are served first.
     for kernel in sorted(kernels, key=lambda kernel: kernel.name is None):
         if kernel.name or not kernel._parts:
             stem = kernel.name or kernel._default_label()
-            candidates = (stem if i == 1 else f"{stem}_{i}" for i in count(1))
-            taken = set(found.values())
+            candidates = (stem if i == 1 else f"{stem}_{i}" for i in numbers[stem])
             found[id(kernel)] = next(label for label in candidates if label not in taken)
+            taken.add(found[id(kernel)])
     return found
 
 

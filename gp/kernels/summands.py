@@ -1,34 +1,33 @@
 """The terms of a sum of kernels, whose posteriors can be told apart."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gp._names import abbreviates
 from gp.kernels import naming
 from gp.kernels.base import Kernel
 from gp.kernels.composite import ScaledKernel, SumKernel
+from gp.kernels.recursion import Recursive, finish
 
 
 def labelled_summands(root: Kernel) -> dict[str, Kernel]:
     """The kernel as a flat sum, by label. A sum that has a name counts as one term."""
     labels = naming.labels(root)
 
-    def label(kernel: Kernel) -> str:
+    def label(kernel: Kernel) -> Recursive[str]:
         if id(kernel) in labels:
             return labels[id(kernel)]
-        if isinstance(kernel, SumKernel):
-            return f"({' + '.join(map(label, kernel.parts))})"
-        return " * ".join(map(label, kernel._parts))
+        words = []
+        for part in kernel._parts:
+            words.append((yield label(part)))
+        return f"({' + '.join(words)})" if isinstance(kernel, SumKernel) else " * ".join(words)
 
-    def terms(kernel: Kernel) -> Iterator[Kernel]:
-        if _is_additive(kernel) and (kernel.name is None or kernel is root):
-            for part in kernel._parts:
-                yield from terms(part)
-        else:
-            yield kernel
+    def is_split(kernel: Kernel) -> bool:
+        return _is_additive(kernel) and (kernel.name is None or kernel is root)
 
     found: dict[str, Kernel] = {}
-    for kernel in {id(term): term for term in terms(root)}.values():
-        text = label(kernel)
+    terms = {id(each): each for each in _summands(root, is_split) if not is_split(each)}
+    for kernel in terms.values():
+        text = finish(label(kernel))
         while text in found:
             text += "'"
         found[text] = kernel
@@ -62,22 +61,29 @@ def find_summand(root: Kernel, wanted: Kernel | str) -> Kernel:
 
 def keeping(root: Kernel, kept: set[int]) -> Kernel | None:
     """The sum of the summands with these ids, with the factors and columns that apply to them."""
-    if id(root) in kept:
-        return root
-    parts = [keeping(part, kept) for part in root._parts] if _is_additive(root) else []
-    if not any(parts):
-        return None
-    pruned = object.__new__(type(root))
-    vars(pruned).update(vars(root), _parts=tuple(filter(None, parts)), _kept=parts)
-    return pruned
+
+    def prune(kernel: Kernel) -> Recursive[Kernel | None]:
+        if id(kernel) in kept:
+            return kernel
+        parts = []
+        for part in kernel._parts if _is_additive(kernel) else ():
+            parts.append((yield prune(part)))
+        if not any(parts):
+            return None
+        pruned = object.__new__(type(kernel))
+        vars(pruned).update(vars(kernel), _parts=tuple(filter(None, parts)), _kept=parts)
+        return pruned
+
+    return finish(prune(root))
 
 
 def _is_additive(kernel: Kernel) -> bool:
     return isinstance(kernel, SumKernel | ScaledKernel)
 
 
-def _summands(kernel: Kernel) -> Iterator[Kernel]:
-    yield kernel
-    if _is_additive(kernel):
-        for part in kernel._parts:
-            yield from _summands(part)
+def _summands(root: Kernel, is_split: Callable[[Kernel], bool] = _is_additive) -> Iterator[Kernel]:
+    waiting = [root]
+    while waiting:
+        yield (kernel := waiting.pop())
+        if is_split(kernel):
+            waiting += reversed(kernel._parts)

@@ -12,6 +12,9 @@ import numpy.typing as npt
 
 from gp._forward import chain, term, value_of
 
+# A step of the filter takes the cube of this, and a product multiplies its factors' states.
+_MOST_STATES = 2000
+
 
 class NoStateSpace(ValueError):
     """A kernel has no such form."""
@@ -39,6 +42,7 @@ class Transition(NamedTuple):
     def plus(self, other: "Transition") -> "Transition":
         """Independent states side by side."""
         h, first = self.h + other.h, len(self.h)
+        _require_few(len(h))
         pattern = np.zeros((len(h), len(h)), np.intp)
         pattern[:first, :first] = self.pattern
         pattern[first:, first:] = other.pattern + np.sign(other.pattern) * len(self.functions)
@@ -46,6 +50,7 @@ class Transition(NamedTuple):
 
     def times(self, other: "Transition") -> "Transition":
         """The Kronecker product of the states."""
+        _require_few(len(self.h) * len(other.h))
         left, right = self.pattern[:, None, :, None], other.pattern[:, None]
         pattern = np.sign(left * right) * ((abs(left) - 1) * len(other.functions) + abs(right))
         h = [a * b for a in self.h for b in other.h]
@@ -55,6 +60,14 @@ class Transition(NamedTuple):
 
     def scaled(self, factor: float) -> "Transition":
         return self._replace(h=[math.sqrt(factor) * each for each in self.h])
+
+
+def _require_few(states: int) -> None:
+    if states > _MOST_STATES:
+        raise NoStateSpace(
+            f"the state-space form of this kernel has over {_MOST_STATES:,} states, which is the "
+            'limit; use solver="dense" or gp.SparseGP'
+        )
 
 
 def rotation(angle: Any) -> tuple[Any, Any]:
