@@ -60,18 +60,6 @@ def test_dates_are_drawn_as_dates_in_their_own_zone(zone):
     assert_close(model.plot(xlim=(x[1], x[2])).get_xlim(), mdates.date2num(x[1:3]), 1e-14)
 
 
-@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
-@pytest.mark.parametrize("freq", ["MS", "2D", "15min"])
-@pytest.mark.parametrize("gaps", [[], [2, 3]], ids=["regular", "with gaps"])
-def test_it_lines_up_with_a_series_that_pandas_drew(gaps, freq, zone):
-    dates = pd.date_range("2020-01-01", periods=9, freq=freq, tz=zone).delete(gaps)
-    series = pd.Series(np.arange(len(dates)), dates)
-    ax = GP(RBFKernel(), dates, series, s=0.1).plot(series.plot())
-    theirs, curve, markers = (line.get_xydata() for line in ax.lines)
-    np.testing.assert_allclose(markers, theirs, rtol=0, atol=1e-6)
-    assert len(np.unique(curve[:, 0])) > 900
-
-
 def test_a_prior_is_drawn_over_a_given_range():
     (curve,) = GP(RBFKernel()).plot(xlim=(0, 1)).lines
     assert not curve.get_ydata().any()

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from gp._arrays import Array
+from gp._rows import fetch
 from gp.plotting.markers import FEW, marker_style
 from gp.plotting.panels import panels
 from gp.plotting.text import name_axis, y_name
@@ -57,7 +58,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any 
     known = np.isfinite(loo.var)
     if not known.any():
         raise ValueError("no observation can be predicted from the others")
-    y, predicted = model.y[known], loo.mean[known]
+    (x, y), predicted = fetch([model.x, model.y], known), loo.mean[known]
     z = (y - predicted) / np.sqrt(loo.var[known])
     style, name = marker_style(len(y), markercolor), y_name(model)
     first, second, third = axes = panels(axes, 1, 3, figsize=(10.5, 3.5))
@@ -68,8 +69,8 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any 
     name_axis(first.yaxis, f"observed {name or 'y'}")
     first.set_title(f"rms error {np.sqrt(np.mean((y - predicted) ** 2)):.3g}", fontsize="medium")
 
-    along.dress(second.xaxis)
-    second.plot(along.placed(along.of(model.x)[known], second.xaxis), z, **style)
+    place = along.dress(second.xaxis, x)
+    second.plot(place(along.of(x)), z, **style)
     second.axhspan(-_Z95, _Z95, zorder=2.1, **_BAND)
     second.axhline(0, **_GUIDE)
     name_axis(second.xaxis, "x")

@@ -148,8 +148,8 @@ class Curve:
     def draw(self, ax: Axes | None, color: Any, markercolor: Any, label: str | None) -> Axes:
         ax = plt.gca() if ax is None else ax
         (column,), (ends,) = self.view.along, self.view.ranges
-        column.dress(ax.xaxis)
-        grid = column.placed(self.grid, ax.xaxis)
+        place = column.dress(ax.xaxis, self.view.x)
+        grid = place(self.grid)
         # Thin enough that the wiggles do not merge.
         travel = abs(np.diff(self.mean)).sum() / (np.ptp(self.mean) or 1)
         width = plt.rcParams["lines.linewidth"] * (
@@ -164,11 +164,11 @@ class Curve:
         if self.draws is not None:
             at, values = self.draws
             alpha = max(min(0.6, 1.5 / len(values) ** 0.5), 0.05)
-            ax.plot(column.placed(at, ax.xaxis), values.T, color=color, alpha=alpha, linewidth=0.8)
+            ax.plot(place(at), values.T, color=color, alpha=alpha, linewidth=0.8)
         if self.data is not None:
             x, y, yerr, inside = self.data
-            draw_data(ax, column.placed(x, ax.xaxis), y, yerr, inside, markercolor)
-        ax.set_xlim(*column.placed(ends, ax.xaxis))
+            draw_data(ax, place(x), y, yerr, inside, markercolor)
+        ax.set_xlim(*place(ends))
         return ax
 
 
@@ -179,9 +179,8 @@ def _draw_map(
     x, y, values = mapped(section.mean if show == "mean" else section.deviation, view.ranges)
     ax = plt.gca() if ax is None else ax
     across, up = view.along
-    across.dress(ax.xaxis)
-    up.dress(ax.yaxis)
-    x, y = across.shown(x), up.shown(y)
+    place_x, place_y = across.dress(ax.xaxis, view.x), up.dress(ax.yaxis, view.x)
+    x, y = place_x(x), place_y(y)
     palette = None if show == "mean" else "Blues"
     mesh = ax.pcolormesh(x, y, values, shading="gouraud", cmap=palette, rasterized=True)
     quantity, name = "mean" if show == "mean" else "standard deviation", y_name(model)
@@ -192,6 +191,6 @@ def _draw_map(
         points = model.x[rows[spaced(len(rows), _MOST_ON_A_MAP)]]
         style = marker_style(len(points), markercolor)
         style |= {"markeredgecolor": "w", "markeredgewidth": 0.3}
-        ax.plot(across.shown(across.of(points)), up.shown(up.of(points)), **style)
+        ax.plot(place_x(across.of(points)), place_y(up.of(points)), **style)
     ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     return ax

@@ -3,7 +3,6 @@
 # matplotlib.dates has no annotations.
 # mypy: allow-untyped-calls
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -18,8 +17,7 @@ from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs
 from gp.bases import IndicatorBasis
 from gp.plotting.text import name_axis, plain
-
-_MICROSECONDS_PER_DAY = 86_400e6
+from gp.plotting.time_axes import Placement, as_dates, date_placement, duration_placement
 
 
 @dataclass(frozen=True)
@@ -57,9 +55,7 @@ class Column:
 
     def shown(self, values: Any) -> Any:
         """Numbers as they are, and days as dates again."""
-        if not self.dated:
-            return values
-        return np.round(values * _MICROSECONDS_PER_DAY).astype(np.int64).astype("datetime64[us]")
+        return as_dates(values) if self.dated else values
 
     def describe(self, value: float) -> str:
         if not self.dated:
@@ -67,34 +63,12 @@ class Column:
         date = mdates.num2date(mdates.date2num(self.shown(value)), self.layout.timezone)
         return f"{self.name} = {date:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
-    def placed(self, values: Array, axis: Axis) -> Any:
-        """Values in the form that an axis needs."""
-        if not (self.dated and _counts_periods(axis)):
-            return self.shown(values)
-        import pandas as pd  # type: ignore[import-untyped, unused-ignore]  # it made this axis
-
-        dates = pd.DatetimeIndex(self.shown(values), tz="UTC")
-        dates = dates.tz_convert(self.layout.timezone).tz_localize(None)
-        periods = pd.PeriodIndex(dates, freq=vars(axis)["freq"])
-        start, end = periods.start_time, (periods + 1).start_time
-        return periods.asi8 + np.asarray((dates - start) / (end - start))
-
-    def dress(self, axis: Axis) -> None:
-        """Give an axis this column's name and, for dates, ticks in their own zone."""
+    def dress(self, axis: Axis, x: Array | None) -> Placement:
+        """Give an axis this column's name and ticks, and say where its values go on that axis."""
         name_axis(axis, self.name)
-        if self.dated and not _counts_periods(axis):
-            zone = self.layout.timezone
-            # matplotlib warns on replacing pandas' converter, though both count the same days.
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                axis.axis_date(zone)
-            locator = mdates.AutoDateLocator(zone, minticks=3, maxticks=8)
-            axis.set_major_locator(locator)
-            axis.set_major_formatter(mdates.ConciseDateFormatter(locator, zone))
-
-
-def _counts_periods(axis: Axis) -> bool:
-    """pandas draws a regular series against the number of its months, say, and not in days."""
-    return "freq" in vars(axis)
+        if not self.dated:
+            return duration_placement(axis)
+        return date_placement(axis, self.layout.timezone, np.empty(0) if x is None else self.of(x))
 
 
 @dataclass(frozen=True)
@@ -105,6 +79,7 @@ class View:
     along: list[Column]
     ranges: list[Array]
     held: dict[Column, float]
+    x: Array | None  # the model's inputs
 
     @staticmethod
     def of(
@@ -133,6 +108,7 @@ class View:
                 for j, name in zip(along, ["xlim", "ylim"], strict=False)
             ],
             {each: _held(each, x, held) for each in columns if each.position not in along},
+            x,
         )
 
     def points(self, *values: Array) -> Any:
