@@ -14,8 +14,8 @@ from gp.kernels.anatomy import anatomy
 from gp.kernels.base import Kernel
 from gp.kernels.summands import labelled_summands
 from gp.kernels.tiles import KernelTiles
-from gp.posterior import Posterior
-from gp.solvers import Choice
+from gp.posterior import Candidate, Posterior
+from gp.solvers import Choice, Solver
 
 NOISE = Role("noise", power=2)
 
@@ -48,13 +48,13 @@ class ExactLikelihood:
         return _RESTRICTED if self.data.basis.shape[1] else ""
 
     def at(self, params: Array) -> Posterior:
-        return self.posterior(float(params[-1]), self._kernel_at(params))
+        return Candidate(self._solver(self._kernel_at(params), float(params[-1])), self.data)
 
-    def posterior(self, s: float, kernel: Kernel | None = None) -> Posterior:
-        data = self.data
-        return Posterior(
-            self.choice.build(kernel or self.kernel, self.layout, data.x, s, data.yerr), data
-        )
+    def posterior(self, s: float) -> Posterior:
+        return Posterior(self._solver(self.kernel, s), self.data)
+
+    def _solver(self, kernel: Kernel, s: float) -> Solver:
+        return self.choice.build(kernel, self.layout, self.data.x, s, self.data.yerr)
 
     def subset(self, rows: Rows) -> "ExactLikelihood":
         data = self.data.take(rows).determined()

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from scipy import linalg
 
-from gp._arrays import Array, Rows
+from gp._arrays import EPS, Array, Rows
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._warn import warn
@@ -37,9 +37,11 @@ class _Regression(NamedTuple):
 class Posterior(Predictor):
     """Some observations under a solver's covariance. Everything is computed on first use."""
 
+    _margin = 1  # by which rounding errors must stay clear of what predictions allow
+
     def __init__(self, solver: Solver, data: Observations) -> None:
         super().__init__(solver, data)
-        self._n_params, self._checked = solver.tiles.n_params + 1, False
+        self._n_params = solver.tiles.n_params + 1
         self._has_basis = self._has_spread = data.basis.shape[1] > 0
 
     def require_regular(self) -> None:
@@ -128,18 +130,30 @@ class Posterior(Predictor):
         variance = 1 / np.where(alone, np.nan, precision)
         return self.weights[:, 0] * variance, np.where(alone, np.inf, variance)
 
-    # ---- Interpolation, where C is singular
+    # ---- Interpolation, where C is singular or nearly so
 
     @property
     def predictor(self) -> "Posterior":
         """The posterior that predictions come from: this one, unless C is singular."""
         if self.solver.singular:
             return self._interpolant
-        if not self._checked and not self.solver.has_ample_noise():
-            # Just short of singular, conflicting rows can defeat the solve all the same.
-            self._check_misses(self, self.data, np.arange(len(self.data.y)), warns=False)
-        self._checked = True
+        if self._rounding_conflict:
+            raise LinAlgError(self._rounding_conflict)
         return self
+
+    @lazy
+    def _rounding_conflict(self) -> str:
+        """Just short of singular, conflicting rows can defeat the solve all the same."""
+        if self.solver.has_ample_noise():
+            return ""
+        rows = np.arange(len(self.data.y))
+        # The misses cost a pass over the kernel, which a bound on them can usually spare.
+        if 10 * self._margin * self._roundings.sum() <= _MISS_FAILS * self._size:
+            return ""
+        worst = self._misses(self.data, rows, self._margin).max()
+        if worst <= _MISS_FAILS * self._size:
+            return ""
+        return self._conflict(int(self._roundings.argmax()), rows, worst)
 
     @lazy
     def _interpolant(self) -> "Posterior":
@@ -149,21 +163,41 @@ class Posterior(Predictor):
         if kept.determined().basis.shape != kept.basis.shape:
             raise LinAlgError(self.solver.diagnosis())
         interpolant = Posterior(solver, kept)
-        self._check_misses(interpolant, data, rows, warns=True)
+        misses = interpolant._misses(data, rows)
+        row, worst = int(misses.argmax()), misses.max()
+        if worst > _MISS_WARNS * self._size:
+            if row in rows or worst <= interpolant._roundings.sum():
+                row = int(rows[interpolant._roundings.argmax()])
+            if worst > _MISS_FAILS * self._size:
+                raise LinAlgError(self._conflict(row, rows, worst))
+            warn(self._conflict(row, rows, worst))
         return interpolant
 
-    def _check_misses(self, fit: "Posterior", data: Observations, rows: Rows, warns: bool) -> None:
-        """Raise if ``fit``, the posterior given some rows, does not reproduce all the data."""
-        weights = fit.weights[:, :1]
-        fitted = fit.solver.cross(fit.tiles, data.x, weights)[:, 0]
-        fitted += data.basis @ fit._regression.coefficients
-        fitted[rows] += fit.solver.noise * weights[:, 0]
-        miss = abs(fitted - data.y)
-        worst, size = miss.max(initial=0), self.data.size or abs(self.data.y).max(initial=0)
-        if worst > _MISS_FAILS * size:
-            raise LinAlgError(self._conflict(int(miss.argmax()), rows, worst))
-        if warns and worst > _MISS_WARNS * size:
-            warn(self._conflict(int(miss.argmax()), rows, worst))
+    @property
+    def _size(self) -> float:
+        return float(self.data.size or abs(self.data.y).max(initial=0))
+
+    @lazy
+    def _roundings(self) -> Array:
+        """The rounding error that each row's weight brings into the mean.
+
+        Conflicting rows have huge weights of opposite signs, and so the largest of these. Which
+        row is then missed the most is an accident of the processor.
+        """
+        deviations = np.sqrt(abs(self.solver.variances))
+        return np.asarray(EPS * deviations.max(initial=0) * (deviations * abs(self.weights[:, 0])))
+
+    def _misses(self, data: Observations, rows: Rows, margin: float = 1) -> Array:
+        """How far the mean is from reproducing ``data``, of which this posterior has ``rows``."""
+        weights, noise = self.weights[:, :1], self.solver.noise
+        fitted = self.solver.cross(self.tiles, data.x, weights)[:, 0]
+        fitted += data.basis @ self._regression.coefficients
+        fitted[rows] += noise * weights[:, 0]
+        misses = abs(fitted - data.y)
+        # The posterior's own rows are missed by rounding alone. That may cancel by luck at the
+        # data, but not between them; and it does no harm where it is less than the noise.
+        misses[rows] = margin * np.maximum(misses[rows], self._roundings / 2) - np.sqrt(noise)
+        return misses
 
     def _pinned(self, kept: Rows, solver: Solver) -> Observations:
         """What the kernel cannot carry from the kept rows to the others fixes some coefficients.
@@ -187,7 +221,7 @@ class Posterior(Predictor):
         rows = sorted([missed, *others[np.argsort(distances)[:1]]])
         who = "rows {} and {} conflict".format(*rows) if rows[1:] else f"row {missed} is impossible"
         return (
-            f"No function under this kernel passes through all the data: {who}, and y[{missed}] is "
+            f"No function under this kernel passes through all the data: {who}, and y is "
             f"missed by {by:.3g}. If the data are noisy, set s to the noise's standard deviation. "
             + self.solver.diagnosis()
         )
@@ -208,3 +242,18 @@ class Posterior(Predictor):
     def _moved(self) -> tuple[Array, Array]:
         moved = self.solver.products(self._regression.Z)[:, :, 0].T
         return moved, self.solver.solve(moved)
+
+
+class Candidate(Posterior):
+    """A posterior that a fit may end on: it has no likelihood where it could not predict."""
+
+    _margin = 4  # so that the fitted model predicts on any other processor too
+
+    def require_regular(self) -> None:
+        super().require_regular()
+        _ = self.predictor
+
+    @lazy
+    def log_lh(self) -> float:
+        value = super().log_lh
+        return -math.inf if math.isfinite(value) and self._rounding_conflict else value

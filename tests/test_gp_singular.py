@@ -1,12 +1,13 @@
 """Noise-free data whose covariance is numerically singular."""
 
+import itertools
 import re
 
 import numpy as np
 import pytest
 from numpy.linalg import LinAlgError
 
-from gp import GP, FormulaKernel, LinearKernel, RBFKernel
+from gp import GP, FormulaKernel, LinearKernel, MaternKernel, RBFKernel
 from tests.support import assert_close
 
 
@@ -101,3 +102,52 @@ def test_conflicting_rows_just_short_of_singular_are_not_missed_in_silence():
     assert np.isfinite(model.log_lh)
     with pytest.raises(np.linalg.LinAlgError, match="rows 0 and 1 conflict"):
         model.mean([0.5])
+
+
+@pytest.mark.parametrize("solver", ["dense", "statespace"])
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_the_rows_named_are_those_that_conflict_in_any_order(order, solver):
+    x, y = np.array([[0, 1e-7, 1], [1, 3, 0]])[:, order]
+    rows = np.flatnonzero(x < 1)
+    with pytest.raises(LinAlgError, match="rows {} and {} conflict".format(*rows)):
+        GP(MaternKernel(), x, y, solver=solver).mean([0.5])
+
+
+@pytest.mark.parametrize("repeats", [0, 1])
+def test_a_closer_pair_that_agrees_is_not_blamed(repeats):
+    x = [0, 2e-7, 3, 3 + 1e-7, 6] + [6] * repeats
+    with pytest.raises(LinAlgError, match="rows 0 and 1 conflict"):
+        GP(RBFKernel(), x, [1, 9, 2, 2, 0] + [0] * repeats).mean([0.5])
+
+
+def test_rounding_errors_well_below_the_noise_are_no_conflict():
+    # So large an amplitude makes a line's coefficients free, which is least squares.
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 200)
+    y = x + rng.standard_normal(200)
+    model = GP(LinearKernel(h=2e6), x, y, s=1)
+    assert np.isfinite(model.log_lh)
+    assert_close(model.mean([1.0]), [x @ y / (x @ x)], 0.05)
+
+
+def test_a_point_that_cannot_predict_is_closed_to_a_fit():
+    model = GP(RBFKernel(), [0, 1e-7, 1], [1, 3, 0])
+    objective = model.objective(fixed=["s"])
+    assert objective.fun(objective.x0) == np.inf
+    with pytest.raises(LinAlgError, match=r"No start.*rows 0 and 1 conflict"):
+        model.fit(fixed=["w", "s"])
+    model.fit(fixed=["s"])
+    assert_close(model.mean(model.x), model.y, 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::gp.FitWarning")
+@pytest.mark.parametrize("noise", [0, 0.2])
+@pytest.mark.parametrize("n", [20, 40, 80])
+def test_a_fit_of_one_scale_to_columns_in_different_units_leaves_a_model_that_predicts(n, noise):
+    rng = np.random.default_rng(n)
+    unit = rng.uniform(size=(n, 3))
+    x, y = unit * [1, 1e-2, 1e-5], unit.sum(axis=1) - 1.5 + noise * rng.standard_normal(n)
+    model = GP(RBFKernel(1e5, 10), x, y, s=0.1)
+    result = model.fit(restarts=0)
+    assert model.log_lh == pytest.approx(result.log_lh)
+    assert abs(model.mean(x) - y).max() < 4 * model.s + 1e-3 * abs(y).max()

@@ -24,7 +24,7 @@ class Solver(ABC):
     Nothing but `singular`, `diagnosis` and `independent` may be used when C is singular.
     """
 
-    _variances: Array  # the diagonal of C, or its one value
+    variances: Array  # the diagonal of C, or its one value; known after `singular`
 
     def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
         self.tiles, self.x, self.s, self.yerr = tiles, x, s, yerr
@@ -39,15 +39,15 @@ class Solver(ABC):
         if self.has_ample_noise():
             return False
         # The factorisation often succeeds on a singular matrix, with a meaningless result.
-        if not (self._squared_pivots() > n * EPS * self._variances).all():
+        if not (self._squared_pivots() > n * EPS * self.variances).all():
             return True
-        scale = np.sqrt(np.broadcast_to(self._variances, n))[:, None]
+        scale = np.sqrt(np.broadcast_to(self.variances, n))[:, None]
         inverse_norm = norm_estimate(lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n)
         return n * inverse_norm * EPS > 1 and self._scaled_norm(scale) * inverse_norm * EPS > 1
 
     def has_ample_noise(self) -> bool:
         """Whether the noise alone keeps C regular. Ask `singular` first."""
-        return bool((self.noise > self._ample_noise() * self._variances).all())
+        return bool((self.noise > self._ample_noise() * self.variances).all())
 
     def _ample_noise(self) -> float:
         """The share of C's diagonal above which noise rules singularity out."""
@@ -56,7 +56,7 @@ class Solver(ABC):
 
     @abstractmethod
     def _factorises(self) -> bool:
-        """False if the factorisation breaks down. After this, `_variances` is known."""
+        """False if the factorisation breaks down. After this, `variances` is known."""
 
     @abstractmethod
     def _squared_pivots(self) -> Array:
@@ -74,7 +74,7 @@ class Solver(ABC):
 
     def diagnosis(self) -> str:
         """Why C is singular, and what would mend it."""
-        n, peak = len(self.x), float(abs(self._variances).max()) or 1.0
+        n, peak = len(self.x), float(abs(self.variances).max()) or 1.0
         s = float(f"{2 * math.sqrt(self._ample_noise() * peak):.0e}")
         if type(self)(self.tiles, self.x, s, self.yerr).singular:
             return (

@@ -78,7 +78,7 @@ class DenseSolver(Solver):
 
     def _adopted(self, L: Any, variances: Array) -> Any:
         """Note what outlives the factor. Gives None if there is no usable one."""
-        self._variances = variances
+        self.variances = variances
         if L is not None:
             if len(L) > self.backend.block_size:
                 _LARGE.add(self)
@@ -117,15 +117,15 @@ class DenseSolver(Solver):
     def _scaled_norm(self, scale: Array) -> float:
         sums = Application(self.tiles, len(scale), self.backend.put(1 / scale), 0, symmetric=True)
         self.tiles.sweep(self._x, None, 0, lambda jet, tile: sums(as_jet(abs(jet.value)), tile))
-        norms = (self.backend.get(sums.result()) / scale)[:, 0] + self.noise / self._variances
+        norms = (self.backend.get(sums.result()) / scale)[:, 0] + self.noise / self.variances
         return float(norms.max())
 
     def independent(self) -> tuple[Rows, Solver]:
-        deviations = self.backend.put(np.sqrt(abs(self._variances)))
+        deviations = self.backend.put(np.sqrt(abs(self.variances)))
         order, L = triangular.pivoted_factor(self._lower(), deviations, 16 * EPS, self.backend)
         rows: Any = self.backend.get(order[: L.shape[1]])
         solver = self._regular_on(rows)
-        vars(solver)["_factor"] = L[: len(rows)].T.copy().T
+        vars(solver).update(_factor=L[: len(rows)].T.copy().T, variances=self.variances[rows])
         return rows, solver
 
     def whiten(self, V: Array) -> Array:
@@ -226,7 +226,7 @@ class DenseSolver(Solver):
         corner = self.tiles.fill(added)
         noise = np.broadcast_to(self.noise, len(self.x))[n:].copy()
         triangular.diagonal(corner)[...] += self.backend.put(noise)
-        variances = np.append(shorter._variances, self.backend.get(corner.diagonal().copy()))
+        variances = np.append(shorter.variances, self.backend.get(corner.diagonal().copy()))
         corner -= self.backend.gram(below).T
         corner = triangular.cholesky(corner.T, self.backend)
         if corner is not None:

@@ -31,7 +31,7 @@ class StateSpaceSolver(Solver):
         self._process = Process(tiles, self._timeline.lags)
         self._noise = self.noise if yerr is None else self._timeline.sorted(self.noise)
         self._prior_variance = float(self._process.h @ self._process.h)
-        self._variances = np.atleast_1d(self._prior_variance + self.noise)[: len(x)]
+        self.variances = np.atleast_1d(self._prior_variance + self.noise)[: len(x)]
         self._nothing = np.empty((len(x), 0))
         self._last: tuple[Array | None, Filtered] | None = None
 
