@@ -272,10 +272,16 @@ class DenseSolver(Solver):
         points = self.backend.put(xo)
         # A fine grid's covariance is singular. Its rounding errors scale with the prior variance.
         deviations = np.sqrt(part.diagonal(points))
-        order, L = triangular.pivoted_factor(
-            self._covariance(part, points), deviations, len(xo) * EPS, self.backend
-        )
-        normal = self.backend.put(rng.standard_normal((size, L.shape[1])))
-        draws = self.backend.zeros((size, len(xo)))
-        draws[:, order] = self.backend.matmul(normal, np.tril(L).T)
-        return self.backend.get(draws)
+        covariance = self._covariance(part, points)
+        wanted = self.backend.get(covariance.diagonal().copy())
+        order, L = triangular.pivoted_factor(covariance, deviations, len(xo) * EPS, self.backend)
+        rows: Any = self.backend.get(order)
+        root = np.tril(L).T
+        # Where rounding has left the covariance indefinite, its factor overshoots some variances.
+        reached = self.backend.get(np.einsum("ij,ij->j", root, root))
+        shares = np.divide(wanted[rows], reached, np.ones(len(xo)), where=reached > wanted[rows])
+        root *= self.backend.put(np.sqrt(shares))
+        normal = self.backend.put(rng.standard_normal((size, len(root))))
+        draws = np.empty((size, len(xo)))
+        draws[:, rows] = self.backend.get(self.backend.matmul(normal, root))
+        return draws
