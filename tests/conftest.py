@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import HealthCheck, settings
 
 # The same examples on every run, and no time limits: a busy machine is not a failure.
@@ -13,3 +14,9 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), max_examples=1000, derandomize=False
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Where to save a model."""
+    return tmp_path / "model.npz"

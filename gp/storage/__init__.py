@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from gp.gp import GP
-from gp.storage import archive
+from gp.storage import archive, limits, probes
 from gp.storage.encoding import Encoder, decode
 from gp.storage.recipes import MODELS
 
@@ -14,11 +14,17 @@ __all__ = ["load", "save"]
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to a file; see `GP.save`."""
     encoder = Encoder()
-    encoder.encode(model, type(model).__name__)
+    try:
+        encoder.encode(model, type(model).__name__)
+        limits.check(encoder.objects, encoder.arrays)
+    except limits.TooLarge as error:
+        raise ValueError(f"cannot save this {type(model).__name__}: {error}") from None
+    for kernel, probe in probes.take(model):
+        encoder.add_probe(kernel, probe)
     archive.write(path, encoder.objects, encoder.arrays)
 
 
-def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
+def load(path: str | os.PathLike[str], *, device: str = "cpu", check_kernels: bool = True) -> Any:
     """Read a model that its ``save`` method wrote.
 
     The file holds no code, and nothing is imported on its behalf. A kernel class of your own must
@@ -29,6 +35,9 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
     path : str or path-like
     device : str, default "cpu"
         Where a `GP` is to compute. The file does not say, so it opens on any machine.
+    check_kernels : bool, default True
+        Whether a kernel of your own must still give the values that it gave when it was saved.
+        Pass False after a change that you intend, such as a corrected formula.
 
     Returns
     -------
@@ -38,8 +47,9 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
     Raises
     ------
     ValueError
-        If the file is truncated, damaged, not a saved model or from a newer version, or needs a
-        class that is not defined. The message says which.
+        If the file is truncated, damaged, not a saved model, from a newer version or past the
+        limits in :doc:`/saving`, or needs a class that is not defined or has changed. The message
+        says which.
 
     Examples
     --------
@@ -49,7 +59,7 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
     <GP: RBFKernel(h=1.0, w=2.0), n=2, d=1, s=0.1>
     """
     try:
-        model = decode(*archive.read(path))
+        model = decode(*archive.read(path), check_kernels)
         if type(model) not in MODELS:
             raise ValueError("it is not a saved model")
     except ValueError as error:

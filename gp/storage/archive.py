@@ -1,17 +1,18 @@
 """The container: a versioned ``.npz`` of one JSON header and some arrays."""
 
-import errno
 import json
+import math
 import os
-import secrets
-import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
+
+from gp._backend import CPU
+from gp.storage.limits import TooLarge
+from gp.storage.replacing import replacing
 
 VERSION = 1
 
@@ -19,38 +20,15 @@ _HEADER = "gp_model"
 _ZIP_START = b"PK\x03\x04"
 _FOREIGN = "it is not a model saved by gp"
 
+# Saving compresses nothing, but another program may have.
+_MOST_GROWTH, _SPARE_BYTES = 4, 2**24
+
 
 def write(path: str | os.PathLike[str], objects: list[Any], arrays: dict[str, Any]) -> None:
     header = json.dumps({"version": VERSION, "objects": objects}, allow_nan=False)
     members: dict[str, Any] = {_HEADER: np.array(header), **arrays}
-    with _replacing(path) as file:
+    with replacing(path) as file:
         np.savez(file, **members)
-
-
-@contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
-    target = Path(os.path.realpath(path))  # a link stays a link
-    if target.is_dir():
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
-    if target.exists() and not target.is_file():
-        raise ValueError(f"cannot save to {os.fspath(path)!r}: it is not a regular file")
-    draft = target.with_name(f".gp-{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename:  # the draft's name would mean nothing to the user
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
@@ -68,8 +46,9 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
                 for name in members.namelist():  # opening compares the index with the entry
                     members.open(name).close()
             raise ValueError(f"{_FOREIGN}: the archive has no {_HEADER!r} entry")
+        _check_size(members, os.fstat(file.fileno()).st_size)
         with as_damage():
-            header = json.loads(_array(members, f"{_HEADER}.npy").item())
+            header = json.loads(_text(_array(members, f"{_HEADER}.npy")))
             version = header["version"]
             if type(version) is not int or version < 1:
                 raise ValueError(f"its format version is {version!r}")
@@ -79,8 +58,28 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
                 f"(up to {VERSION}). Upgrade gp"
             )
         with as_damage():
-            names = [name for name in members.namelist() if name.startswith("array_")]
+            names = {name for name in members.namelist() if name.startswith("array_")}
             return header["objects"], {n.removesuffix(".npy"): _array(members, n) for n in names}
+
+
+def _check_size(members: zipfile.ZipFile, size: int) -> None:
+    entries = members.infolist()
+    unpacked = sum(entry.file_size for entry in entries)
+    if unpacked > _MOST_GROWTH * size + _SPARE_BYTES:
+        raise TooLarge(
+            f"it is damaged, or compressed too far: its {size:,} bytes would unpack to "
+            f"{unpacked:,}. If you trust it, store its entries without compression"
+        )
+    # zipfile unpacks the other methods whole, whatever size an entry states.
+    if {entry.compress_type for entry in entries} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise ValueError("it is damaged, or compressed by a method other than deflate")
+    CPU.require(unpacked // 4, "Loading this model", "It holds its data twice for a moment.")
+
+
+def _text(array: Any) -> str:
+    if array.dtype.kind != "U":
+        raise ValueError(f"its header is of type {array.dtype}")
+    return str(array.item())
 
 
 def _array(members: zipfile.ZipFile, name: str) -> Any:
@@ -88,6 +87,14 @@ def _array(members: zipfile.ZipFile, name: str) -> Any:
     with members.open(name) as entry:
         while entry.read(2**20):
             pass
+        size = entry.tell()
+    with members.open(name) as entry:
+        if np.lib.format.read_magic(entry) == (1, 0):
+            shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
+        else:
+            shape, _, dtype = np.lib.format.read_array_header_2_0(entry)
+        if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > size:
+            raise ValueError(f"{name} has {size:,} bytes, which cannot hold the shape {shape}")
     with members.open(name) as entry:
         return np.lib.format.read_array(entry, allow_pickle=False)
 
@@ -97,7 +104,7 @@ def as_damage(verdict: str = "it is damaged (corrupted or edited)") -> Iterator[
     """Bad bytes and bad records fail in many ways, which all mean the same to the user."""
     try:
         yield
-    except (MemoryError, ImportError):
+    except (MemoryError, ImportError, TooLarge):
         raise
     except Exception as error:
         raise ValueError(f"{verdict}. {type(error).__name__}: {error}") from error

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections import defaultdict
 from types import MemberDescriptorType
 from typing import Any
 
@@ -19,24 +20,26 @@ def is_custom_kernel(kind: type) -> bool:
     return issubclass(kind, Kernel) or takes_theta
 
 
-def attributes(kernel: Any) -> dict[str, Any]:
-    kind = type(kernel)
-    if "<locals>" in kind.__qualname__ and find(kind.__module__, kind.__qualname__) is not kind:
+def place_of(kind: type) -> list[str]:
+    """The module and qualified name by which `find` gives this class."""
+    module, qualname = kind.__module__, kind.__qualname__
+    if "<locals>" in qualname and find(module, qualname, defined_classes()) is not kind:
         raise ValueError(
-            f"cannot save a {kind.__qualname__}: a later class has the same name, and would be "
+            f"cannot save a {qualname}: a later class has the same name, and would be "
             "loaded in its place. Define the class once, outside any function"
         )
+    return [module, qualname]
+
+
+def attributes(kernel: Any) -> dict[str, Any]:
     state: Any = object.__getstate__(kernel)
     in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
     return {**(in_dict or {}), **(in_slots or {})}
 
 
-def find(module: str, qualname: str) -> type:
-    """The class that a file means, among those defined so far."""
-    name = qualname.rpartition(".")[2]
-    namesakes = [
-        kind for kind in _all_classes() if kind.__name__ == name and is_custom_kernel(kind)
-    ]
+def find(module: str, qualname: str, defined: dict[str, list[type]]) -> type:
+    """The class that a file means, among the `defined_classes`."""
+    namesakes = list(filter(is_custom_kernel, defined.get(qualname.rpartition(".")[2], [])))
     exact = [k for k in namesakes if (k.__module__, k.__qualname__) == (module, qualname)]
     # Running a notebook's cell again leaves the old class alive, but no longer under its name.
     found = exact or namesakes
@@ -73,17 +76,18 @@ def parameters_of(kind: type) -> list[str]:
     return sorted(kind._declared) if issubclass(kind, ParametricKernel) else []
 
 
-def _all_classes() -> list[type]:
-    """Each class's subclasses come in the order of their definition."""
+def defined_classes() -> dict[str, list[type]]:
+    """All classes so far, by name. Each one's subclasses come in the order of their definition."""
     classes: list[type] = [object]
-    seen = set()
+    seen, by_name = set(), defaultdict(list)
     for kind in classes:
+        by_name[kind.__name__].append(kind)
         subclasses: list[type] = type.__subclasses__(kind)
         for subclass in subclasses:
             if id(subclass) not in seen:
                 seen.add(id(subclass))
                 classes.append(subclass)
-    return classes
+    return by_name
 
 
 def _is_importable(kind: type) -> bool:

@@ -1,13 +1,14 @@
 """A model as a flat list of JSON records, each referring only to earlier ones, and some arrays."""
 
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from gp._rows import gathered, is_dask
 from gp.kernels import Kernel
-from gp.storage import custom
+from gp.storage import custom, limits, probes
 from gp.storage.archive import as_damage
 from gp.storage.recipes import MODELS, RECIPES
 
@@ -40,6 +41,11 @@ class Encoder:
             self._open.remove(id(value))
         return self._done[id(value)][1]
 
+    def add_probe(self, kernel: Any, probe: probes.Probe) -> None:
+        """Store a probe in its kernel's record."""
+        record = self.objects[self.encode(kernel, "a kernel")["object"]]
+        record["probe"] = {k: self.encode(v, "a probe") for k, v in probe._asdict().items()}
+
     def _compound(self, value: Any, where: str) -> Any:
         if is_dask(value):
             value = gathered(value, f"Saving {where}")
@@ -65,13 +71,15 @@ class Encoder:
         if kind in RECIPES:
             record["type"], fields = kind.__name__, RECIPES[kind].describe(value)
         elif custom.is_custom_kernel(kind):
-            record["class"], fields = [kind.__module__, kind.__qualname__], custom.attributes(value)
+            record["class"], fields = custom.place_of(kind), custom.attributes(value)
             record["parameters"] = custom.parameters_of(kind)
         else:
             raise ValueError(f"cannot save {where}: {_objection(value)}")
         if isinstance(value, Kernel) and any(id(part) not in self._done for part in value._parts):
+            parts = list(islice(value._walk(), limits.MOST_PARTS + 1))
+            limits.check_parts(len(parts))
             # With the deepest parts first, a long sum does not recurse far.
-            for part in list(value._walk())[:0:-1]:
+            for part in parts[:0:-1]:
                 self.encode(part, f"{where}'s {part.name or type(part).__name__}")
         record["fields"] = {k: self.encode(v, f"{where}.{k}") for k, v in fields.items()}
         self.objects.append(record)
@@ -95,7 +103,7 @@ def _objection(value: Any) -> str:
     )
 
 
-def decode(records: Any, arrays: dict[str, Any]) -> Any:
+def decode(records: Any, arrays: dict[str, Any], check_kernels: bool) -> Any:
     """Rebuild the objects in order, and give the last."""
     objects: list[Any] = []
 
@@ -121,15 +129,26 @@ def decode(records: Any, arrays: dict[str, Any]) -> Any:
         return _COLLECTIONS[tag](value(content))
 
     with as_damage():
+        limits.check(records, arrays)
         names = [_name_in(record) for record in records]
     # What this program lacks is not damage, so it is looked for apart.
-    classes = {name: _look_up(*name) for name in dict.fromkeys(names)}
+    defined = custom.defined_classes() if any(name[0] is not None for name in names) else {}
+    classes = {name: _look_up(*name, defined) for name in dict.fromkeys(names)}
+    probed = []
     with as_damage():
         for name, record in zip(names, records, strict=True):
             fields = {key: value(coded) for key, coded in record["fields"].items()}
             maker = classes[name]
             objects.append(maker(**fields) if "type" in record else custom.restore(maker, fields))
-        return objects[-1]
+            if "probe" in record and "type" not in record:
+                probe = probes.Probe(**{k: value(coded) for k, coded in record["probe"].items()})
+                probes.check_form(probe)
+                probed.append((objects[-1], probe))
+        last = objects[-1]
+    if check_kernels:
+        for kernel, probe in probed:
+            probes.verify(kernel, probe)
+    return last
 
 
 def _name_in(record: Any) -> tuple[str | None, str, tuple[str, ...]]:
@@ -140,12 +159,14 @@ def _name_in(record: Any) -> tuple[str | None, str, tuple[str, ...]]:
     return module, qualname, tuple(map(str, record["parameters"]))
 
 
-def _look_up(module: str | None, name: str, parameters: tuple[str, ...]) -> Any:
+def _look_up(
+    module: str | None, name: str, parameters: tuple[str, ...], defined: dict[str, list[type]]
+) -> Any:
     if module is None:
         if name not in _BUILDERS:
             raise ValueError(f"it holds a {name}, which may come from a newer gp. Upgrade gp")
         return _BUILDERS[name]
-    kind = custom.find(module, name)
+    kind = custom.find(module, name, defined)
     if (declared := custom.parameters_of(kind)) != list(parameters):
         raise ValueError(
             f"{name} was saved with the parameters {list(parameters)}, but the class of that name "

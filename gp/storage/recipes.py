@@ -58,6 +58,13 @@ def _dataclass_fields(value: Any) -> Fields:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
+def _build_layout(**saved: Any) -> Layout:
+    layout = Layout(**saved)
+    if {len(layout.dated), len(layout.names or layout.dated)} != {layout.n_columns}:
+        raise ValueError(f"a layout does not describe each of its {layout.n_columns} column(s)")
+    return layout
+
+
 def _subclasses_among(values: Any, base: type) -> list[type]:
     return [each for each in values if isinstance(each, type) and issubclass(each, base)]
 
@@ -67,8 +74,7 @@ def _subclasses_among(values: Any, base: type) -> list[type]:
 
 def _read_x(x: Array, layout: Layout) -> Array:
     points, found = read_points(x, "x")
-    counts = {layout.n_columns, len(layout.dated), len(layout.names or layout.dated)}
-    if found.ndim != layout.ndim or counts != {found.n_columns}:
+    if (found.ndim, found.n_columns) != (layout.ndim, layout.n_columns):
         raise ValueError(f"x has shape {points.shape}, which does not match {layout}")
     return points
 
@@ -84,8 +90,12 @@ def _with_data(model: KernelModel, x: Any, layout: Any, y: Any, yerr: Any, y_lab
     if x is not None:
         x, y = _read_x(x, layout), read_values(y, "y")
         model.K._check(Inputs.of(layout))
-    data = Data(x, layout, y, read_errors(yerr, x), model.prior_mean, y_label)
-    model._adopt(data, "y", "yerr")
+    prior_mean = model.prior_mean
+    model._adopt(Data(x, layout, y, read_errors(yerr, x), None, y_label), "y", "yerr")
+    # Adopting a mean also fits its M coefficients, at O(nM²). That can wait for the first use.
+    model._data = replace(model._data, prior_mean=prior_mean)
+    if x is not None and len(x):
+        _ = model._data.mean  # whose columns must exist
     return model
 
 
@@ -164,6 +174,6 @@ RECIPES: dict[type, Recipe] = {
         for b in _subclasses_among(vars(bases).values(), bases.Basis)
     },
     BasisKernel: Recipe(_basis_kernel_fields, BasisKernel),
-    Layout: Recipe(_dataclass_fields, Layout),
+    Layout: Recipe(_dataclass_fields, _build_layout),
     **MODELS,
 }
