@@ -13,8 +13,10 @@ from gp import (
     IndicatorBasis,
     PolynomialBasis,
     RBFKernel,
+    SparseGP,
 )
 from gp._inputs import read_points
+from gp.plotting import plot_components
 from gp.plotting.grids import landmarks, traced
 from gp.plotting.posterior import plot_posterior
 from tests.support import assert_close, noisy_sine, scattered, sine_model
@@ -106,6 +108,50 @@ def test_the_band_has_nstd_deviations_with_the_noise_if_asked():
     assert not model.plot(plt.figure().gca(), nstd=0).collections
 
 
+def with_errors(kind=GP):
+    return kind(RBFKernel(name="wave"), *noisy_sine(41), s=0.1, yerr=np.linspace(0.1, 0.5, 41) ** 2)
+
+
+@pytest.mark.parametrize("kind", [GP, SparseGP])
+@pytest.mark.parametrize(("yerr", "error"), [(None, 0.09), (0.7, 0.7), (0, 0)])
+def test_a_band_with_noise_has_the_known_error_and_draws_stay_functions(kind, yerr, error):
+    model = with_errors(kind)
+    ax = model.plot(noise=True, yerr=yerr, samples=2, rng=1, data=False)
+    whole, wave = plot_components(model, noise=True, yerr=yerr)
+    for axes, added in [(ax, 0.01 + error**2), (whole, 0.01 + error**2), (wave, 0)]:
+        x, edge = band(axes)
+        assert_close(abs(edge - model.mean(x)), np.sqrt(model.var(x) + added), 1e-7)
+    draws = ax.lines[1:]
+    assert_close([each.get_ydata() for each in draws], model.sample(draws[0].get_xdata(), 2, rng=1))
+
+
+def test_a_map_of_the_deviation_and_a_linear_model_take_a_known_error():
+    model = GP(RBFKernel(), *scattered(9, 2), s=0.1, yerr=0.2)
+    bare, noisy = (
+        model.plot(plt.figure().gca(), show="std", noise=noise).collections[0].get_array()
+        for noise in (False, True)
+    )
+    assert_close(noisy**2, bare**2 + 0.05)
+    line = EvidenceApproximation(PolynomialBasis(1), *noisy_sine(), beta=4)
+    x, edge = band(line.plot(plt.figure().gca(), noise=True, yerr=2))
+    assert_close(abs(edge - line.mean(x)), np.sqrt(line.var(x) + 4.25))
+
+
+@pytest.mark.parametrize("draw", [GP.plot, plot_components])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"yerr": 0.1, "nstd": 0}, "needs noise=True"),
+        ({"yerr": -1, "noise": True}, "yerr"),
+        ({"yerr": [0.1, 0.2], "noise": True}, "yerr"),
+    ],
+)
+def test_a_known_error_is_one_number_that_goes_with_noise(draw, options, message):
+    with pytest.raises(ValueError, match=message):
+        draw(with_errors(), **options)
+    assert not plt.get_fignums()
+
+
 def test_samples_are_the_models_draws():
     model = sine_model()
     _, *draws = model.plot(samples=3, rng=5, data=False).lines
@@ -122,14 +168,14 @@ def test_data_out_of_range_do_not_stretch_the_picture():
     assert 12 < ax.get_ylim()[1] < 14
 
 
-def test_a_component_comes_with_the_data_less_the_other_components():
+def test_a_component_comes_with_leave_one_out_residuals():
     slow, fast = RBFKernel(1, 5), RBFKernel(1, 0.5)
     model = GP(slow + fast, *noisy_sine(), s=0.1, prior_mean="constant")
     ax = model.plot(component=[slow, "prior_mean"])
     x, edge = band(ax)
     part = {"component": [slow, "prior_mean"]}
     assert_close(abs(edge - model.mean(x, **part)), np.sqrt(model.var(x, **part)))
-    assert_close(ax.lines[1].get_ydata(), model.y - model.mean(model.x, component=fast))
+    assert_close(ax.lines[1].get_ydata(), model.mean(model.x, **part) + model.y - model.loo().mean)
 
 
 @pytest.mark.parametrize("name", ["cost in $ (<5)", r"$\oops$", "_a $x^$", r"a \$ b $"])
@@ -170,7 +216,7 @@ def test_a_slice_holds_a_dated_column_and_moves_the_data_onto_itself():
     curve, markers = ax.lines
     at = pd.DataFrame({"depth": curve.get_xdata(), "day": frame.day[4]})
     assert_close(curve.get_ydata(), model.mean(at))
-    moved = model.y - model.mean(frame) + model.mean(frame.assign(day=frame.day[4]))
+    moved = model.y - model.loo().mean + model.mean(frame.assign(day=frame.day[4]))
     assert_close(markers.get_ydata(), moved)
     assert ax.get_title() == "day = 2020-01-05"
 
@@ -188,9 +234,13 @@ def test_instruments_are_shown_at_one_zero_point():
     t, y = noisy_sine()
     x = pd.DataFrame({"instrument": np.arange(40) % 2, "t": t})
     offsets = IndicatorBasis(columns="instrument")
-    ax = GP(RBFKernel(columns="t"), x, y + 500 * x.instrument, 0.1, prior_mean=offsets).plot()
+    model = GP(RBFKernel(columns="t"), x, y + 500 * x.instrument, 0.1, prior_mean=offsets)
+    ax = model.plot()
     assert (ax.get_xlabel(), ax.get_title()) == ("t", "instrument = 0")
-    assert_close(ax.lines[1].get_ydata(), y, 0.05)
+    assert_close(
+        ax.lines[1].get_ydata(), model.y - np.diff(model.mean_coef) * x.instrument.to_numpy()
+    )
+    assert [each.get_text() for each in ax.texts] == ["points: data, less their groups' offsets"]
 
 
 def test_a_prior_takes_its_columns_from_the_kernel_and_its_dates_from_the_ranges():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gp import GP, ExpSineSquaredKernel, IndicatorBasis, RBFKernel
+from gp import GP, ExpSineSquaredKernel, IndicatorBasis, RBFKernel, SparseGP
 from gp.plotting import plot_components, plot_likelihood, plot_loo
 from tests.support import assert_close, differences, noisy_sine, scattered, sine_model
 
@@ -101,6 +101,7 @@ def test_without_a_peak_there_is_no_ellipse():
     ("draw", "message"),
     [
         (lambda: plot_loo(GP(RBFKernel())), "with data"),
+        (lambda: plot_loo(SparseGP(RBFKernel(), [0], [1], 1)), "SparseGP does not have"),
         (lambda: plot_components(two_scales(), ["slow", "other"]), "not a summand"),
         (lambda: plot_likelihood(sine_model(), "h", "h"), "must differ"),
         (lambda: plot_likelihood(sine_model(), "h", "w", ylim=(0, 1)), "positive pair"),

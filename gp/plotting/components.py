@@ -9,8 +9,11 @@ from matplotlib.axes import Axes
 from gp._inputs import read_scalar
 from gp.kernel_model import KernelModel
 from gp.kernels.summands import find_summand, labelled_summands
+from gp.plotting.captions import caption
 from gp.plotting.panels import panels
-from gp.plotting.posterior import Curve, Section, caption
+from gp.plotting.posterior import Curve
+from gp.plotting.residuals import Observed
+from gp.plotting.section import Section
 from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import View
 
@@ -24,6 +27,8 @@ def plot_components(
     axes: Any = None,
     xlim: Any = None,
     nstd: float = 1,
+    noise: bool = False,
+    yerr: float | None = None,
     column: Any = None,
     at: Mapping[Any, Any] | None = None,
     color: Any = "k",
@@ -46,6 +51,8 @@ def plot_components(
         One for the whole and one for each component; by default those of a new figure.
     xlim, nstd, column, at, color, markercolor : optional
         As for `GP.plot`. The picture runs along one column, by default the first.
+    noise, yerr : optional
+        As for `GP.plot`, in the band of the whole. Noise belongs to no component.
 
     Returns
     -------
@@ -66,11 +73,11 @@ def plot_components(
         raise ValueError(f"only a model with a kernel has components, not {model!r}")
     nstd, titled = read_scalar(nstd, "nstd", zero_ok=True), _titled(model, components)
     layout = model._layout or model.K._simplest_layout()
-    view = View.of(model, layout, [0 if column is None else column], at, xlim)
-    curves = [
-        Curve.of(Section(model, view, part), nstd, 0, None, with_data=part is None)
-        for _, part in titled
-    ]
+    data = Observed.of(model)
+    view = View.of(model, data, layout, [0 if column is None else column], at, xlim)
+    sections = [Section(model, data, view, None, noise, yerr)]
+    sections += [Section(model, data, view, part) for _, part in titled[1:]]
+    curves = [Curve.of(each, nstd, 0, None, with_data=each is sections[0]) for each in sections]
     axes = panels(axes, len(curves), 1, sharex=True, figsize=(7, 0.7 + 1.5 * len(curves)))
     for ax, curve, (title, _) in zip(axes, curves, titled, strict=True):
         curve.draw(ax, color, markercolor, None)

@@ -9,7 +9,10 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from gp._arrays import Array
-from gp.plotting.posterior import Curve, Section, caption
+from gp.plotting.captions import caption
+from gp.plotting.posterior import Curve
+from gp.plotting.residuals import Observed
+from gp.plotting.section import Section
 from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import View
 
@@ -66,16 +69,18 @@ def plot_fits(
     comparison: "BasisComparison", ax: Axes | None, xlim: Any, column: Any, at: Any
 ) -> Axes:
     best = comparison.best
-    view = View.of(best, best._layout, column, at, xlim)
+    data = Observed.of(best)
+    view = View.of(best, data, best._layout, column, at, xlim)
     if len(view.along) > 1:
         raise ValueError("the fits are drawn along one column: choose it with column=")
     curves = [
-        Curve.of(Section(model, view), 0, 0, None, model is best) for model in comparison.models
+        Curve.of(Section(model, data, view), 0, 0, None, model is best)
+        for model in comparison.models
     ]
     ax = plt.gca() if ax is None else ax
     lines = []
     for curve in curves:
-        winner, first = curve.data is not None, len(ax.lines)
+        winner, first = curve.section.model is best, len(ax.lines)
         curve.draw(ax, "k" if winner else None, "r", None)
         lines.append(ax.lines[first])
         lines[-1].set(linewidth=2.2 if winner else 1, zorder=2.05 if winner else 2)

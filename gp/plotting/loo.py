@@ -54,6 +54,8 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any 
     """
     if model.x is None or not len(model.x):
         raise ValueError("leave-one-out diagnostics need a model with data")
+    if not hasattr(model, "loo"):
+        raise ValueError(f"the diagnostics need loo(), which {type(model).__name__} does not have")
     along, loo = Column.find(model._layout, column), model.loo()
     known = np.isfinite(loo.var)
     if not known.any():

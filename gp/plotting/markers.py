@@ -29,11 +29,18 @@ def marker_style(n: int, color: Any) -> dict[str, Any]:
     }
 
 
-def draw_data(ax: Axes, x: Any, y: Array, yerr: Array | None, inside: Any, color: Any) -> None:
-    """Markers and error bars. Only the points ``inside`` the picture set its vertical range."""
+def draw_data(
+    ax: Axes, x: Any, y: Array, yerr: Array | None, inside: Any, color: Any, moved: bool
+) -> None:
+    """Markers and error bars. Only the points ``inside`` the picture set its vertical range.
+
+    Points that were ``moved`` are hollow, and leave room below for words that say so.
+    """
     before, n = ax.dataLim.frozen(), int(inside.sum())
     # A few points lie over the curve; a crowd would hide it.
     style: dict[str, Any] = marker_style(n, color) | {"zorder": 2.1 if n <= 300 else 0.9}
+    if moved and n <= FEW:
+        style |= {"markerfacecolor": "none", "markeredgewidth": style["markersize"] / 5}
     ax.plot(x, y, **style)
     reach = np.zeros(len(y))
     if yerr is not None:
@@ -43,5 +50,6 @@ def draw_data(ax: Axes, x: Any, y: Array, yerr: Array | None, inside: Any, color
         ax.errorbar(x[barred], y[barred], yerr[barred], fmt="none", color=color, lw=0.8, **faded)
     ax.dataLim.set(before)
     if n:
-        extremes = [(0, (y - reach)[inside].min()), (0, (y + reach)[inside].max())]
-        ax.update_datalim(extremes, updatex=False)
+        low, high = (y - reach)[inside].min(), (y + reach)[inside].max()
+        low -= moved * (max(high, before.y1) - min(low, before.y0)) / 20
+        ax.update_datalim([(0, low), (0, high)], updatex=False)

@@ -16,7 +16,8 @@ from gp._arrays import Array
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs
 from gp.bases import IndicatorBasis
-from gp.plotting.text import name_axis, plain
+from gp.plotting.residuals import Observed
+from gp.plotting.text import name_axis
 from gp.plotting.time_axes import Placement, as_dates, date_placement, duration_placement
 
 
@@ -79,21 +80,30 @@ class View:
     along: list[Column]
     ranges: list[Array]
     held: dict[Column, float]
-    x: Array | None  # the model's inputs
+    x: Array | None  # the model's inputs, or a sample of them
+    chosen: set[int]  # the held columns whose values the user gave
+    classes: set[int]  # see `_classes`
 
     @staticmethod
     def of(
-        model: Any, layout: Layout | None, column: Any, at: Any, xlim: Any, ylim: Any = None
+        model: Any,
+        data: Observed | None,
+        layout: Layout | None,
+        column: Any,
+        at: Any,
+        xlim: Any,
+        ylim: Any = None,
     ) -> "View":
         """Check what `plot` was given. Without x, the layout says only what the kernel needs."""
-        x = model.x
+        x = None if data is None else data.x
         if at is not None and not isinstance(at, Mapping):
             raise ValueError(f"at must be a dict from columns to values, not {at!r}")
         if layout is None:
             d = 1 if ylim is None else 2
             layout = Layout(d, d, None, (False,) * d)
         held = {Column.find(layout, key).position: value for key, value in (at or {}).items()}
-        along = _positions(layout, column, held, _classes(model, layout))
+        classes = _classes(model, layout)
+        along = _positions(layout, column, held, classes)
         if ylim is not None and len(along) == 1:
             raise ValueError("ylim is the range of a map's second column: use ax.set_ylim")
         limits = dict(zip(along, [xlim, ylim], strict=False))
@@ -109,6 +119,8 @@ class View:
             ],
             {each: _held(each, x, held) for each in columns if each.position not in along},
             x,
+            set(held),
+            classes,
         )
 
     def points(self, *values: Array) -> Any:
@@ -118,20 +130,16 @@ class View:
         ordered = sorted(columns, key=lambda each: each.position)
         return as_given(np.column_stack([columns[each] for each in ordered]), self.layout)
 
+    def coordinates(self, x: Array) -> list[Array]:
+        """Of some rows, in the columns that vary."""
+        return [np.asarray(column.of(x), dtype=float) for column in self.along]
+
     def covers(self, x: Array) -> Any:
         """Which rows of x lie within the ranges."""
         inside = np.ones(len(x), bool)
         for column, ends in zip(self.along, self.ranges, strict=True):
             inside &= (ends.min() <= column.of(x)) & (column.of(x) <= ends.max())
         return inside
-
-    @property
-    def caption(self) -> str:
-        """Where the other columns are held, three to a line."""
-        parts = [plain(column.describe(value)) for column, value in self.held.items()]
-        lines = [", ".join(parts[i : i + 3]) for i in range(0, len(parts), 3)]
-        # Lone dollar signs in two names would pair up.
-        return ",\n".join(lines).replace(r"\$", "$").replace("$", r"\$")
 
 
 def as_given(x: Array, layout: Layout) -> Any:

@@ -1,0 +1,79 @@
+"""The rows that a picture shows, and what each differs from its prediction from the others."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gp._arrays import Array, Rows, blocks
+from gp._rows import fetch, is_dask, sample_rows
+from gp.gp import GP
+from gp.sparse import SparseGP
+
+MOST_ROWS = 100_000  # to read from Dask, or to move onto a slice
+_BLOCK = 2**11  # rows, each with a number for every inducing point
+_ALONE = 1e-10  # 1 − leverage, below which the other rows say nothing of this one
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A model's data or, if they are a long Dask array, a sample of its rows."""
+
+    x: Array
+    y: Array
+    yerr: Array | None
+
+    @staticmethod
+    def of(model: Any) -> "Observed | None":
+        if model.x is None:
+            return None
+        arrays: list[Any] = [model.x, model.y, getattr(model, "yerr", None)]
+        if any(map(is_dask, arrays)):
+            few = len(model.x) <= MOST_ROWS
+            arrays = fetch(arrays, slice(None)) if few else sample_rows(arrays, MOST_ROWS)
+        return Observed(*arrays)
+
+
+def left_out(model: Any, data: Observed, rows: Rows, points: Any) -> Array:
+    """The leave-one-out residuals of some rows, which ``points`` holds as the model reads them.
+
+    One that the others cannot predict, as it alone sets a coefficient, is NaN.
+    """
+    if isinstance(model, GP):
+        return _of_exact(model)[rows]
+    if not isinstance(model, SparseGP) and len(model.x) <= MOST_ROWS:
+        return np.asarray((data.y - model.loo().mean)[rows])
+    # Both are linear regressions, where it is the residual over 1 − leverage.
+    noise = model._noise_level()[0] ** 2 + (0 if data.yerr is None else data.yerr[rows] ** 2)
+    slack = 1 - _variance_of_fit(model, points) / noise
+    residual = data.y[rows] - model.mean(points)
+    return np.asarray(residual / np.where(slack > _ALONE, slack, np.nan))
+
+
+def _variance_of_fit(model: Any, points: Any) -> Array:
+    """Without the variance that inducing points leave out, which no observation can reduce."""
+    if not isinstance(model, SparseGP):
+        return np.asarray(model.var(points))
+    posterior, query = model._ask(points)
+    variance = np.empty(len(points))
+    for block in blocks(len(points), _BLOCK):
+        variance[block] = (posterior.spread(query.take(block)) ** 2).sum(axis=1)
+    return variance
+
+
+def _of_exact(model: GP) -> Array:
+    """Where C is singular, predictions rest on some of the rows, and one of those is left out.
+
+    The rest follow from them to within rounding. A repeat of a point goes out with it.
+    """
+    posterior = model._posterior
+    residual: Array = posterior.predictor.leave_one_out()[0]
+    if not posterior.solver.singular:
+        return residual
+    kept = posterior.solver.independent()[0]
+    point = np.unique(posterior.solver.x, axis=0, return_inverse=True)[1].ravel()
+    by_point = np.zeros(len(point))
+    by_point[point[kept]] = residual
+    whole = by_point[point]
+    whole[kept] = residual
+    return whole

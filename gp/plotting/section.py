@@ -1,0 +1,82 @@
+"""A model and its data, as they appear on a line or a plane through the inputs."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gp._arrays import Array, Rows
+from gp._inputs import read_scalar
+from gp._rows import sample_rows
+from gp.plotting.residuals import MOST_ROWS, Observed, left_out
+from gp.plotting.view import View, as_given
+
+
+class Points(NamedTuple):
+    """What stands for some rows of the data in a picture."""
+
+    rows: Rows
+    values: Array
+    meaning: str | None  # for the reader, unless the values are y itself
+
+
+@dataclass(frozen=True)
+class Section:
+    """A model, or a component of it, as a function of the columns that a view runs along."""
+
+    model: Any
+    data: Observed | None
+    view: View
+    component: Any = None
+    noise: bool = False
+    yerr: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.yerr is not None:  # refused without noise, even where no band is drawn
+            self.model._noise_variance(1, self.noise, read_scalar(self.yerr, "yerr", zero_ok=True))
+
+    @property
+    def _part(self) -> dict[str, Any]:
+        return {} if self.component is None else {"component": self.component}
+
+    def mean(self, *values: Array) -> Array:
+        return np.asarray(self.model.mean(self.view.points(*values), **self._part))
+
+    def deviation(self, *values: Array) -> Array:
+        options = self._part | {"noise": self.noise, "yerr": self.yerr}
+        return np.asarray(np.sqrt(self.model.var(self.view.points(*values), **options)))
+
+    def draws(self, values: Array, size: int, rng: Any) -> Array:
+        return np.asarray(self.model.sample(self.view.points(values), size, rng=rng, **self._part))
+
+    def points(self, rows: Rows) -> Points:
+        """y itself or, if part of the model is not shown, the mean plus leave-one-out residuals.
+
+        Ordinary residuals would not do: the unseen part can absorb noise, which would then seem to
+        lie on a smooth curve.
+        """
+        data, view = self.data, self.view
+        assert data is not None
+        if self.component is None and not view.held:
+            return Points(rows, np.asarray(data.y[rows], dtype=float), None)
+        if len(rows) > MOST_ROWS:
+            rows = np.sort(sample_rows([rows], MOST_ROWS)[0]).astype(np.intp)
+        x = np.asarray(data.x[rows], dtype=float)
+        shown = self.mean(*view.coordinates(x))
+        if (offsets := self._offsets(x, shown)) is not None:
+            return Points(rows, data.y[rows] - offsets, "data, less their groups' offsets")
+        values = shown + left_out(self.model, data, rows, as_given(x, view.layout))
+        known = np.isfinite(values)
+        return Points(rows[known], values[known], "mean + leave-one-out residuals")
+
+    def _offsets(self, x: Array, shown: Array) -> Array | None:
+        """Each row's offset, if all that is not shown is one for each instrument or the like."""
+        held = [column.position for column in self.view.held]
+        if self.component is not None or not self.view.classes.issuperset(held):
+            return None
+        fitted = self.model.mean(as_given(x, self.view.layout))
+        _, first, group = np.unique(x[:, held], axis=0, return_index=True, return_inverse=True)
+        offsets: Array = fitted - shown
+        varying = abs(offsets - offsets[first][group.ravel()]).max()
+        unseen = max(1e-6 * np.ptp(shown), 1e-12 * abs(fitted).max())
+        return offsets if varying <= unseen else None
