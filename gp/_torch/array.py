@@ -1,7 +1,6 @@
 """A tensor that NumPy code can compute with."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partialmethod
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._torch import functions
+from gp._torch.errors import explaining_errors
 from gp._torch.indexing import is_basic, safe_to_read, translated
 from gp._torch.tensors import constant
 
@@ -30,15 +30,7 @@ _TAKE_NUMBERS = _COMMUTATIVE | {"subtract", "power", "less", "less_equal", "grea
 _TAKE_NUMBERS |= {"greater_equal"}
 
 
-@contextmanager
-def allocating() -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(f"The GPU has too little memory for this job. {error}") from None
-
-
-@allocating()
+@explaining_errors()
 def launch(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """Call PyTorch, and wrap the result if it is a tensor."""
     result = function(*args, **options)
@@ -58,7 +50,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __init__(self, tensor: Any) -> None:
         self.tensor = tensor
 
-    @allocating()
+    @explaining_errors()
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = targets = options.pop("out", (None,))
         if not all(
@@ -91,7 +83,7 @@ class DeviceArray(NDArrayOperatorsMixin):
             return [self.floats(inputs[0]), float(inputs[1])]
         return [self.floats(each) for each in inputs]
 
-    @allocating()
+    @explaining_errors()
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if not all(issubclass(kind, DeviceArray | np.ndarray) for kind in types):
             return NotImplemented
@@ -143,11 +135,11 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     # ---- The methods of an ndarray
 
-    @allocating()
+    @explaining_errors()
     def __getitem__(self, index: Any) -> Any:
         return DeviceArray(self.tensor[self._index(index)])
 
-    @allocating()
+    @explaining_errors()
     def __setitem__(self, index: Any, value: Any) -> None:
         new = float(value) if isinstance(value, _NUMBER) else self._tensor(value).to(self.tensor)
         index = self._index(index)

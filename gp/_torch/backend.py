@@ -7,7 +7,8 @@ import torch
 
 from gp._arrays import Array
 from gp._backend import CPU, Backend
-from gp._torch.array import DeviceArray, allocating, launch
+from gp._torch.array import DeviceArray, launch
+from gp._torch.errors import USE_THE_CPU, explaining_errors
 from gp._torch.tensors import upload
 
 
@@ -35,7 +36,7 @@ class TorchBackend(Backend):
 
     def get(self, array: Any) -> Array:
         CPU.require(array.size, f"An array of shape {array.shape}", "Ask for it in parts.")
-        with allocating():  # a strided array is first gathered on the device
+        with explaining_errors():  # a strided array is first gathered on the device
             return array.tensor.cpu().numpy()  # type: ignore[no-any-return]
 
     def zeros(self, shape: tuple[int, ...]) -> Any:
@@ -93,7 +94,9 @@ def cuda() -> Backend:
     if not torch.cuda.is_available():
         cause = "finds no usable NVIDIA GPU" if torch.version.cuda else "was built without CUDA"
         raise RuntimeError(
-            f'device="cuda" needs a GPU, but PyTorch {torch.__version__} {cause}. '
-            'To compute without one, use device="cpu", or set model.device = "cpu".'
+            f'device="cuda" needs a GPU, but PyTorch {torch.__version__} {cause}. {USE_THE_CPU}'
         )
-    return CudaBackend(f"cuda:{torch.cuda.current_device()}")
+    backend = CudaBackend(f"cuda:{torch.cuda.current_device()}")
+    # Only running something shows whether this build of PyTorch has code for the card.
+    backend.get(backend.zeros((1,)) + 1)
+    return backend
