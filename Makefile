@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 
-.PHONY: demo test test-torch lint docs bench gpu
-.PRECIOUS: %/bin/python
+.PHONY: demo test test-torch lint docs bench gpu always
+.PRECIOUS: %/pyvenv.cfg
 
 demo: .venv/installed
 	$(BIN)/python docs/examples/mauna_loa.py
@@ -36,19 +37,25 @@ gpu: .venv-bench/installed .venv-bench/installed-test
 	.venv-bench/bin/python -m pytest tests/gpu
 	$(MAKE) bench ARGS="gpu $(ARGS)"
 
-%/bin/python:
-	$(PYTHON) -m venv $*
+# An environment is made anew if its Python is too old or gone, and is not left half made.
+%/pyvenv.cfg: always
+	@$*/bin/python $(IS_RECENT) 2>/dev/null && exit; \
+	$(PYTHON) $(IS_RECENT) || { \
+	    echo "gp needs Python 3.11 or newer, which $(PYTHON) is not. Try: make $(MAKECMDGOALS) PYTHON=python3.13" >&2; \
+	    exit 1; }; \
+	echo "Making $* with $(PYTHON)"; \
+	$(PYTHON) -m venv --clear $* || { rm -rf $*; exit 1; }
 
-.venv/installed: setup.cfg | .venv/bin/python
+.venv/installed: setup.cfg .venv/pyvenv.cfg
 	$(BIN)/python -m pip install -q -e .
 	@touch $@
 
-.venv/installed-%: setup.cfg | .venv/bin/python
+.venv/installed-%: setup.cfg .venv/pyvenv.cfg
 	$(BIN)/python -m pip install -q -e ".[$*]"
 	@touch $@
 
 # The peers bring JAX and PyTorch, which nothing else should have to wait for.
-.venv-bench/installed: setup.cfg | .venv-bench/bin/python
+.venv-bench/installed: setup.cfg .venv-bench/pyvenv.cfg
 	.venv-bench/bin/python -m pip install -q -e ".[bench]"
 	@touch $@
 
