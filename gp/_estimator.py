@@ -15,11 +15,13 @@ except ImportError as error:
     ) from error
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's conventions for `fit` and `predict`."""
 
+    @never_trapping
     def fit(self, X: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> Self:
         """Fit the model. If that fails, the estimator stays as it was.
 
@@ -48,6 +50,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.__dict__ = draft.__dict__
         return self
 
+    @never_trapping
     def predict(
         self, X: ArrayLike, return_std: bool = False, return_cov: bool = False
     ) -> Array | tuple[Array, Array]:

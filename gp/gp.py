@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array
-from gp._cache import cached
+from gp._cache import cached, operation
 from gp._inputs import Layout, column_labels, read_errors, read_values
 from gp._warn import warn
 from gp.data import Data
@@ -121,6 +121,7 @@ class GP(KernelModel):
     def device(self, device: str) -> None:
         self._choose(replace(self._choice, device=device))
 
+    @operation
     def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
         """Add points. A factor that is already computed is extended, in O(n²) per point.
 
@@ -238,21 +239,25 @@ class GP(KernelModel):
 
     # ---- New points
 
+    @operation
     def Kxoxo(self, xo: ArrayLike) -> Array:
         """The noise-free prior covariance of new points, :math:`K(x_o, x_o)`, ``(m, m)``."""
         posterior, _, points = self._at(xo)
         return posterior.tiles.array(points, points)
 
+    @operation
     def Kxxo(self, xo: ArrayLike) -> Array:
         """The covariance of the data with new points, :math:`K(x, x_o)`, ``(n, m)``."""
         posterior, _, points = self._at(xo)
         return posterior.tiles.array(posterior.data.x, points)
 
+    @operation
     def Kxox(self, xo: ArrayLike) -> Array:
         """The covariance of new points with the data, :math:`K(x_o, x)`, ``(m, n)``."""
         posterior, _, points = self._at(xo)
         return posterior.tiles.array(points, posterior.data.x)
 
+    @operation
     def dm_dtheta(self, xo: ArrayLike) -> Array:
         r"""The derivatives of `mean` in `params`, `s` included.
 
@@ -318,6 +323,7 @@ class GP(KernelModel):
         """
         return self._slopes(xo, Slopes.variance)
 
+    @operation
     def loo(self) -> LeaveOneOut:
         r"""Predict each observation from all the others, at the present parameters (RW 5.12).
 
@@ -343,6 +349,7 @@ class GP(KernelModel):
         chosen = vars(self._choice).items() - vars(Choice()).items()
         return super()._settings() | dict(sorted(chosen))
 
+    @operation
     def _likelihood(self, data: Data | None = None, searching: bool = True) -> ExactLikelihood:
         data = data or self._whole_data()
         assert data.layout is not None
@@ -365,6 +372,7 @@ class GP(KernelModel):
             return solver
         return DenseSolver(solver.tiles, solver.x, solver.s, solver.yerr)
 
+    @operation
     def _slopes(self, xo: ArrayLike, which: Callable[[Slopes], Array]) -> Array:
         posterior, data, points = self._at(xo)
         slopes = which(Slopes(posterior.predictor, data.mean, points)).T.copy()

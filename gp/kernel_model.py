@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array, Rows
-from gp._cache import cached
+from gp._cache import cached, operation
+from gp._errstate import never_trapping
 from gp._inputs import (
     Layout,
     label_of,
@@ -20,6 +21,7 @@ from gp._inputs import (
 )
 from gp._inputs.columns import Inputs
 from gp._names import Slot, read_param_cov, read_params
+from gp._user_code import pin_attributes, user_code
 from gp.data import Data
 from gp.kernels.base import Kernel
 from gp.kernels.summands import find_summand, keeping
@@ -125,6 +127,7 @@ class KernelModel(Model):
         self._K._assign(values[:-1])
         self._s = s
 
+    @never_trapping
     def set_data(
         self, x: ArrayLike | None, y: ArrayLike | None, yerr: ArrayLike | None = None
     ) -> None:
@@ -160,6 +163,7 @@ class KernelModel(Model):
 
     # ---- Predictions
 
+    @operation
     def mean(self, xo: ArrayLike, *, component: Any = None) -> Array:
         r"""The posterior mean of :math:`f` (RW 2.23).
 
@@ -192,6 +196,7 @@ class KernelModel(Model):
         posterior, query = self._ask(xo, component)
         return np.asarray(posterior.predictor.mean(query))
 
+    @operation
     def cov(
         self,
         xo: ArrayLike,
@@ -227,6 +232,7 @@ class KernelModel(Model):
         covariance[np.diag_indices(len(query.points))] += added
         return covariance
 
+    @operation
     def var(
         self,
         xo: ArrayLike,
@@ -268,6 +274,7 @@ class KernelModel(Model):
         variance += added
         return variance
 
+    @operation
     def sample(
         self,
         xo: ArrayLike,
@@ -307,6 +314,7 @@ class KernelModel(Model):
             draws += np.sqrt(added) * rng.standard_normal(draws.shape)
         return draws
 
+    @operation
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -433,16 +441,26 @@ class KernelModel(Model):
     def _snapshot(self, rows: Rows | None = None) -> Self:
         twin = self.copy(deep=False)
         twin._K = self._K._snapshot({})
+        for kernel in user_code(twin._K):
+            if isinstance(kernel, Kernel):
+                pin_attributes(kernel)
         if rows is not None:
             twin._data = self._data.take(rows)
         return twin
 
+    @operation
     def _coefficients(self) -> tuple[list[str], Array, Array]:
         names = self._data.mean.names()
         return (names, self.mean_coef, self.mean_coef_cov) if names else super()._coefficients()
 
     def _state(self) -> object:
         return np.asarray(self._K.params, dtype=float).tobytes(), self._s
+
+    def _callables(self) -> tuple[Any, Any]:
+        return self._K, self.prior_mean
+
+    def _renew_data(self) -> None:
+        self._data = replace(self._data)
 
     def _slots(self) -> list[Slot]:
         slots = self._K._slots()
@@ -464,11 +482,12 @@ class KernelModel(Model):
         self._check_kernel(self._K, layout)
         return points, layout
 
+    @never_trapping
     def _adopt(self, data: Data, *checked: str) -> None:
         data.check_lengths(*checked)
         data.check_mean()
         self._data = data
-        self._forget()
+        self._data_changed()
 
     def _whole_data(self) -> Data:
         return self._data if self._layout else self._data.or_none_of(self._K._simplest_layout())

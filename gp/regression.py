@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 from gp._inputs import read_scalar
 from gp._names import read_params
 from gp.gp import GP
@@ -85,6 +86,7 @@ class GPRegression(Savable):
         """The log marginal likelihood (PRML 6.69)."""
         return self._fitted().log_lh
 
+    @never_trapping
     def fit(self, X: ArrayLike, t: ArrayLike, optimize_hparams: bool = False) -> Self:
         """Condition on data, with the kernel as it is now. If that fails, nothing changes.
 
@@ -114,6 +116,7 @@ class GPRegression(Savable):
         self._model = model
         return self
 
+    @never_trapping
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
         r"""The distribution of new targets (PRML 6.66 and 6.67).
 
@@ -146,6 +149,7 @@ class GPRegression(Savable):
         return self._model
 
 
+@never_trapping
 def cost_and_grad(
     beta: float,
     theta: ArrayLike,

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array, read_only
+from gp._errstate import never_trapping
 from gp._inputs import Layout, read_count, read_points, read_scalar
 from gp._inputs.columns import Inputs, as_columns
 from gp._rows import SCAN_ROWS, over_rows
@@ -216,6 +217,7 @@ class IndicatorBasis(Basis):
         return Levels(over_rows(partial(_levels_in, positions), _union, [x], SCAN_ROWS))
 
 
+@never_trapping
 def bind(basis: Any, x: Array, layout: Layout) -> Bound:
     """Tie a basis to the training inputs.
 

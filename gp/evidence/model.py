@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gp._arrays import Array
 from gp._backend import CPU
-from gp._cache import cached
+from gp._cache import cached, operation
 from gp._inputs import Layout, label_of, read_count, read_points, read_scalar, read_values
 from gp._names import Slot, read_param_cov, read_params
 from gp.bases import bind
@@ -88,6 +88,7 @@ class EvidenceApproximation(Model):
     def basis(self, basis: Any) -> None:
         self._data = replace(self._data, basis=bind(basis, self.x, self._layout))
         self._basis = tuple(basis) if isinstance(basis, list) else basis
+        self._data_changed()
 
     @property
     def x(self) -> Array:
@@ -100,6 +101,7 @@ class EvidenceApproximation(Model):
     @x.setter
     def x(self, x: ArrayLike) -> None:
         self._data = self._read(x, self.t, self._data.y_label)
+        self._data_changed()
 
     @property
     def t(self) -> Array:
@@ -147,6 +149,7 @@ class EvidenceApproximation(Model):
         data = self._read(x, read_values(t, "t", in_place=True), label_of(t))
         data.check_lengths()
         self._data = data
+        self._data_changed()
 
     # ---- The posterior of the weights
 
@@ -289,6 +292,7 @@ class EvidenceApproximation(Model):
 
     # ---- New points
 
+    @operation
     def mean(self, xo: ArrayLike) -> Array:
         r"""The posterior mean of the function, :math:`\phi(x_o)^\top m_N` (PRML 3.58).
 
@@ -296,6 +300,7 @@ class EvidenceApproximation(Model):
         """
         return self._functions(self._layout.read(xo), self.mN[:, None])[:, 0]
 
+    @operation
     def var(
         self,
         xo: ArrayLike,
@@ -321,6 +326,7 @@ class EvidenceApproximation(Model):
             variance += spread * self._functions(points, slope[:, None])[:, 0] ** 2
         return variance
 
+    @operation
     def cov(self, xo: ArrayLike, *, noise: bool = False, yerr: ArrayLike | None = None) -> Array:
         r"""The posterior covariance of the function, :math:`\Phi_o S_N \Phi_o^\top` (PRML 3.63).
 
@@ -333,6 +339,7 @@ class EvidenceApproximation(Model):
         covariance[np.diag_indices(m)] += self._noise_variance(m, noise, yerr)
         return covariance
 
+    @operation
     def sample(
         self,
         xo: ArrayLike,
@@ -359,6 +366,7 @@ class EvidenceApproximation(Model):
 
     # ---- Checking and converting
 
+    @operation
     def loo(self) -> LeaveOneOut:
         r"""Predict each target from all the others, in closed form, at the present α and β.
 
@@ -373,6 +381,7 @@ class EvidenceApproximation(Model):
         """
         return validation.leave_one_out(self._data, self._alpha, self._beta)
 
+    @operation
     def cross_validate(
         self,
         alphas: ArrayLike,
@@ -408,6 +417,7 @@ class EvidenceApproximation(Model):
             self._data, x, read_values(holdout[1], "the t of holdout"), *grid
         )
 
+    @operation
     def to_gp(self) -> GP:
         r"""The `GP` with the same evidence and predictions (PRML 6.54).
 
@@ -424,6 +434,7 @@ class EvidenceApproximation(Model):
         model._adopt(replace(model._data, layout=self._layout, y_label=self._data.y_label))
         return model
 
+    @operation
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -463,9 +474,16 @@ class EvidenceApproximation(Model):
     def _state(self) -> object:
         return self._data, self._alpha, self._beta
 
+    def _callables(self) -> tuple[Any, Any]:
+        return None, self._basis
+
+    def _renew_data(self) -> None:
+        self._data = replace(self._data, basis=bind(self._basis, self.x, self._layout))
+
     def _slots(self) -> list[Slot]:
         return SLOTS
 
+    @operation
     def _likelihood(self) -> Spectrum:
         return self._data.decomposition.spectrum
 

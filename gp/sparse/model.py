@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array
-from gp._cache import cached
+from gp._cache import cached, operation
 from gp._inputs import Layout, read_count, read_points
 from gp._rows import fetch, sample_rows
 from gp.data import Data
@@ -173,6 +173,7 @@ class SparseGP(KernelModel):
             self._inducing_layout.check_same(data.layout, "x, to go with the inducing points,")
         super()._adopt(_streamed(data), *checked)
 
+    @operation
     def _likelihood(self, data: Data | None = None) -> SparseLikelihood:
         data = data or self._whole_data()
         assert isinstance(data, StreamedData) and data.layout is not None
