@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from gp._arrays import EPS, Array, Rows, read_only
+from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Layout
 from gp._rows import fetch, sample_rows
@@ -40,12 +41,15 @@ class Observations:
         if not prior_mean:
             none = np.eye(0)
             return Observations(x, y, yerr, np.empty((len(y), 0)), none, np.empty(0), size, none)
-        return Observations.under(prior_mean.matrix(x), prior_mean.to_given(), x, y, yerr, size)
+        prior_mean.check_determined(len(y))
+        entries = 4 * len(y) * (1 + prior_mean.n_coefficients)
+        CPU.require(entries, "The basis of prior_mean", "Use fewer functions, or gp.SparseGP.")
+        return Observations.under(prior_mean.matrix(x), prior_mean, x, y, yerr, size)
 
     @staticmethod
     def under(
         mean: Array,
-        to_given: Array,
+        prior_mean: PriorMean,
         x: Array,
         y: Array,
         yerr: Array | None,
@@ -56,17 +60,12 @@ class Observations:
 
         Such a rotation leaves up to ``roundings`` rounding errors in each entry.
         """
-        M = mean.shape[1] - 1
-        if len(y) < M:
-            raise ValueError(
-                f"prior_mean has {M} coefficient(s), which {len(y)} point(s) cannot determine"
-            )
-        basis, mixing, errors = _orthogonalised(mean[:, 1:], roundings)
+        basis, mixing, errors = _orthogonalised(mean[:, 1:], roundings, give_up=True)
         _check_independent(errors)
         y = y - mean[:, 0]
         fitted = np.einsum("ij,i->j", basis, y) / (basis * basis).sum(axis=0)
         y -= np.einsum("ij,j->i", basis, fitted)
-        return Observations(x, y, yerr, basis, mixing, fitted, size, to_given @ mixing)
+        return Observations(x, y, yerr, basis, mixing, fitted, size, prior_mean.to_given() @ mixing)
 
     def mixed(self, mean: Array) -> Array:
         """A `PriorMean`'s matrix at new points, (..., 1 + M), in the terms of this basis."""
@@ -92,10 +91,13 @@ class Observations:
         return replace(self, basis=basis[:, errors < np.inf])
 
 
-def _orthogonalised(H: Array, roundings: int = 0) -> tuple[Array, Array, Array]:
+def _orthogonalised(
+    H: Array, roundings: int = 0, give_up: bool = False
+) -> tuple[Array, Array, Array]:
     """Gram–Schmidt: H·T, the unit triangular T, and each new column's relative rounding error.
 
-    That error is infinite where nothing is left of the column.
+    That error is infinite where nothing is left of the column. With ``give_up``, the first such
+    column ends the work.
     """
     M = H.shape[1]
     basis, T = np.array(H, order="F"), np.eye(M)
@@ -107,6 +109,8 @@ def _orthogonalised(H: Array, roundings: int = 0) -> tuple[Array, Array, Array]:
         rounding, left = EPS * np.linalg.norm(abs(H) @ abs(T[:, j])), np.linalg.norm(basis[:, j])
         if left > (8 * M + roundings) * rounding:
             norms[j], errors[j] = left**2, rounding / left
+        elif give_up:
+            break
     return basis, T, errors
 
 

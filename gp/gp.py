@@ -51,7 +51,8 @@ class GP(KernelModel):
         ``(n,)``. A *basis* has coefficients, which are integrated out under a flat prior (RW 2.7)
         and shown as `mean_coef`: ``"constant"``, ``"linear"`` for the columns ``[1, x]``, one of
         the bases such as `FourierBasis`, or a function that returns ``(n, M)``. A list is the sum
-        of its items. Functions get points as a float array, with dates in days.
+        of its items. Functions get points as a float array, with dates in days. There may be up to
+        2,000 coefficients.
     solver : {"auto", "dense", "statespace"}, default "auto"
         Both solvers are exact. ``"dense"`` takes any kernel, in O(n³) time and O(n²) memory.
         ``"statespace"`` is O(n), for one input column and sums and products of `MaternKernel`,

@@ -14,6 +14,7 @@ from gp.bases import Basis, Bound, IndicatorBasis, PolynomialBasis, bind
 from gp.bases.bound import Function
 
 _FORMS = 'a number, "constant", "linear", a basis, a function of x, or a list of these'
+_MOST_COEFFICIENTS = 2000
 _NAMED = {"constant": PolynomialBasis(0), "linear": PolynomialBasis(1)}
 
 
@@ -65,6 +66,18 @@ class PriorMean:
         self._fixed = [piece for piece in pieces if isinstance(piece, Function) and piece.flat]
         self._bases = [piece for piece in pieces if piece not in self._fixed]
         self.n_coefficients = sum(basis.size for basis in self._bases)
+        if self.n_coefficients > _MOST_COEFFICIENTS:
+            raise ValueError(
+                f"prior_mean has {self.n_coefficients:,} coefficients, and the limit is "
+                f"{_MOST_COEFFICIENTS:,}. Use fewer, or a kernel in their place"
+            )
+
+    def check_determined(self, n: int) -> None:
+        if n < self.n_coefficients:
+            raise ValueError(
+                f"prior_mean has {self.n_coefficients} coefficient(s), which {n} point(s) cannot "
+                "determine"
+            )
 
     def __bool__(self) -> bool:
         return self._given

@@ -12,7 +12,7 @@ import gp
 from gp import FourierBasis, GaussianBasis, IndicatorBasis, PolynomialBasis
 from gp._inputs import read_points
 from gp.bases import bind
-from tests.support import assert_close, differences
+from tests.support import assert_close, differences, peak_bytes
 
 X = np.random.default_rng(0).uniform(-2, 2, (7, 3))
 SMOOTH = [
@@ -128,3 +128,44 @@ def test_a_bad_basis_is_refused_with_its_cause(build, message):
 def test_an_overflowing_power_names_the_point():
     with pytest.raises(ValueError, match=r"column 2 is inf at the point 1e\+200"):
         PolynomialBasis(2)([1, 1e200])
+
+
+BUILDERS = [
+    lambda basis, x: gp.GP(gp.RBFKernel(), x, x[:, 0], 0.1, prior_mean=basis).log_lh,
+    lambda basis, x: gp.SparseGP(gp.RBFKernel(), x, x[:, 0], 0.1, prior_mean=basis).log_lh,
+    lambda basis, x: gp.EvidenceApproximation(basis, x, x[:, 0]).log_lh,
+    lambda basis, x: gp.sklearn.EvidenceRegressor(basis).fit(x, x[:, 0]),
+]
+
+
+@pytest.mark.parametrize("build", BUILDERS)
+@pytest.mark.parametrize(
+    ("basis", "shape"),
+    [
+        (PolynomialBasis(1000), (40, 3)),
+        (PolynomialBasis(30), (40, 50)),
+        (FourierBasis(1, 10**400), (40, 1)),
+        (GaussianBasis(np.arange(100_000), 1), (40, 1)),
+        (IndicatorBasis(), (100_001, 1)),
+        ([FourierBasis(1, 30_000)] * 2, (40, 1)),
+    ],
+)
+def test_a_huge_basis_is_refused_before_it_is_evaluated(basis, shape, build):
+    x = np.random.default_rng(0).uniform(size=shape)
+    assert gp.sklearn  # which is imported on first use
+
+    def job():
+        with pytest.raises((MemoryError, ValueError), match=r"the limit is (100|2),000"):
+            build(basis, x)
+
+    assert peak_bytes(job) < 2e7
+
+
+def test_degrees_and_a_means_coefficients_have_their_own_limits():
+    with pytest.raises(ValueError, match="degree must be at most 1,000"):
+        PolynomialBasis(10**6)
+    assert_close(PolynomialBasis(1000)([1.01])[0], 1.01 ** np.arange(1001.0), 1e-12)
+    x = np.arange(5000.0)[:, None]
+    for build in BUILDERS[:2]:
+        with pytest.raises(ValueError, match="5,000 coefficients, and the limit is 2,000"):
+            build(IndicatorBasis(), x)

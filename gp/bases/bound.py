@@ -7,12 +7,28 @@ from typing import Any
 import numpy as np
 
 from gp._arrays import Array
+from gp._backend import CPU
 from gp._forward import Jet, Products, as_jet
 from gp._inputs import read_points
 from gp._rows import fetch
 from gp.bases.features import Features
 
+MOST_FUNCTIONS = 100_000
 _PROBE_ROWS = 64
+
+
+def check_size(size: int) -> None:
+    """Refuse a basis that has too many functions, before any is evaluated."""
+    if size > MOST_FUNCTIONS:
+        raise MemoryError(
+            f"the basis has at least {min(size, 10**12):,} functions, and the limit is "
+            f"{MOST_FUNCTIONS:,}. Use fewer, or a kernel in their place"
+        )
+
+
+def _require_room(points: Array, size: int, copies: int = 1) -> None:
+    job = "The basis at these points"
+    CPU.require(copies * len(points) * size, job, "Use fewer functions or fewer points.")
 
 
 class Bound(ABC):
@@ -40,11 +56,13 @@ class BuiltIn(Bound):
     def __init__(self, features: Features, positions: list[int], bias: bool) -> None:
         self.features, self.positions, self.bias = features, positions, int(bias)
         self.size = self.bias + features.count
+        check_size(self.size)
 
     def _seen(self, points: Array) -> Array:
         return as_table(points).T[self.positions]
 
     def _design(self, points: Array) -> Array:
+        _require_room(points, self.size)
         values = np.empty((self.size, len(points)))
         values[: self.bias] = 1
         with np.errstate(all="ignore"):
@@ -52,6 +70,7 @@ class BuiltIn(Bound):
         return _finite(values.T, points, "the basis")
 
     def slopes(self, points: Array) -> Array:
+        _require_room(points, self.size, 2 + as_table(points).shape[1])
         x, values = self._seen(points), self.design(points).T[self.bias :]
         slopes = np.zeros((len(points), self.size, as_table(points).shape[1]))
         for j, position in enumerate(self.positions):
@@ -76,8 +95,10 @@ class Identity(Bound):
 class SideBySide(Bound):
     def __init__(self, parts: Sequence[Bound]) -> None:
         self.parts, self.size = parts, sum(part.size for part in parts)
+        check_size(self.size)
 
     def _design(self, points: Array) -> Array:
+        _require_room(points, self.size, 2)
         return np.concatenate([part.design(points) for part in self.parts], axis=1)
 
     def slopes(self, points: Array) -> Array:
@@ -92,9 +113,10 @@ class Function(Bound):
     ) -> None:
         self._function, self._name, self._flat_ok = function, name, flat_ok
         (probe,) = fetch([x], slice(None, None, 1 + len(x) // _PROBE_ROWS))
-        whole = self._call(probe).copy()
-        self.flat = whole.ndim == 1
-        self.size = as_table(whole).shape[1]
+        whole = self._call(probe)
+        self.flat, self.size = whole.ndim == 1, as_table(whole).shape[1]
+        check_size(self.size)
+        whole = whole.copy()  # as the function may reuse its array
         # One that standardises its argument, say, would be another function for each block of rows.
         halves = np.vstack([self.design(half).copy() for half in np.array_split(probe, 2)])
         if (abs(halves - as_table(whole)) > 1e-4 * abs(whole).max(axis=0, initial=0)).any():

@@ -15,14 +15,25 @@ from gp._errstate import never_trapping
 from gp._inputs import Layout, read_count, read_points, read_scalar
 from gp._inputs.columns import Inputs, as_columns
 from gp._rows import SCAN_ROWS, over_rows
-from gp.bases.bound import Bound, BuiltIn, Function, Identity, SideBySide, as_table
+from gp.bases.bound import (
+    MOST_FUNCTIONS,
+    Bound,
+    BuiltIn,
+    Function,
+    Identity,
+    SideBySide,
+    as_table,
+    check_size,
+)
 from gp.bases.features import Bumps, Features, Levels, Monomials, Waves
+
+_HIGHEST_DEGREE = 1000  # about where the powers of 2 and of ½ leave float64
 
 
 class Basis(ABC):
     """What the built-in bases share. They are immutable, so models can share them.
 
-    Calling one gives its design matrix, ``(N, M)``.
+    Calling one gives its design matrix, ``(N, M)``. An `M` above 100,000 is a `MemoryError`.
 
     Attributes
     ----------
@@ -127,6 +138,7 @@ class PolynomialBasis(Basis):
     Parameters
     ----------
     degree : int
+        At most 1,000.
     columns, bias : optional
         See `Basis`.
 
@@ -143,6 +155,8 @@ class PolynomialBasis(Basis):
 
     def __post_init__(self) -> None:
         self._settle(degree=read_count(self.degree, "degree"))
+        if self.degree > _HIGHEST_DEGREE:
+            raise ValueError(f"degree must be at most {_HIGHEST_DEGREE:,}, but is {self.degree:,}")
 
     def _features(self, x: Array, positions: list[int]) -> Features:
         return Monomials(len(positions), self.degree)
@@ -259,7 +273,10 @@ def _levels_in(positions: list[int], x: Array) -> Array:
 
 
 def _union(first: Array, second: Array) -> Array:
-    return _distinct_rows(np.concatenate([first, second]))
+    levels = _distinct_rows(np.concatenate([first, second]))
+    if len(levels) > 4 * MOST_FUNCTIONS:  # worth no further count
+        check_size(len(levels))
+    return levels
 
 
 def _distinct_rows(table: Array) -> Array:

@@ -1,15 +1,13 @@
 """The bases' formulas. Points run along the last axis, which makes Φ column-major, for LAPACK."""
 
-import functools
-import itertools
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
 from gp._arrays import Array
+from gp._cache import lazy
 
 
 class Features(ABC):
@@ -54,39 +52,41 @@ class Bumps(Features):
 
 
 class Monomials(Features):
-    """Each term is the tuple of the columns that it multiplies: (0, 0, 1) is x₀²x₁."""
+    """Each term is an earlier one times a column: x₀²x₁ is x₀² times column 1."""
 
     def __init__(self, d: int, degree: int) -> None:
         self.d, self.degree = d, degree
         self.count = math.comb(d + degree, d) - 1
 
-    @functools.cached_property
-    def _rows(self) -> dict[tuple[int, ...], int]:
-        terms = itertools.chain.from_iterable(
-            itertools.combinations_with_replacement(range(self.d), order)
-            for order in range(1, self.degree + 1)
-        )
-        return {term: row for row, term in enumerate(terms)}
-
-    def _lookup(self, values: Array, term: tuple[int, ...]) -> Any:
-        return values[self._rows[term]] if term else 1.0
+    @lazy
+    def _terms(self) -> list[tuple[int | None, int]]:
+        """The row of each term's earlier one, or None for 1, and its column."""
+        terms: list[tuple[int | None, int]] = [(None, j) for j in range(self.d)]
+        for row, (_, last) in enumerate(terms):
+            if len(terms) >= self.count:
+                break
+            terms += [(row, j) for j in range(last, self.d)]
+        return terms[: self.count]
 
     def fill(self, x: Array, out: Array) -> None:
-        for term, row in self._rows.items():
-            np.multiply(self._lookup(out, term[:-1]), x[term[-1]], out=out[row])
+        for row, (earlier, j) in enumerate(self._terms):
+            np.multiply(1.0 if earlier is None else out[earlier], x[j], out=out[row])
 
     def slope(self, x: Array, values: Array, j: int) -> Array:
         slopes = np.zeros_like(values)
-        for term, row in self._rows.items():
-            if j in term:
-                k = term.index(j)
-                slopes[row] = term.count(j) * self._lookup(values, term[:k] + term[k + 1 :])
+        for row, (earlier, last) in enumerate(self._terms):
+            if earlier is not None:
+                slopes[row] = slopes[earlier] * x[last]
+            if last == j:
+                slopes[row] += 1.0 if earlier is None else values[earlier]
         return slopes
 
     def names(self, columns: list[str]) -> list[str]:
+        powers: list[Counter[int]] = []
+        for earlier, j in self._terms:
+            powers.append(Counter([j]) if earlier is None else powers[earlier] + Counter([j]))
         return [
-            "*".join(columns[j] + f"^{k}" * (k > 1) for j, k in Counter(term).items())
-            for term in self._rows
+            "*".join(columns[j] + f"^{k}" * (k > 1) for j, k in term.items()) for term in powers
         ]
 
 

@@ -428,6 +428,7 @@ class EvidenceApproximation(Model):
         digits, or be singular, where this model is not, as with raw powers of a large `x`.
         """
         h, (x, t) = self._alpha**-0.5, self._data.in_memory("to_gp")
+        x = read_points(x)[0]  # for the kernel, which must not keep a memory map
         K = LinearKernel(h) if self._basis is None else BasisKernel(self._basis, x, self._layout, h)
         model = GP(K, x, t, s=self._beta**-0.5)
         # x itself has lost its dates and column names.

@@ -63,13 +63,14 @@ class StreamedData(Data):
         whole = Observations.of(x, y, yerr, PriorMean(None, x, self.layout))
         if not self.mean:
             return whole
+        self.mean.check_determined(len(self.y))
         # A rare group may be missing from the sample, so the basis is judged on a summary of all.
         design = _Columns(self.mean)
         rows = summarise_all(design, self.x, self.y).rows
         # The QR sums over a block's rows, and equal terms all round the same way.
         roundings = min(len(self.x), block_height(design.size))
         terms = Observations.under(
-            rows[:, :-1], self.mean.to_given(), x[:0], rows[:, -1], None, whole.size, roundings
+            rows[:, :-1], self.mean, x[:0], rows[:, -1], None, whole.size, roundings
         )
         if yerr is not None and yerr.any():
             # Wild rows with large errors shift that fit, and sums of squares about it would cancel.
