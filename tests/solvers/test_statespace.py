@@ -1,6 +1,8 @@
+import inspect
 import math
 import os
 import pickle
+import re
 import subprocess
 import sys
 
@@ -14,7 +16,7 @@ from numpy.linalg import LinAlgError
 import gp
 from gp import GP, ConstantKernel, CosineKernel, MaternKernel, SHOKernel
 from gp.solvers import DenseSolver
-from gp.solvers.statespace import StateSpaceSolver, process, solver
+from gp.solvers.statespace import StateSpaceSolver, process, recursions, solver, unrolled
 from tests.strategies import series_kernels
 from tests.support import ask, assert_close, assert_matches_textbook, noisy_sine, peak_bytes
 
@@ -92,7 +94,7 @@ def test_unrolled_loops_give_the_same_answers(monkeypatch):
     monkeypatch.setattr(process, "_FEWEST_POINTS", 0)
     models = pair(MaternKernel(nu=0.5) + CosineKernel(0.5, 6), *irregular(30), s=0.2)
     assert_agree(models, names=["log_lh", "dloglh_dtheta", "var", "dm_dtheta"])
-    assert isinstance(models[0]._posterior.solver._process._pattern, process.Constant)
+    assert models[0]._posterior.solver._process._unrolled
 
 
 @pytest.mark.parametrize("n", [128, 129, 200])
@@ -388,16 +390,23 @@ def test_several_columns_are_refused():
 
 
 @pytest.mark.parametrize("disabled", ["0", "1"])
-def test_it_needs_neither_the_compiler_nor_a_place_for_its_cache(disabled):
+def test_it_needs_neither_the_compiler_nor_a_place_for_its_cache(disabled, tmp_path):
     script = """
-import gp, numba.core.caching, numpy as np
-numba.core.caching.CacheImpl._locator_classes = []
+import gp, numpy as np
 x = np.linspace(0, 10, 1000)
 both = [gp.GP(gp.MaternKernel(nu=0.5), x, x, 0.1, solver=s).log_lh for s in ("dense", "statespace")]
 assert np.isclose(*both, rtol=1e-10)
 """
-    environment = os.environ | {"NUMBA_DISABLE_JIT": disabled}
+    (file := tmp_path / "no folder").touch()
+    environment = os.environ | {"NUMBA_DISABLE_JIT": disabled, "NUMBA_CACHE_DIR": str(file)}
     subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+
+
+@pytest.mark.parametrize("module", [recursions, unrolled])
+def test_the_loops_source_is_all_that_is_compiled_in(module):
+    imported = re.findall(r"^\s*(?:from|import) (\w+)", inspect.getsource(module), re.MULTILINE)
+    assert "numba" in imported
+    assert "gp" not in imported
 
 
 def test_without_numba_auto_is_dense_and_a_request_names_the_package(monkeypatch):

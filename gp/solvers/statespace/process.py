@@ -16,8 +16,7 @@ from gp._arrays import Array, blocks
 from gp._forward import Jet, Products, as_jet, value_of
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import Transition
-from gp.solvers.statespace import recursions
-from gp.solvers.statespace.constants import Constant
+from gp.solvers.statespace.loops import loop
 
 # Each pattern of A gets its own compiled code, if the state is small and the series is long.
 _MOST_UNROLLED, _FEWEST_POINTS = 6, 1000
@@ -50,10 +49,15 @@ class Process:
         self.tiles, self.lags = tiles, lags
         h, _, pattern, damped = tiles.transition(lags[:1], 0)
         if backwards:  # as the state's covariance is I, Aᵀ carries it back in time
-            pattern = pattern.T.copy()
+            pattern = pattern.T
         self.h, self._damped = np.array(h), np.array(damped, dtype=float)
         unrolled = len(h) <= _MOST_UNROLLED and len(lags) >= _FEWEST_POINTS
-        self._pattern = Constant(pattern) if unrolled else pattern
+        self._pattern = np.ascontiguousarray(pattern)
+        self._unrolled = tuple(map(tuple, pattern.tolist())) if unrolled else None
+
+    def _run(self, name: str, dtype: type, *arguments: Any) -> Any:
+        """One of the loops that take the pattern first."""
+        return loop(name, dtype, self._unrolled)(self._pattern, *arguments)
 
     def mirrored(self) -> "Process":
         """The same states, from the last point to the first."""
@@ -108,8 +112,8 @@ class Process:
         for chunk in self._chunks(k):
             checkpoints.append((G.copy(), m.copy()))
             _, inputs = self._inputs(chunk, noise, Z, 1 if step else 0, step)
-            log_det += recursions.forward(
-                self._pattern, self._damped, *inputs, floor, (G, m), pivots[chunk], tape
+            log_det += self._run(
+                "forward", dtype, self._damped, *inputs, floor, (G, m), pivots[chunk], tape
             )
             white[chunk] = inputs[-1].real
         return Filtered(white, pivots.real, log_det, checkpoints)
@@ -133,12 +137,12 @@ class Process:
         for chunk, (G, m) in zip(chunks[::-1], checkpoints[::-1], strict=True):
             transition, inputs = self._inputs(chunk, noise, Z, order, step)
             h, functions, state = *inputs[:2], (G.copy(), m.copy())
-            recursions.forward(
-                self._pattern, self._damped, *inputs, 0.0, state, result.d_noise[chunk], tape
+            self._run(
+                "forward", dtype, self._damped, *inputs, 0.0, state, result.d_noise[chunk], tape
             )
             d_h, d_functions = np.zeros(len(h), dtype), np.zeros_like(functions)
             outputs = d_h, d_functions, result.d_noise[chunk], result.solved[chunk]
-            recursions.backward(self._pattern, self._damped, h, functions, tape, d_state, outputs)
+            self._run("backward", dtype, self._damped, h, functions, tape, d_state, outputs)
             pairs = zip([*transition.h, *transition.functions], [*d_h, *d_functions], strict=True)
             for item, weights in pairs if order else ():
                 for key, total in _pulled_back(as_jet(item), weights, step):
@@ -158,7 +162,7 @@ class Process:
             opposite = slice(n - chunk.stop, n - chunk.start)
             future = mirror._unexplained(opposite, noise[::-1], later, floor)[::-1].copy()
             found.append(np.empty(len(past)))
-            recursions.combine(past, future, probe, found[-1])
+            loop("combine")(past, future, probe, found[-1])
         return np.concatenate(found[::-1])
 
     def _unexplained(self, chunk: slice, noise: Array, state: Any, floor: float) -> Array:
@@ -166,7 +170,7 @@ class Process:
         count = chunk.stop - chunk.start
         _, inputs = self._inputs(chunk, noise, np.empty((len(noise), 0)), 0, None)
         tape, pivots = self._tape(count, 0, float), np.empty(count)
-        recursions.forward(self._pattern, self._damped, *inputs, floor, state, pivots, tape)
+        self._run("forward", float, self._damped, *inputs, floor, state, pivots, tape)
         return np.asarray(np.diag(self._damped) - tape[0][noise[chunk] == np.inf, 1])
 
     def multiply(self, V: Array, steps: Sequence[Step] | None = None) -> Array:
@@ -181,9 +185,7 @@ class Process:
                 for i, step in enumerate(each):
                     part = np.zeros(columns.shape, dtype)
                     h, functions = self._stepped(transition, len(columns), step)
-                    recursions.multiply(
-                        self._pattern, h, functions, columns, upper, states[i], part
-                    )
+                    self._run("multiply", dtype, h, functions, columns, upper, states[i], part)
                     out[i, chunk] += part.imag / step.size if step else part
         return out
 
@@ -194,7 +196,7 @@ class Process:
             path = rng.standard_normal((chunk.stop - chunk.start, *state.shape))
             transition = self.tiles.transition(self.lags[chunk], 0)
             _, functions = self._stepped(transition, len(path), None)
-            recursions.simulate(transition.pattern, functions, path, state)
+            loop("simulate")(transition.pattern, functions, path, state)
             yield chunk, path
 
 

@@ -1,7 +1,10 @@
-"""The compiled loops over a chunk of time, each for real or complex numbers.
+"""The loops over a chunk of time, each for real or complex numbers.
 
-The state has D entries and covariance I; see `gp.kernels.transition`. The ``pattern`` of A may be a
-`Constant`. State arguments are updated in place, so that the next chunk carries on from them.
+`loops` compiles this file's text, and knows the code by that text alone. So it must import nothing
+from the package.
+
+The state has D entries and covariance I; see `gp.kernels.transition`. State arguments are updated
+in place, so that the next chunk carries on from them.
 
 The filter tracks G, the part of the state's covariance that the data so far explain. That needs
 no process noise, and makes it the Cholesky factorisation of C, row by row. For states that are not
@@ -10,29 +13,25 @@ lost in the rounding of 1.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
 
-from gp.solvers.statespace.constants import table, workspace
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-_jit = cast(Callable[..., Callable[[F], F]], numba.njit)
-_inlined = _jit(forceinline=True)
-
-
-def _compiled(loop: F) -> F:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
-    try:
-        return _jit(cache=True, **options)(loop)
-    except RuntimeError:  # nowhere to write a cache, as in a read-only container
-        return _jit(**options)(loop)
+@numba.njit(inline="always")
+def table(pattern: Any) -> Any:
+    """The pattern. `unrolled` replaces this function and the next."""
+    return pattern
 
 
-@_inlined
+@numba.njit(inline="always")
+def workspace(pattern: Any, like: Any) -> Any:
+    """An empty (D, D) matrix of ``like``'s type, which must not be returned."""
+    return np.empty(pattern.shape, like.dtype)
+
+
+@numba.njit(forceinline=True)
 def _assemble(A: Any, entries: Any, functions: Any, t: int) -> None:
     for i in range(len(A)):
         for j in range(len(A)):
@@ -42,14 +41,13 @@ def _assemble(A: Any, entries: Any, functions: Any, t: int) -> None:
                 A[i, j] = -A[i, j]
 
 
-@_inlined
+@numba.njit(forceinline=True)
 def _copy(source: Any, target: Any, D: int) -> None:
     for i in range(D):
         for j in range(D):
             target[i, j] = source[i, j]
 
 
-@_compiled
 def forward(
     pattern: Any,
     damped: Any,
@@ -136,7 +134,6 @@ def forward(
     return log_det + math.log(product)
 
 
-@_compiled
 def backward(
     pattern: Any,
     damped: Any,
@@ -225,7 +222,6 @@ def backward(
     _copy(dG, carried, D)
 
 
-@_compiled
 def combine(past: Any, future: Any, probe: Any, out: Any) -> None:
     """The variance of probeᵀ·state, from its covariances P given the past and F given the future.
 
@@ -262,7 +258,6 @@ def combine(past: Any, future: Any, probe: Any, out: Any) -> None:
         out[t] = abs(max(min(-system[D, D], most_P, most_F), 0.0))  # never −0
 
 
-@_compiled
 def multiply(
     pattern: Any, h: Any, functions: Any, V: Any, upper: bool, state: Any, out: Any
 ) -> None:
@@ -291,7 +286,6 @@ def multiply(
                     out[t, c] += h[i] * state[c, i]
 
 
-@_compiled
 def simulate(entries: Any, functions: Any, path: Any, state: Any) -> None:
     """Turn standard normal numbers, (n, k, D), into k paths of the state, in place."""
     n, k, D = path.shape
