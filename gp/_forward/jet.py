@@ -8,6 +8,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._forward import rules
 from gp._forward.partials import ONE, Partial, Products, add_to, scaled, scaled_all, times
+from gp._forward.wide import Wide
 
 
 class Jet(NDArrayOperatorsMixin):
@@ -68,7 +69,7 @@ class Jet(NDArrayOperatorsMixin):
         # product is ours alone, and where it is a plain multiple of that array it saves a copy.
         if _is_safe_divisor(self.value):
             evaluate = Products().evaluate
-            return self._mapped(
+            return self.mapped(
                 lambda partial: scaled(scaled(ONE, evaluate(partial) / self.value), value), value
             )
         return self.scaled(1.0 * constant, value)
@@ -103,7 +104,8 @@ class Jet(NDArrayOperatorsMixin):
         second = None if self.second is None else scaled_all(self.second, by)
         return Jet(value, scaled_all(self.first, by), second)
 
-    def _mapped(self, change: Callable[[Partial], Partial], value: Any) -> "Jet":
+    def mapped(self, change: Callable[[Partial], Partial], value: Any) -> "Jet":
+        """The given value, with a function of each of this jet's partials."""
         first = {key: change(partial) for key, partial in self.first.items()}
         if self.second is None:
             return Jet(value, first, None)
@@ -254,4 +256,24 @@ def chain(rule: rules.Rule, inner: Any) -> Any:
         for position, (i, left) in enumerate(ordered):
             for j, right in ordered[position:]:
                 add_to(outer.second, (i, j), scaled(times(left, right), curvature))
-    return outer
+    return _through_infinity(inner, outer) if type(value) is Wide else outer
+
+
+def _through_infinity(inner: Jet, outer: Jet) -> Jet:
+    """The chain rule where it meets a division by zero, such as w/d in exp(−w/d) at d = 0.
+
+    If that zero stays put as the variables move, so does a finite function of the infinity. If it
+    moves, there is no derivative to be had, and the result is NaN.
+    """
+    infinite, was_infinite = np.isinf(outer.value), np.isinf(inner.value)
+    if not np.any(infinite | was_infinite):
+        return outer
+    products, moves = Products(), False
+    for partial in (*inner.partials(1).values(), *inner.partials(2).values()):
+        moves = moves | (products.evaluate(partial) != 0)
+    at_rest = was_infinite & np.isfinite(outer.value)
+    pole = infinite & (abs(inner.value) <= 1)  # and not an exponential beyond even this range
+    return outer.mapped(
+        lambda partial: scaled(ONE, np.where(at_rest, 0.0, products.evaluate(partial))),
+        np.where(pole & moves, np.nan, outer.value),
+    )

@@ -6,6 +6,7 @@ scale per column are contracted with a weight matrix without any of them being f
 """
 
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -26,6 +27,9 @@ _LONGEST_RUN = 32
 
 # A longer dot product would wake NumPy's BLAS threads, so it is taken row by row.
 _LONGEST_SERIAL_DOT = 10_000
+
+watcher: ContextVar[Callable[[Any], None] | None] = ContextVar("watcher", default=None)
+"""While a user's formula runs, this is shown each factor; see `gp._forward.overflow`."""
 
 
 class Family(Protocol):
@@ -52,6 +56,9 @@ def scaled(partial: Partial, by: Any) -> Partial:
 
 def scaled_all(partials: dict[Any, Partial], by: Any) -> dict[Any, Partial]:
     c, outer = (by, ()) if isinstance(by, float) else by if type(by) is tuple else (1.0, (by,))
+    if partials and (watch := watcher.get()):
+        for factor in (c, *outer):
+            watch(factor)
     # Outer factors go first: they are the ones that different parameters have in common.
     result = {}
     for key, partial in partials.items():
@@ -113,7 +120,7 @@ class Products:
                 last = arrays[-1] if arrays else None
                 ids = _ids(arrays)
                 if ids not in sums:
-                    sums[ids] = _dot(self.of((weights, *arrays[:-1])), last)
+                    sums[ids] = sum_of_products(self.of((weights, *arrays[:-1])), last)
                 total = total + number * (sums[ids][last.k] if type(last) is Member else sums[ids])
             totals[key] = total
         return totals
@@ -169,7 +176,7 @@ def _ids(arrays: tuple[Any, ...]) -> tuple[int, ...]:
     return tuple(map(id, arrays))
 
 
-def _dot(a: Any, b: Any) -> Any:
+def sum_of_products(a: Any, b: Any) -> Any:
     if b is None:
         return a.sum()
     if type(b) is Member:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from gp._forward import overflow
 from gp._names import Role
 from gp.kernels.native import Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs, PerColumn
@@ -21,13 +22,13 @@ class FormulaKernel(ParametricKernel):
     ``x1`` and ``x2`` arrive ready to broadcast, as ``(n, 1)`` and ``(1, m)``, with a last axis
     `d` if the inputs are two-dimensional. The formula must treat each pair of points on its own.
 
-    Derivatives are exact to rounding. The formula may use arithmetic, powers, comparisons,
-    indexing, NumPy's exponential, logarithmic, trigonometric and hyperbolic functions, ``abs``,
-    ``sqrt``, ``hypot``, ``sinc``, ``where``, ``minimum``, ``maximum``, ``clip``, ``sum``,
-    ``mean``, ``prod`` and ``linalg.norm`` along an axis, ``@`` with a vector on the right, and
-    SciPy's ``erf`` and ``expit``. Operators such as ``*=`` work, and so does ``K[mask] = 0``.
-    Applying anything else to a parameter, or storing one in a plain array, is an error when a
-    derivative is asked for.
+    Derivatives are exact to rounding, even where a step on the way overflows. The formula may use
+    arithmetic, powers, comparisons, indexing, NumPy's exponential, logarithmic, trigonometric and
+    hyperbolic functions, ``abs``, ``sqrt``, ``hypot``, ``sinc``, ``where``, ``minimum``,
+    ``maximum``, ``clip``, ``sum``, ``mean``, ``prod`` and ``linalg.norm`` along an axis, ``@`` with
+    a vector on the right, and SciPy's ``erf`` and ``expit``. Operators such as ``*=`` work, and so
+    does ``K[mask] = 0``. Applying anything else to a parameter, or storing one in a plain array, is
+    an error when a derivative is asked for.
 
     Parameters
     ----------
@@ -79,12 +80,18 @@ class FormulaKernel(ParametricKernel):
         raise NotImplementedError(f"{type(self).__name__} does not define formula")
 
     def _covariance(self, pairs: Pairs, *parameters: Any) -> Any:
-        arguments = [each.vector() if isinstance(each, PerColumn) else each for each in parameters]
-        # Copies, since `x1 /= w` must not reach the data.
-        points = [1.0 * side for side in pairs.points()]
-        # A branch that np.where discards may divide by zero; NaNs that matter are caught later.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            value = self.formula(*points, *arguments)
+        def arguments() -> list[Any]:
+            # Copies, since `x1 /= w` must not reach the data.
+            points = [1.0 * side for side in pairs.points()]
+            return points + [
+                1.0 * each.vector() if isinstance(each, PerColumn) else each for each in parameters
+            ]
+
+        if isinstance(pairs.left, np.ndarray):
+            value = overflow.evaluate(self.formula, arguments)
+        else:  # a tile never waits for the device, so it cannot learn of an overflow
+            with np.errstate(divide="ignore", invalid="ignore"):
+                value = self.formula(*arguments())
         shape = np.shape(value)
         if len(shape) == 3 and shape[2] == 1:  # a one-column formula given an (n, 1) array
             value, shape = value[..., 0], shape[:2]
