@@ -6,8 +6,9 @@ import numpy as np
 
 from gp._arrays import Array, blocks
 from gp._backend import CPU
-from gp._forward import Jet, Products
-from gp.kernels.tiles import Application, KernelTiles, Tile, writer
+from gp._forward import Jet
+from gp.kernels.smoothness import on_diagonal, require_true_curvature
+from gp.kernels.tiles import Application, Tile, writer
 from gp.mean import PriorMean
 from gp.posterior import Posterior
 from gp.prediction import Query
@@ -18,7 +19,7 @@ class Slopes:
         self.posterior, self.prior_mean, self.points = posterior, mean, points
         self.tiles = posterior.solver.tiles.on_cpu()
         self.x, self.d = posterior.data.x, self.tiles.layout.n_columns
-        self.prior_rise, self.prior_variance = _on_diagonal(self.tiles, points)
+        self.prior_rise, self.prior_variance = on_diagonal(self.tiles, points)
 
     def of_mean(self) -> Array:
         slopes = self._cross(self.points, self.posterior.weights[:, :1])[:, :, 0]
@@ -44,16 +45,14 @@ class Slopes:
 
     def variance(self) -> Array:
         """Of the function's slope (RW 9.1)."""
+        require_true_curvature(self.tiles, self.points, self.prior_variance)
         variance = self.prior_variance.copy()
         for block in self._rows(len(self.x)):
             explained, spread = self._whitened(self.points[block])
             left = variance[:, block] - np.einsum("ikm,ikm->km", explained, explained)
             # The data cannot explain more than the prior holds, beyond rounding.
             if (left < -0.5 * self.prior_variance[:, block].max()).any():
-                raise ValueError(
-                    f"{self.tiles.kernel!r} has no slope: it jumps at zero distance, or its "
-                    "formula has a constant there, as in np.where(d == 0, 1, ...)"
-                )
+                raise ValueError(f"{self.tiles.kernel!r} has no slope: it jumps at zero distance")
             variance[:, block] = np.maximum(left, 0) + (spread**2).sum(axis=-1)
         return variance
 
@@ -80,33 +79,3 @@ class Slopes:
         spread = posterior.spread_part(self.prior_mean.slopes(points))
         spread -= CPU.matmul(flat, posterior.weights[:, 1:]).reshape(spread.shape)
         return posterior.solver.whiten(flat.T).reshape(n, *slopes.shape[:2]), spread
-
-
-def _on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:
-    """The slope of k(x, x), and ∂²k/∂x∂x′ there, which is the prior variance of the slope."""
-    d = tiles.layout.n_columns
-    rise, variance = np.zeros((2, d, len(points)))
-
-    def read(jet: Jet, order: int, count: int) -> Array:
-        found = np.zeros((d, count, 1))
-        for k in range(d):
-            if partial := jet.partials(order).get(k if order == 1 else (k, k)):
-                found[k] = Products().evaluate(partial)
-        return found[..., 0]
-
-    # Both are taken along one variable, where a formula's one-sided limits at zero distance hold:
-    # with both points moving, k″ = 2k₁₁ + 2k₁₂.
-    sweeps = tiles.each_point(points, 2, "left"), tiles.each_point(points, 2, "both")
-    for (rows, left), (_, both) in zip(*sweeps, strict=True):
-        count = rows.stop - rows.start
-        with np.errstate(invalid="ignore"):
-            rise[:, rows] = read(both, 1, count)
-            bends = read(both, 2, count) / 2, read(left, 2, count)
-            variance[:, rows] = bends[0] - bends[1]
-            # At a kink, the slope from one side is not half that of the diagonal.
-            kink = abs(rise[:, rows] / 2 - read(left, 1, count))
-            scale = np.sqrt(abs(np.transpose(both.value)) * (abs(bends[0]) + abs(bends[1])))
-            smooth = kink <= 1e-11 * (scale + abs(rise[:, rows]))
-        if not (smooth & np.isfinite(variance[:, rows])).all():
-            raise ValueError(f"{tiles.kernel!r} has no slope: its functions are too rough")
-    return rise, variance

@@ -157,10 +157,95 @@ def test_a_rough_kernel_says_that_it_has_no_slope(kernel, name):
         getattr(sine_model(kernel=kernel), name)([1.0])
 
 
-def test_a_formula_with_a_constant_at_zero_distance_gives_no_false_certainty():
-    kernel = formula(lambda a, b: np.where(a == b, 1, np.sin(a - b) / (a - b)))
+def masked(a, b):
+    K = np.sin(a - b) / (a - b)
+    K[a == b] = 1
+    return K
+
+
+def sine_over(d):
+    return np.sin(d) / d
+
+
+GUARDED = {
+    "where": lambda a, b: np.where(a == b, 1, sine_over(a - b)),
+    "mask": masked,
+    "isclose": lambda a, b: np.where(np.isclose(a, b), 1, sine_over(a - b)),
+    "wide threshold": lambda a, b: (
+        np.where(abs(a - b) < 1e-3, 1, sine_over(a - b)) * np.exp(-9 * (a - b) ** 2)
+    ),
+    "where inside": lambda a, b: sine_over(np.where(a == b, 1e-20, a - b)),
+    "maximum": lambda a, b: matern(np.sqrt(np.maximum((a - b) ** 2, 1e-12))),
+    "tiny maximum": lambda a, b: matern(np.sqrt(np.maximum((a - b) ** 2, 1e-300))),
+    "clip": lambda a, b: smoother(np.clip(abs(a - b), 1e-9, None)),
+    "sign": lambda a, b: matern(np.sign(a - b) * (a - b)),
+    "offset": lambda a, b: sine_over(abs(a - b) + 1e-12),
+    "offset in a root": lambda a, b: matern(np.sqrt((a - b) ** 2 + 1e-36)),
+    "hidden kink": lambda a, b: np.exp(-np.maximum(abs(a - b), 1e-10)),
+    "short scale": lambda a, b: np.where(a == b, 1, sine_over(1e9 * (a - b))),
+    "beside a line": lambda a, b: 100 * a * b + np.where(a == b, 1, sine_over(a - b)),
+    "nugget": lambda a, b: np.exp(-((a - b) ** 2)) + 0.01 * (a == b),
+}
+
+
+@pytest.mark.parametrize("name", GUARDED)
+@pytest.mark.parametrize("point", [0, 5, 500])
+def test_a_guard_at_zero_distance_gives_no_false_certainty_in_any_company(name, point):
+    K, other = formula(GUARDED[name]), RBFKernel(10, 0.1)
+    for kernel in (K, K + other, other * (0.5 * K + other)):
+        with pytest.raises(ValueError, match="no slope"):
+            sine_model(kernel=kernel).slope_var([point])
+
+
+def test_a_guard_is_found_at_a_long_scale():
     with pytest.raises(ValueError, match="zero distance"):
-        sine_model(kernel=kernel).slope_var([1.0])
+        GP(formula(lambda a, b: GUARDED["maximum"](1e-9 * a, 1e-9 * b))).slope_var([1])
+
+
+def test_a_guard_is_found_in_any_column():
+    guarded = formula(lambda a, b: GUARDED["maximum"](a[..., 1], b[..., 1]))
+    model = GP(RBFKernel() + gp.SumKernel(guarded, columns=[2, 0]), *scattered(9, 3), 0.1)
+    with pytest.raises(ValueError, match="zero distance"):
+        model.slope_var(np.ones(3))
+
+
+def step(x):
+    return (1 + np.tanh(x - 3)) / 2
+
+
+@pytest.mark.parametrize(
+    ("function", "variance"),
+    [
+        (lambda a, b: np.sinc((a - b) / np.pi), lambda x: 1 / 3),
+        (lambda a, b: matern(np.sqrt(np.maximum((a - b) ** 2, 0))), lambda x: 3),
+        (
+            lambda a, b: matern(np.sqrt((a - b) ** 2 + 1e-12)),
+            lambda x: 3 * np.exp(-(3**0.5) * 1e-6),
+        ),
+        (lambda a, b: np.exp(a * b - a**2 / 2 - b**2 / 2), lambda x: 1),
+        (lambda a, b: matern(1e9 * abs(a - b)), lambda x: 3e18),
+        (lambda a, b: matern(1e-9 * abs(a - b)), lambda x: 3e-18),
+        (lambda a, b: np.cos(a - b) + 1e-10 * np.cos(1e5 * (a - b)), lambda x: 2),
+        (lambda a, b: np.maximum(1 - abs(a - b), 0) ** 4 * (1 + 4 * abs(a - b)), lambda x: 20),
+        (lambda a, b: 1 + ((a - 1) * (b - 1)) ** 2, lambda x: 4 * (x - 1) ** 2),
+        (lambda a, b: (a * b) ** 3, lambda x: 9 * x**4),
+        (lambda a, b: 1.0, lambda x: 0),
+        (lambda a, b: step(a) * step(b), lambda x: np.cosh(x - 3) ** -4 / 4),
+        (lambda a, b: 1 + step(-a) * step(-b), lambda x: np.cosh(x + 3) ** -4 / 4),
+        (
+            lambda a, b: np.where(abs(a - b) < 1e-3, 1 - (a - b) ** 2 / 6, sine_over(a - b)),
+            lambda x: 1 / 3,
+        ),
+    ],
+)
+def test_a_formula_that_hides_nothing_is_not_refused(function, variance):
+    x = np.r_[np.linspace(-30, 30, 601), 0, 1, 1e-17]
+    assert_close(GP(formula(function)).slope_var(x), variance(x) + 0 * x, 1e-8)
+
+
+def test_a_formula_has_slopes_far_from_the_origin():
+    model = GP(formula(lambda a, b: matern(1e4 * abs(a - b))))
+    assert_close(model.slope_var([1.7e9]), [3e8])
 
 
 def test_what_cannot_be_differentiated_is_refused_by_name():

@@ -1,0 +1,127 @@
+"""A kernel's derivatives in x at zero distance, and whether a function with it has a slope."""
+
+from typing import Any
+
+import numpy as np
+
+from gp._arrays import Array
+from gp._forward import Jet, Products, as_jet
+from gp._inputs import Layout
+from gp.kernels.formula import FormulaKernel
+from gp.kernels.pairs import Pairs, Sweep
+from gp.kernels.tiles import KernelTiles
+
+# Nearby points start this far away, relative to x and to the kernel's scale, and recede in steps.
+_NEAREST, _GROWTH, _MOST_STEPS = 1e-13, 8, 40
+_TINY_STEPS = 4  # the first few, over which a true second derivative hardly changes
+
+# What a formula's rounding errors may come to, as a share of a variance.
+_ROUNDING = 1e-7
+
+
+def on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:
+    """The slope of k(x, x), and ∂²k/∂x∂x′ there, which is the prior variance of the slope."""
+    d = tiles.layout.n_columns
+    rise, variance = np.zeros((2, d, len(points)))
+
+    def read(jet: Jet, order: int, count: int) -> Array:
+        return np.array([_derivative(jet, k, order, count) for k in range(d)])
+
+    # Both are taken along one variable, where a formula's one-sided limits at zero distance hold:
+    # with both points moving, k″ = 2k₁₁ + 2k₁₂.
+    sweeps = tiles.each_point(points, 2, "left"), tiles.each_point(points, 2, "both")
+    for (rows, left), (_, both) in zip(*sweeps, strict=True):
+        count = rows.stop - rows.start
+        with np.errstate(invalid="ignore"):
+            rise[:, rows] = read(both, 1, count)
+            bends = read(both, 2, count) / 2, read(left, 2, count)
+            variance[:, rows] = bends[0] - bends[1]
+            # At a kink, the slope from one side is not half that of the diagonal.
+            kink = abs(rise[:, rows] / 2 - read(left, 1, count))
+            scale = np.sqrt(abs(np.transpose(both.value)) * (abs(bends[0]) + abs(bends[1])))
+            smooth = kink <= 1e-11 * (scale + abs(rise[:, rows]))
+        if not (smooth & np.isfinite(variance[:, rows])).all():
+            raise ValueError(f"{tiles.kernel!r} has no slope: its functions are too rough")
+    return rise, variance
+
+
+def require_true_curvature(tiles: KernelTiles, points: Array, variance: Array) -> None:
+    """Raise if a formula's second derivative at zero distance is not that of the points nearby.
+
+    Each formula is tried on its own, since the other parts of a sum or product could mask it.
+    ``variance`` is that of the whole kernel's slope, from `on_diagonal`.
+    """
+    formulas = [
+        use for use in tiles.kernel._uses(tiles.inputs) if isinstance(use[0], FormulaKernel)
+    ]
+    if not formulas:
+        return
+    table, heights = points.reshape(len(points), len(variance)), tiles.diagonal(points)
+    curvature = np.divide(abs(variance), heights, out=np.zeros(variance.shape), where=heights > 0)
+    for leaf, given in formulas:
+        d, x = len(given.positions), table[:, given.positions]
+        own = KernelTiles(leaf, Layout(2 - given.flat, d, given.names, (False,) * d))
+        for rows, _ in own.tiling(len(x), 1):
+            for k in own.inputs.locate(leaf.columns):
+                if _is_contradicted(own, x[rows], k, curvature[given.positions[k], rows]):
+                    raise ValueError(
+                        f"{leaf!r} has no slope as written: it jumps at zero distance, or a guard "
+                        "there hides its curvature, as np.where(d == 0, 1, ...) or "
+                        "np.maximum(r, 1e-12) does. Write the smooth expression itself: np.sinc "
+                        "and np.sqrt need no guard"
+                    )
+
+
+def _is_contradicted(tiles: KernelTiles, x: Array, k: int, curvature: Array) -> bool:
+    """Whether points a little way along column k rule out the derivatives at zero distance.
+
+    Errors are let pass that are negligible beside ``curvature``, per unit of variance.
+    """
+
+    def paired(a: Array, b: Array, order: int, moving: Any = "left") -> list[Array]:
+        """k(aᵢ, bᵢ), and its derivatives along the column."""
+        left, right = a.T[:, :, None], b.T[:, :, None]
+        sweep = Sweep(left, right, order, {}, moving if order else None)
+        jet = as_jet(tiles.kernel._tile(Pairs(left, right, tiles.inputs, sweep, ())))
+        return [_derivative(jet, k, each, len(a)) for each in range(order + 1)]
+
+    with np.errstate(all="ignore"):
+        here, slope, bend = paired(x, x, 2)
+        variance = abs(paired(x, x, 2, "both")[2] / 2 - bend)
+        slack = _ROUNDING * (abs(bend) + curvature * here)
+        length = np.sqrt(here / variance)
+        size = np.fmin(length, np.where(x[:, k] == 0, 1, abs(x[:, k])))
+        step = np.maximum(_NEAREST * size, np.spacing(abs(x[:, k])))
+        near, other = here > np.finfo(float).tiny ** 0.5, x.copy()
+        change, typical = np.zeros((2, len(x)))
+        for count in range(_MOST_STEPS):
+            other[:, k] = x[:, k] + step
+            between, cross, *rest = paired(x, other, 2 if count < _TINY_STEPS else 1)
+            (there,) = paired(other, other, 0)
+            # The variance of f(other) − f(x), and what rounding may have done to it.
+            apart, error = here - 2 * between + there, _ROUNDING * (here + abs(there))
+            if count == 0 and (near & (apart > 10 * error + 4 * variance * step**2)).any():
+                return True
+            near &= apart < 0.01 * (here + there)  # further off, a formula may leave its domain
+            if rest:
+                allowed = (1e-3 + 10 * step / length) * (abs(bend) + variance) + slack
+                change = np.where(near, np.fmax(change, abs(rest[0] - bend) - allowed), change)
+            # The covariance of that difference with the slope obeys the Cauchy–Schwarz inequality.
+            most = (1 + 1e-5) * np.sqrt(variance + slack) * np.sqrt(apart + error)
+            if (near & (abs(cross - slope) > most)).any():
+                return True
+            typical = np.where(near & (apart > error), np.fmax(typical, apart / step**2), typical)
+            if not near.any():
+                break
+            step = step * _GROWTH
+    # Where the second derivative is zero, only the points further off give a scale for its change.
+    return bool((change > 1e-3 * typical).any())
+
+
+def _derivative(jet: Jet, k: int, order: int, count: int) -> Array:
+    """Of a column of values, along input column k."""
+    if order == 0:
+        found = jet.value
+    else:
+        found = Products().evaluate(jet.partials(order).get(k if order == 1 else (k, k), []))
+    return np.broadcast_to(found, (count, 1))[:, 0]
