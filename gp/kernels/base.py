@@ -14,7 +14,7 @@ from gp._arrays import Array
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Columns, Inputs, as_columns
 from gp._names import Role, Slot, resolve, with_value
-from gp.kernels import classic, naming
+from gp.kernels import classic, naming, nested
 from gp.kernels.pairs import Pairs
 from gp.kernels.tiles import KernelTiles
 from gp.kernels.transition import NoStateSpace, Transition
@@ -116,6 +116,26 @@ class Kernel:
     def set_param(self, name: str, val: ArrayLike) -> None:
         """Change a parameter, by its name or any unambiguous abbreviation of it."""
         self._assign(with_value(self.params, self._slots(), name, val))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters and the settings, such as ``nu``, under scikit-learn's nested names.
+
+        These are as in `param_names`, with ``__`` for each dot. With `deep`, they include those of
+        any kernel that a kernel of your own takes as an argument.
+        """
+        return {name: entry.value for name, entry in nested.entries(self, deep).items()}
+
+    def set_params(self, **values: Any) -> Self:
+        """Change entries of `get_params`, by name or unambiguous abbreviation; return this kernel.
+
+        If one is refused, nothing changes. One length scale may become one per column.
+        """
+        nested.assign(self.copy(), values)
+        nested.assign(self, values)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return self.copy()
 
     def copy(self) -> Self:
         """An independent copy. A part that is used twice stays shared within it."""
@@ -234,6 +254,17 @@ class Kernel:
         names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
         found = {name: getattr(self, name) for name in names if name not in ("name", "columns")}
         return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in found.items()}
+
+    def _nested_settings(self) -> dict[str, Any]:
+        """This kernel's own entries in `get_params`."""
+        own = {} if self._parts else nested.leaf_settings(self)
+        return own | {"name": self._name, "columns": self._columns}
+
+    def _change_settings(self, changes: dict[str, Any]) -> None:
+        self.name = changes.pop("name", self._name)
+        self._columns = as_columns(changes.pop("columns", self._columns))
+        if changes:
+            nested.configure_leaf(self, changes)
 
     def _keywords(self) -> list[str]:
         columns = list(self._columns) if isinstance(self._columns, tuple) else self._columns

@@ -233,6 +233,13 @@ class ScaledKernel(CompositeKernel):
     def _constants(self) -> list[str]:
         return [repr(self._factor)]
 
+    def _nested_settings(self) -> dict[str, Any]:
+        return {"factor": self._factor} | super()._nested_settings()
+
+    def _change_settings(self, changes: dict[str, Any]) -> None:
+        self._factor = read_scalar(changes.pop("factor", self._factor), "a kernel's factor")
+        super()._change_settings(changes)
+
 
 def fold(
     root: Kernel, algebra: Algebra, of_leaf: Callable[[Kernel, Any], Any], given: Any = None

@@ -38,11 +38,16 @@ def paths(root: "Kernel") -> Iterator[tuple["Kernel", tuple[str, ...]]]:
         waiting += [(part, path) for part in reversed(kernel._parts)]
 
 
+def is_alone(root: "Kernel") -> bool:
+    """Whether there is only one leaf, whose names then need no prefix."""
+    return all(len(kernel._parts) < 2 for kernel in root._walk())
+
+
 def slots(root: "Kernel") -> list[Slot]:
     uses = defaultdict(list)
     for kernel, path in paths(root):
         uses[id(kernel)].append(path)
-    alone = all(len(kernel._parts) < 2 for kernel in root._walk())
+    alone = is_alone(root)
     found = []
     for leaf in root._leaves():
         for name, role in leaf._own_parameters().items():
