@@ -1,6 +1,8 @@
 """What the scikit-learn estimators share: that library's checks on their inputs."""
 
+import contextlib
 import copy
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +18,17 @@ except ImportError as error:
 
 from gp._arrays import Array
 from gp._errstate import never_trapping
+from gp._inputs import read_observed, read_points, read_values
+from gp._inputs.cells import shape_of
+from gp._inputs.frames import is_frame
+from gp._inputs.order import check_order, disagreement, indexes_of
+from gp._rows import computed
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """scikit-learn's conventions for `fit` and `predict`."""
+    """scikit-learn's conventions for `fit` and `predict`, with inputs read as the models do."""
+
+    _y_unit: str | None = None
 
     @never_trapping
     def fit(self, X: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> Self:
@@ -38,17 +47,39 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
-        draft = copy.copy(self)
-        if _has_names(X):
-            validate_data(draft, X, y, skip_check_array=True)
-            checked = validate_data(BaseEstimator(), y=y, y_numeric=True)
-        else:
-            X, checked = validate_data(draft, X, y, dtype=np.float64, y_numeric=True)
-        if not len(checked):
+        draft, (X, y, yerr) = copy.copy(self), computed([X, y, yerr])
+        with _in_sklearns_words(X, y):
+            data = read_observed(X, y, yerr)
+        validate_data(draft, X, y, skip_check_array=True)
+        if is_frame(X) and not len(X):
             raise ValueError("there are no data to fit")
-        draft._fit(X, y if hasattr(y, "iloc") else checked, yerr)  # a Series' name labels plots
+        assert data.y is not None
+        shape = (-1, 1) if is_frame(y) else shape_of(y)
+        validate_data(BaseEstimator(), data.x, data.y.reshape(shape))  # for the shapes
+        # X keeps its names, dates and units for the model. A Series' name labels plots.
+        named = hasattr(y, "iloc") and not data.y_unit and not disagreement(data.indexes)
+        draft._fit(X, y if named else data.y, data.yerr)
+        draft._y_unit = data.y_unit
         self.__dict__ = draft.__dict__
         return self
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination, R², of the predictions for `X`.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, d)
+        y : array_like of shape (m,)
+        sample_weight : array_like of shape (m,), optional
+
+        Returns
+        -------
+        float
+        """
+        check_is_fitted(self)
+        X, y = computed([X, y])
+        check_order(indexes_of({"X": X, "y": y, "sample_weight": sample_weight}))
+        return float(super().score(X, read_values(y, unit=self._y_unit), sample_weight))
 
     @never_trapping
     def predict(
@@ -73,7 +104,12 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if return_std and return_cov:
             raise ValueError("ask for return_std or return_cov, not both")
-        X = validate_data(self, X, reset=False, skip_check_array=_has_names(X), dtype=np.float64)
+        (X,) = computed([X])
+        if not is_frame(X):
+            with _in_sklearns_words(X):
+                points = read_points(X, "X")[0]
+            validate_data(BaseEstimator(), points)  # for the shape
+        validate_data(self, X, reset=False, skip_check_array=True)
         return self._predict(X, return_std, return_cov)
 
     def _fit(self, X: Any, y: Any, yerr: Any) -> None:
@@ -83,6 +119,12 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
 
-def _has_names(X: Any) -> bool:
-    """Such a frame goes to the model as it is: an array would lose its names and dates."""
-    return hasattr(type(X), "columns") and all(isinstance(label, str) for label in X.columns)
+@contextlib.contextmanager
+def _in_sklearns_words(X: Any, y: Any = "no_validation") -> Iterator[None]:
+    """Where scikit-learn refuses the same input, raise its error, as its tools look for those."""
+    try:
+        yield
+    except ValueError:
+        if not is_frame(X):
+            validate_data(BaseEstimator(), X, y, dtype=np.float64)
+        raise

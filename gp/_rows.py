@@ -7,9 +7,9 @@ only once one of its arrays has been seen.
 # Dask has few annotations.
 # mypy: allow-untyped-calls
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -27,15 +27,48 @@ def is_dask(values: Any) -> bool:
     return type(values).__module__.startswith("dask.")
 
 
+def computed(values: Sequence[Any]) -> list[Any]:
+    """With all that Dask backs in memory. A source that several share is read once."""
+    lazy = [hasattr(type(each), "__dask_graph__") and each.__dask_graph__() for each in values]
+    if not any(lazy):
+        return list(values)
+    from dask.base import compute
+
+    results = iter(compute(*itertools.compress(values, lazy)))
+    return [next(results) if graph else each for each, graph in zip(values, lazy, strict=True)]
+
+
+def with_known_chunks(arrays: Sequence[Any]) -> list[Any]:
+    """With Dask arrays as copies, which assigning to the user's cannot reach, of known shapes."""
+    arrays = [each.copy() if is_dask(each) else each for each in arrays]
+    unknown = [k for k, each in enumerate(arrays) if np.isnan(each.shape).any()]
+    if unknown:
+        from dask.base import compute
+        from dask.delayed import delayed
+
+        blocks = [arrays[k].to_delayed(optimize_graph=False) for k in unknown]
+        shapes = compute(*([delayed(np.shape)(each) for each in grid.flat] for grid in blocks))
+        for k, grid, found in zip(unknown, blocks, shapes, strict=True):
+            table = np.reshape(found, (len(grid), -1, grid.ndim))
+            chunks = (table[:, 0, 0], table[0, :, -1])[: grid.ndim]
+            sizes = tuple(tuple(each.tolist()) for each in chunks)
+            arrays[k] = arrays[k].map_blocks(np.asanyarray, chunks=sizes, dtype=arrays[k].dtype)
+    return arrays
+
+
 def over_rows(
-    function: Callable[..., T], merge: Callable[[T, T], T], arrays: Sequence[Any], height: int
+    function: Callable[..., T],
+    merge: Callable[[T, T], T],
+    arrays: Sequence[Any],
+    height: int,
+    as_floats: bool = True,
 ) -> T:
     """``function`` of the same rows of each array, merged in order over all the rows.
 
-    It gets float64 blocks of at most ``height`` rows, and None for None; an empty block if there
-    are no rows. Neither it nor ``merge`` may write to its arguments, as Dask may run a task twice.
+    It gets blocks of at most ``height`` rows, and None for None; an empty block if there are no
+    rows. Neither it nor ``merge`` may write to its arguments, as Dask may run a task twice.
     """
-    job = _Pass(function, merge, height)
+    job = _Pass(function, merge, height, as_floats)
     return _on_dask(job, arrays) if any(map(is_dask, arrays)) else job.run(*arrays)
 
 
@@ -56,14 +89,11 @@ def added(first: Any, second: Any) -> Any:
     return first._make(a + b for a, b in zip(first, second, strict=True))
 
 
-def fetch(arrays: Sequence[Any], rows: Any) -> list[Any]:
+def fetch(arrays: Sequence[Any], rows: Any, as_floats: bool = True) -> list[Any]:
     """Some rows of each array, in memory."""
     parts = [None if each is None else each[rows] for each in arrays]
-    if any(map(is_dask, parts)):
-        from dask.base import compute
-
-        parts = compute(*parts)
-    return [_floats(each) for each in parts]
+    parts = computed(parts)
+    return [_floats(each) for each in parts] if as_floats else parts
 
 
 def sample_rows(arrays: Sequence[Any], size: int) -> list[Any]:
@@ -83,29 +113,17 @@ def repeated(value: float, like: Any) -> Any:
     return np.broadcast_to(value, len(like))
 
 
+def all_gathered(arrays: Sequence[Any], job: str) -> list[Any]:
+    """Arrays, memory maps or Dask arrays as float64 in this process, if there is room."""
+    copied = [a for a in arrays if a is not None and (is_dask(a) or a.dtype != float)]
+    entries = 2 * sum(array.size for array in copied)
+    CPU.require(entries, f"{job}, which gathers the data,", "Use fewer rows.")
+    return [_floats(each) for each in computed(arrays)]
+
+
 def gathered(array: Any, job: str) -> Array:
-    """An array, a memory map or a Dask array as float64 in this process, if there is room."""
-    if is_dask(array) or array.dtype != float:
-        CPU.require(2 * array.size, f"{job}, which gathers the data,", "Use fewer rows.")
-    return np.asarray(array, dtype=float)
-
-
-def first_failure(array: Any, test: Callable[[Array], Any]) -> int | None:
-    """The first row that has an entry which fails a test."""
-    n_good, failed = over_rows(partial(_run_of, test), _longer_run, [array], SCAN_ROWS)
-    return n_good if failed else None
-
-
-def _run_of(test: Callable[[Array], Any], block: Array) -> tuple[int, bool]:
-    """How many rows pass before one fails, and whether one does."""
-    passed = test(block)
-    if passed.all():
-        return len(block), False
-    return int(passed.argmin()) // (passed.size // len(block)), True
-
-
-def _longer_run(first: tuple[int, bool], second: tuple[int, bool]) -> tuple[int, bool]:
-    return first if first[1] else (first[0] + second[0], second[1])
+    whole: Array = all_gathered([array], job)[0]
+    return whole
 
 
 def _floats(block: Any) -> Any:
@@ -117,10 +135,13 @@ class _Pass(Generic[T]):
     function: Callable[..., T]
     merge: Callable[[T, T], T]
     height: int
+    as_floats: bool
 
     def run(self, *arrays: Any) -> T:
         starts = range(0, len(arrays[0]) or 1, self.height)
-        blocks = (fetch(arrays, slice(start, start + self.height)) for start in starts)
+        blocks = (
+            fetch(arrays, slice(start, start + self.height), self.as_floats) for start in starts
+        )
         return merged((self.function(*block) for block in blocks), self.merge)
 
 
@@ -150,7 +171,8 @@ def _chunks(array: Any, heights: Any) -> Any:
 
     shape = (heights, *array.shape[1:])
     if is_dask(array):
-        return array.rechunk(shape).to_delayed().ravel()
+        # Optimised alone, each array would fuse a shared source into its own tasks.
+        return array.rechunk(shape).to_delayed(optimize_graph=False).ravel()
     # Views, since from_array would copy a whole memory map into memory.
     ends = np.cumsum(normalize_chunks(shape, array.shape)[0])
     return [delayed(part, traverse=False) for part in np.split(array, ends[:-1])]

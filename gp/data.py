@@ -1,6 +1,7 @@
 """A model's data and prior mean, and the numbers that its likelihood needs of them."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from gp._arrays import EPS, Array, Rows, read_only
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Layout
+from gp._inputs.order import check_order, disagreement
 from gp._rows import fetch, sample_rows
 from gp._warn import warn
 from gp.mean import PriorMean
@@ -133,7 +135,7 @@ def _check_independent(errors: Array) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """What the user gave, checked. The lengths may disagree while x and y are being replaced."""
+    """What the user gave, checked. The rows may disagree while x and y are being replaced."""
 
     x: Array | None = None
     layout: Layout | None = None
@@ -141,6 +143,8 @@ class Data:
     yerr: Array | None = None
     prior_mean: Any = None
     y_label: str | None = None
+    y_unit: str | None = None
+    indexes: Mapping[str, Any] = field(default_factory=dict)  # the rows' labels, by argument
 
     def check_lengths(self, *names: str) -> None:
         if "y" in names and (self.x is None) != (self.y is None):
@@ -153,11 +157,12 @@ class Data:
                     f"x has {n} rows but {name} has {len(values)}. To change the number of points, "
                     f"set x and then {name}, or use set_data"
                 )
+        check_order({name: self.indexes.get(name) for name in ("x", *names)})
 
     def followed_by(self, x: Array, y: Array, yerr: Array | None) -> "Data":
         Data(x, self.layout, y, yerr).check_lengths("y", "yerr")
         if self.y is None or not len(self.y):
-            return replace(self, x=x, y=y, yerr=yerr)
+            return replace(self, x=x, y=y, yerr=yerr, indexes={})
         if (self.yerr is None) != (yerr is None):
             have = "none" if self.yerr is None else "them"
             raise ValueError(f"yerr must be given for all points or none, and the model has {have}")
@@ -165,11 +170,12 @@ class Data:
         def joined(old: Any, new: Any) -> Any:
             return None if old is None else read_only(np.concatenate([old, new]))
 
-        return replace(self, x=joined(self.x, x), y=joined(self.y, y), yerr=joined(self.yerr, yerr))
+        x, y, yerr = joined(self.x, x), joined(self.y, y), joined(self.yerr, yerr)
+        return replace(self, x=x, y=y, yerr=yerr, indexes={})
 
     def take(self, rows: Rows) -> Self:
         x, y, yerr = map(read_only, fetch([self.x, self.y, self.yerr], rows))
-        return replace(self, x=x, y=y, yerr=yerr)
+        return replace(self, x=x, y=y, yerr=yerr, indexes={})
 
     @lazy
     def median_error(self) -> float:
@@ -185,7 +191,7 @@ class Data:
     @lazy
     def mean(self) -> PriorMean:
         assert self.x is not None and self.layout is not None
-        return PriorMean(self.prior_mean, self.x, self.layout)
+        return PriorMean(self.prior_mean, self.x, self.layout, self.y_unit)
 
     @lazy
     def observations(self) -> Observations:
@@ -199,11 +205,11 @@ class Data:
             return
         n, M = len(self.x), self.mean.n_coefficients
         lengths = {len(each) for each in (self.y, self.yerr) if each is not None}
-        if n >= M and self.y is not None and lengths == {n}:
+        if n >= M and self.y is not None and lengths == {n} and not disagreement(self.indexes):
             _ = self.observations
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():

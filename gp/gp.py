@@ -1,5 +1,6 @@
 """Exact Gaussian-process regression."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from gp._arrays import Array
 from gp._cache import cached, operation
-from gp._inputs import Layout, column_labels, read_errors, read_values
+from gp._inputs import Layout, column_labels, read_further
+from gp._inputs.cells import shape_of
+from gp._inputs.frames import is_frame, is_row
 from gp._warn import warn
 from gp.data import Data
 from gp.kernel_model import KernelModel
@@ -137,11 +140,14 @@ class GP(KernelModel):
         old = self._data
         old.check_lengths("y", "yerr")
         if old.x is None or old.y is None or old.layout is None:
-            one_row = np.ndim(x) == 1 and np.size(y) == 1 < np.size(x)
-            self.set_data(_as_table(x) if one_row else x, y, yerr)
+            shape = () if is_frame(x) else shape_of(x)
+            one_row = len(shape) == 1 and math.prod(shape_of(y)) == 1 < shape[0]
+            self.set_data([x] if one_row else x, y, yerr)  # type: ignore[arg-type]
             return
-        points = old.layout.read(x, "x")
-        data = old.followed_by(points, read_values(y, "y"), read_errors(yerr, points))
+        points, values, errors = read_further(
+            old.layout, old.y_unit, {"x": x, "y": y, "yerr": yerr}
+        )
+        data = old.followed_by(points, values, errors)
         before = self._valid_cache().get("_posterior")
         self._adopt(data)
         if before is not None and len(points):
@@ -277,7 +283,7 @@ class GP(KernelModel):
         return posterior.predictor.mean_gradient(query)
 
     def dm_dx(self, xo: ArrayLike) -> Array:
-        r"""The slope of `mean` in each input column; per day, for dates.
+        r"""The slope of `mean` in each input column: per unit of `x`, and per day for dates.
 
         It is exact, and so is that of a `prior_mean` function written as a `FormulaKernel` is.
         A kernel whose functions have no slope, such as Matérn ½, or a classic kernel, gets a
@@ -377,13 +383,14 @@ class GP(KernelModel):
     def _slopes(self, xo: ArrayLike, which: Callable[[Slopes], Array]) -> Array:
         posterior, data, points = self._at(xo)
         slopes = which(Slopes(posterior.predictor, data.mean, points)).T.copy()
-        shape = np.shape(xo) or (1,)
         names = data.layout and data.layout.names
         if names and (labels := column_labels(xo, names)):
             # A frame's columns may come in another order than those of x, and among others.
-            order = [names.index(label) if label in names else -1 for label in labels]
-            slopes = np.column_stack([slopes, np.zeros(len(slopes))])[:, order]
-        return slopes.reshape(shape)
+            order = [[names.index(each) if each in names else -1 for each in row] for row in labels]
+            padded = np.column_stack([slopes, np.zeros(len(slopes))])
+            slopes = np.take_along_axis(padded, np.array(order), axis=1)
+            return slopes[0] if is_row(xo, names) else slopes
+        return slopes if is_frame(xo) else slopes.reshape(shape_of(xo) or (1,))
 
     def _times_lh(self, factor: Array, name: str, log_name: str) -> Array:
         with np.errstate(all="ignore"):
@@ -397,7 +404,3 @@ class GP(KernelModel):
                 f"use {log_name}"
             )
         return product
-
-
-def _as_table(row: Any) -> Any:
-    return row.to_frame().T if hasattr(row, "to_frame") else [row]

@@ -15,11 +15,16 @@ from gp._inputs import (
     label_of,
     read_count,
     read_errors,
+    read_new_errors,
+    read_observed,
     read_points,
     read_scalar,
     read_values,
 )
 from gp._inputs.columns import Inputs
+from gp._inputs.observed import Observed
+from gp._inputs.order import indexes_of
+from gp._inputs.units import physical
 from gp._names import Slot, read_param_cov, read_params
 from gp._user_code import pin_attributes, user_code
 from gp.data import Data
@@ -75,8 +80,10 @@ class KernelModel(Model):
 
     @x.setter
     def x(self, x: ArrayLike) -> None:
-        points, layout = self._read_x(x)
-        self._adopt(replace(self._data, x=points, layout=layout))
+        new = self._read(x, None, None)
+        if new.x is None:
+            raise ValueError("x must hold points. To drop the data, use set_data(None, None)")
+        self._adopt(replace(self._data, x=new.x, layout=new.layout, indexes=self._indexes(x=x)))
 
     @property
     def y(self) -> Array | None:
@@ -85,8 +92,14 @@ class KernelModel(Model):
 
     @y.setter
     def y(self, y: ArrayLike) -> None:
-        values = read_values(y, "y", self._in_place)
-        self._adopt(replace(self._data, y=values, y_label=label_of(y)), "y")
+        unit = physical(self._data.y_unit)
+        if y is not None and (unit is None or self.yerr is None):
+            new = self._read(None, y, None)
+            values, unit = new.y, new.y_unit
+        else:  # the errors stay, and so must their unit
+            values = read_values(y, "y", self._in_place, unit)
+        data = replace(self._data, y=values, y_label=label_of(y), y_unit=unit)
+        self._adopt(replace(data, indexes=self._indexes(y=y)), "y")
 
     @property
     def yerr(self) -> Array | None:
@@ -95,7 +108,8 @@ class KernelModel(Model):
 
     @yerr.setter
     def yerr(self, yerr: ArrayLike | None) -> None:
-        self._adopt(replace(self._data, yerr=read_errors(yerr, self.x, self._in_place)), "yerr")
+        errors = read_errors(yerr, self.x, self._in_place, self._data.y_unit)
+        self._adopt(replace(self._data, yerr=errors, indexes=self._indexes(yerr=yerr)), "yerr")
 
     @property
     def prior_mean(self) -> Any:
@@ -141,10 +155,8 @@ class KernelModel(Model):
         yerr : float or array_like of shape (n,), optional
             The new data's known errors. The old ones are dropped either way.
         """
-        points, layout = (None, None) if x is None else self._read_x(x)
-        values = None if y is None else read_values(y, "y", self._in_place)
-        errors = read_errors(yerr, points, self._in_place)
-        self._adopt(Data(points, layout, values, errors, self.prior_mean, label_of(y)), "y", "yerr")
+        new = self._read(x, y, yerr)
+        self._adopt(Data(prior_mean=self.prior_mean, **new._asdict()), "y", "yerr")
 
     # ---- The prior mean's coefficients
 
@@ -227,6 +239,7 @@ class KernelModel(Model):
         ndarray of shape (m, m)
         """
         posterior, query = self._ask(xo, component)
+        yerr = read_new_errors(yerr, xo, self._data.y_unit)
         added = self._noise_variance(len(query.points), noise, yerr)
         covariance: Array = posterior.predictor.covariance(query)
         covariance[np.diag_indices(len(query.points))] += added
@@ -269,6 +282,7 @@ class KernelModel(Model):
             raise ValueError("param_cov applies to the whole function, not to a component")
         param_cov = None if param_cov is None else read_param_cov(param_cov, len(self.params))
         posterior, query = self._ask(xo, component)
+        yerr = read_new_errors(yerr, xo, self._data.y_unit)
         added = self._noise_variance(len(query.points), noise, yerr)
         variance: Array = posterior.predictor.variance(query, param_cov)
         variance += added
@@ -308,6 +322,7 @@ class KernelModel(Model):
         """
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         posterior, query = self._ask(xo, component)
+        yerr = read_new_errors(yerr, xo, self._data.y_unit)
         added = self._noise_variance(len(query.points), noise, yerr)
         draws: Array = posterior.predictor.draws(query, size, rng)
         if noise:
@@ -472,15 +487,19 @@ class KernelModel(Model):
         if layout is not None:
             K._check(Inputs.of(layout))
 
-    def _read_x(self, x: ArrayLike) -> tuple[Array, Layout]:
+    def _read(self, x: Any, y: Any, yerr: Any) -> Observed:
         try:
-            points, layout = read_points(x, "x", self._in_place)
+            new = read_observed(x, y, yerr, self._in_place)
         except ValueError as error:
-            if has_groups(self.prior_mean):
+            if has_groups(self.prior_mean) and str(error).startswith("x "):
                 error.add_note("Groups that have names need numbers, as from pandas.factorize.")
             raise
-        self._check_kernel(self._K, layout)
-        return points, layout
+        if new.layout is not None:
+            self._check_kernel(self._K, new.layout)
+        return new
+
+    def _indexes(self, **replaced: Any) -> dict[str, Any]:
+        return {**self._data.indexes, **indexes_of(replaced)}
 
     @never_trapping
     def _adopt(self, data: Data, *checked: str) -> None:

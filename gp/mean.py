@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 
 from gp._arrays import Array
 from gp._inputs import Layout, read_values
+from gp._inputs.units import physical
 from gp.bases import Basis, Bound, IndicatorBasis, PolynomialBasis, bind
 from gp.bases.bound import Function
 
@@ -58,9 +59,9 @@ class PriorMean:
     Its matrix at some points has the fixed part first, and then a column per coefficient.
     """
 
-    def __init__(self, given: Any, x: Array, layout: Layout) -> None:
+    def __init__(self, given: Any, x: Array, layout: Layout, unit: str | None = None) -> None:
         items, self._d, self._columns = _items(given), layout.n_columns, layout.column_names
-        pieces = [_piece(item, x, layout) for item in items if not isinstance(item, float)]
+        pieces = [_piece(item, x, layout, unit) for item in items if not isinstance(item, float)]
         self._given = bool(items)
         self._level = sum(item for item in items if isinstance(item, float))
         self._fixed = [piece for piece in pieces if isinstance(piece, Function) and piece.flat]
@@ -111,14 +112,14 @@ class PriorMean:
         return np.asarray(block_diag(np.eye(0), *each))
 
 
-def _piece(item: Any, x: Array, layout: Layout) -> Bound:
+def _piece(item: Any, x: Array, layout: Layout, unit: str | None) -> Bound:
     if isinstance(item, str):
         item = _NAMED[item]
     if isinstance(item, PolynomialBasis) and item.bias:
         return _Centred(item, x, layout)
     if isinstance(item, Basis):
         return bind(item, x, layout)
-    return Function(item, x, "prior_mean", flat_ok=True)
+    return Function(item, x, "prior_mean", flat_ok=True, unit=physical(unit))
 
 
 class _Centred(Bound):

@@ -173,3 +173,57 @@ def test_a_memory_map_beside_a_dask_array_is_not_copied(tmp_path):
     with dask.config.set(scheduler="synchronous"):
         assert peak_bytes(lambda: model.log_lh) < x.nbytes / 4
     assert_close(model.log_lh, EvidenceApproximation(None, x, y).log_lh)
+
+
+class Source:
+    """A table in four parts, whose rows come in another order each time that they are loaded."""
+
+    def __init__(self):
+        self.loads = []
+        rows = np.column_stack([X, Y, YERR]).reshape(4, -1, 4)
+
+        def load(part):
+            self.loads.append(part)
+            return np.random.default_rng(len(self.loads)).permutation(rows[part])
+
+        parts = [da.from_delayed(dask.delayed(load)(k), (750, 4), float) for k in range(4)]
+        self.table = da.concatenate(parts)
+
+    def passes(self):
+        count, self.loads[:] = len(self.loads) / 4, []
+        return count
+
+
+def columns(table):
+    return table[:, :2], table[:, 2], table[:, 3]
+
+
+@pytest.mark.parametrize("filtered", [False, True])
+def test_columns_of_one_table_are_read_once_in_each_pass(filtered):
+    source, kept = Source(), (0.19 if filtered else 1) > YERR
+    x, y, _ = columns(source.table[source.table[:, 3] < 0.19] if filtered else source.table)
+    expected = linear(X[kept], Y[kept])
+    model = linear(x, y)
+    assert source.passes() == 1 + filtered  # which first counts the rows
+    assert_close(model.mN, expected.mN)
+    assert source.passes() == 1
+    assert_close(np.sort(model.loo().mean), np.sort(expected.loo().mean), 1e-8)
+    assert source.passes() == 1
+
+
+def test_columns_of_one_table_stay_together_in_every_model():
+    def given_points(x, y, yerr):
+        return SparseGP(RBFKernel(), x, y, 0.1, inducing=X[:9], yerr=yerr, prior_mean="linear")
+
+    source = Source()
+    assert_same(given_points(*columns(source.table)), given_points(X, Y, YERR))
+    x, y, yerr = columns(source.table)
+    grown = gp.GP(RBFKernel(), X[:0], Y[:0])
+    source.passes()
+    grown.append(x, y, yerr)
+    models = [grown, gp.GP(RBFKernel(), x, y, yerr=yerr)]
+    assert source.passes() == 2
+    taken = given_points(x, y, yerr)._snapshot(np.arange(len(Y)))
+    for model in *models, taken:
+        order = np.argsort(model.yerr)
+        assert_close(np.column_stack([model.x, model.y])[order], np.column_stack([X, Y]), 0)

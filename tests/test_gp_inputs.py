@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import gp
 from gp import GP, RBFKernel
+from gp.sklearn import GPRegressor
 from tests.support import assert_close, scattered
 
 X, Y, XO = [0, 1, 3, 100, 120], [1, 2, 0, 5, 4], [2, 110]
@@ -34,12 +36,26 @@ def test_every_form_of_the_same_numbers_gives_the_same_model(form):
     assert_close(model.var(XO), plain().var(XO), 1e-14)
 
 
-def test_a_memory_map_is_not_copied(tmp_path):
-    np.save(tmp_path / "x.npy", np.array(X, dtype=float))
-    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
-    model = plain(mapped)
-    assert np.shares_memory(model.x, mapped)
-    assert_close(model.d2loglh_dtheta2, plain().d2loglh_dtheta2)
+@pytest.mark.parametrize(
+    "holder",
+    [
+        lambda mapped: plain(mapped).x,
+        lambda mapped: plain(y=mapped).y,
+        lambda mapped: GP(RBFKernel(), X, Y, yerr=mapped).yerr,
+        lambda mapped: GP(RBFKernel(), X, Y, prior_mean=lambda t: t)._layout.read(mapped),
+        lambda mapped: gp.GaussianBasis(mapped, 1).centers,
+        lambda mapped: gp.SparseGP(RBFKernel(), X, Y, inducing=mapped).inducing,
+        lambda mapped: gp.GPRegression(RBFKernel(), 1).fit(mapped, Y).X_train,
+        lambda mapped: gp.EvidenceApproximation(gp.PolynomialBasis(1), mapped, Y).to_gp().K.x,
+        lambda mapped: GPRegressor(s=1, optimize=False).fit(mapped[:, None], Y).model_.x[:, 0],
+    ],
+)
+def test_what_promises_a_copy_does_not_follow_a_memory_map(holder, tmp_path):
+    mapped = np.memmap(tmp_path / "x", float, "w+", shape=len(X))
+    mapped[:] = X
+    held = holder(mapped)
+    mapped[:] = 7
+    assert_close(held, X, 0)
 
 
 def test_a_flat_array_of_d_values_is_one_point():
@@ -76,8 +92,9 @@ def dates(days):
 def test_dates_of_any_unit_or_zone_count_in_days(form):
     model = plain(form(dates(X)))
     assert_close(model.x, np.add(X, 18262), 0)
-    assert_close(model.mean(dates(XO)), plain().mean(XO))
-    assert_close(plain(dates(X)).var(form(dates(XO))), plain().var(XO))
+    utc = pd.DatetimeIndex(dates(XO), tz="UTC")
+    assert_close(model.mean(utc), plain().mean(XO))
+    assert_close(model.var(form(dates(XO))), plain().var(XO))
 
 
 def test_dates_and_numbers_do_not_mix():

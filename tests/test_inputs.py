@@ -107,17 +107,17 @@ def test_a_scalar_is_one_point_and_no_points_are_allowed():
 def test_a_memory_map_is_checked_without_being_copied(tmp_path):
     mapped = np.memmap(tmp_path / "x", dtype=float, mode="w+", shape=(1_000_000, 2))
     tracemalloc.start()
-    x, y = read_points(mapped)[0], read_values(mapped[:, 1:])
+    x, y = read_points(mapped, in_place=True)[0], read_values(mapped[:, 1:], in_place=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 500_000
     assert np.shares_memory(x, mapped) and np.shares_memory(y, mapped)
     assert mapped.flags.writeable and not x.flags.writeable and not y.flags.writeable
     in_memory = mapped[:3].copy()
-    assert not np.shares_memory(read_points(in_memory)[0], in_memory)
+    assert not np.shares_memory(read_points(in_memory, in_place=True)[0], in_memory)
     mapped[900_001, 1] = np.inf
     with pytest.raises(ValueError, match="row 900001 in column 1 is inf"):
-        read_points(mapped)
+        read_points(mapped, in_place=True)
 
 
 @pytest.mark.parametrize(
@@ -154,8 +154,12 @@ def test_an_instant_is_the_same_float_in_every_unit_and_zone(moment, hours):
         coarse = np.datetime64(moment).astype(f"M8[{unit}]")
         naive = coarse.astype("M8[us]").item()
         zoned = naive.replace(tzinfo=dt.UTC).astimezone(dt.timezone(dt.timedelta(hours=hours)))
-        forms = [coarse, coarse.astype("M8[ns]"), naive, zoned, pd.Timestamp(zoned)]
-        days = {*read_points(forms)[0], *read_points(pd.Series([zoned]))[0]}
+        forms = (
+            [coarse, coarse.astype("M8[ns]"), naive],
+            [zoned, pd.Timestamp(zoned)],
+            pd.Series([zoned]),
+        )
+        days = {day for form in forms for day in read_points(form)[0]}
         assert len(days) == 1
         exact = (naive - dt.datetime(1970, 1, 1)) / dt.timedelta(days=1)
         assert days.pop() == pytest.approx(exact, rel=1e-15)
@@ -176,7 +180,11 @@ def test_a_frame_may_mix_dates_and_numbers():
     array, layout = read_points(DATED)
     assert_reads_as(array, [[NOON, 3], [NOON + 1, 4]])
     assert layout == Layout(2, 2, ("t", "v"), (True, False), "Europe/Paris")
-    for point in DATED.iloc[1], [dt.datetime(2020, 1, 2, 12), 4], DATED.to_numpy()[1:]:
+    for point in (
+        DATED.iloc[1],
+        [dt.datetime(2020, 1, 2, 12, tzinfo=dt.UTC), 4],
+        DATED.to_numpy()[1:],
+    ):
         assert_reads_as(layout.read(point), array[1:])
 
 
@@ -240,6 +248,11 @@ def test_a_bad_value_is_quoted_with_its_argument_and_row(x, problem):
 def test_what_only_resembles_numbers_or_dates_is_refused(x):
     with pytest.raises(ValueError, match=r"^x .* row 0 is"):
         read_points(x)
+
+
+def test_the_cell_that_made_a_column_text_is_named():
+    with pytest.raises(ValueError, match=r"'1\.5', perhaps because row 2 is the text '1,200'"):
+        read_points(pd.Series(["1.5", "2", "1,200"]))
 
 
 @quick

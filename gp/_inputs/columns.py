@@ -18,11 +18,13 @@ class Inputs:
     positions: tuple[int, ...]  # among the model's columns
     names: tuple[str, ...] | None
     flat: bool  # given as (n,), not as (n, d)
+    numbered: bool = False  # whether a position could be taken for a label
 
     @staticmethod
     @lru_cache
     def of(layout: Layout) -> "Inputs":
-        return Inputs(tuple(range(layout.n_columns)), layout.names, layout.ndim == 1)
+        positions = tuple(range(layout.n_columns))
+        return Inputs(positions, layout.names, layout.ndim == 1, layout.numbered)
 
     def locate(self, columns: Columns) -> list[int]:
         """Where some columns, given by position or name, are among these."""
@@ -38,6 +40,15 @@ class Inputs:
                 column = (self.names or ()).index(column)
             elif not -count <= column < count:
                 raise ValueError(f"columns= asks for column {column}, but x has {count}")
+            elif (
+                self.numbered
+                and self.names
+                and str(column) in set(self.names) - {self.names[column]}
+            ):
+                raise ValueError(
+                    f"columns={column} could mean the column labelled {column}, or the one at that "
+                    f"position. Give a label as text: '{column}' or {self.names[column]!r}"
+                )
             found.append(column % count)
         if len(set(found)) < len(found):
             raise ValueError(f"columns names a column twice: {columns!r}")

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from gp._inputs import units
+
 DATES = (dt.date, np.datetime64)
 DURATIONS = (dt.timedelta, np.timedelta64)
 
@@ -92,6 +94,21 @@ def without_zone(column: Any) -> Any:
 def _stored(column: Any) -> Any:
     """Give the array inside a Series or an Index, or the column itself if it is that array."""
     return getattr(column, "array", column)
+
+
+def first_of(column: Any) -> Any:
+    """The first value of a column in its own type, which knows its zone; None if there is none."""
+    if not (getattr(column, "ndim", 1) and hasattr(column, "__len__") and len(column)):
+        return None
+    first = getattr(column, "iloc", column)[0]
+    return first.as_py() if hasattr(type(first), "as_py") else first  # Arrow
+
+
+def unit_of(date: Any) -> str:
+    zone = getattr(date, "tzinfo", None)
+    if zone is None:
+        return units.NAIVE
+    return units.UTC if zone.utcoffset(None) == dt.timedelta(0) else units.ZONED
 
 
 def zone_name(date: Any) -> str | None:

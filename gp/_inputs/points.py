@@ -1,26 +1,26 @@
-"""Points and observations. One search finds the first bad row of any kind, to quote it."""
+"""Points, and how they were given. One search finds the first bad row of any kind, to quote it."""
 
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
 from gp._arrays import Array, read_only
-from gp._inputs import dates
+from gp._errstate import never_trapping
+from gp._inputs import dates, frames
 from gp._inputs.cells import (
     as_array,
     convert_column,
-    convert_columns,
     convert_value,
     describe,
-    is_sequence,
+    kind_of,
+    merged_pair,
 )
-from gp._inputs.frames import column_labels, is_frame, label_of, labels_of, match_labels
-from gp._rows import SCAN_ROWS, fetch, first_failure, is_dask, repeated
+from gp._inputs.units import DATES, DURATION, NUMBER, PLAIN, ZONED, Unit, in_unit, split
+from gp._rows import SCAN_ROWS, computed
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -33,7 +33,10 @@ class Layout:
     n_columns: int
     names: tuple[str, ...] | None  # a frame's column labels; a named Series gives one
     dated: tuple[bool, ...]  # per column
-    timezone: str | None = None  # of dated input, for plots only
+    timezone: str | None = None  # of the first dated column, for plots
+    # Per column, as in `gp._inputs.units`. None where they are not known, as in older files.
+    units: tuple[str, ...] | None = field(default=None, compare=False)
+    numbered: bool = False  # whether some of the labels were integers
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -41,30 +44,44 @@ class Layout:
         d = self.n_columns
         return self.names or (("x",) if d == 1 else tuple(f"x[{j}]" for j in range(d)))
 
+    @property
+    def in_days(self) -> list[int]:
+        """The columns that were dates or durations."""
+        return [j for j, dated in enumerate(self.dated) if dated or self.unit(j) == DURATION]
+
+    def unit(self, j: int) -> str | None:
+        if self.units is not None:
+            return self.units[j]
+        zoned = self.timezone not in (None, "UTC") and True in self.dated
+        return ZONED if zoned and j == self.dated.index(True) else None
+
+    def column(self, j: int) -> "Layout":
+        """The layout of one column alone."""
+        unit = self.unit(j)
+        return Layout(1, 1, None, (self.dated[j],), units=None if unit is None else (unit,))
+
     def read(self, points: Any, name: str = "xo") -> Array:
-        """Read new points into the training shape, (m,) or (m, d); m may be 0."""
+        """Read new points into the training shape, (m,) or (m, d), and units; m may be 0."""
         d = self.n_columns
         row_shape = () if self.ndim == 1 else (d,)
-        if _is_plain(points) and points.shape[1:] == row_shape and not any(self.dated):
+        in_days = any(self.dated) or DURATION in (self.units or ())
+        if _is_plain(points) and points.shape[1:] == row_shape and not in_days:
             return read_only(np.array(points, order="C"))
-        if self.names is not None and is_frame(points):
-            picked = match_labels(labels_of(points), self.names, name)
-            array, given = _read_frame(points, picked, name)
-        else:
-            if self.names is not None and (labels := column_labels(points, self.names)):
-                points = [list(points.iloc[match_labels(labels, self.names, name)])]
-            array, given = _read(points, name, row_length=d)
-        if given.n_columns != d and array.shape != (0,):
+        given = read(points, name, self.names, row_length=d)
+        array = given.array
+        if given.layout.n_columns != d and array.shape != (0,):
             shapes = "(m,) or (m, 1)" if d == 1 else f"(m, {d}), or ({d},) for one point"
             raise ValueError(f"{name} must have shape {shapes}, but has shape {array.shape}")
-        if len(array):
-            self._check_dated(given, name)
+        if len(array) and not isinstance(points, Converted):
+            self._check_dated(given.layout, name)
+            wanted = [None if j in self.in_days else self.unit(j) for j in range(d)]
+            array = given.in_units(wanted, name)
         if array.ndim == self.ndim:
             return array
         return array[:, 0] if self.ndim == 1 else array.reshape(len(array), d)
 
     def check_same(self, other: "Layout", name: str) -> None:
-        """Raise a ValueError unless `other` has the same columns, with dates in the same ones."""
+        """Raise a ValueError unless `other` has the same columns, in the same units."""
         if other.n_columns != self.n_columns:
             raise ValueError(
                 f"{name} must have {self.n_columns} column(s), but has {other.n_columns}"
@@ -74,106 +91,120 @@ class Layout:
         if both_frames and other.names != self.names:
             raise ValueError(f"{name} must have the columns {self.names}, but has {other.names}")
         self._check_dated(other, name)
+        for j, unit in enumerate(other.units or ()):
+            in_unit(0.0, Unit(unit), self.unit(j), name + self.in_column(j))
 
     def _check_dated(self, other: "Layout", name: str) -> None:
         for j, dated in enumerate(self.dated):
             if other.dated[j] != dated:
                 wanted, got = ("dates", "numbers") if dated else ("numbers", "dates")
                 raise ValueError(
-                    f"{name} must hold {wanted}{self._in_column(j)}, as the other inputs do, "
+                    f"{name} must hold {wanted}{self.in_column(j)}, as the other inputs do, "
                     f"but holds {got}"
                 )
 
-    def _in_column(self, j: int) -> str:
+    def in_column(self, j: int) -> str:
         if self.n_columns == 1:
             return ""
         return f" in column {self.names[j]!r}" if self.names else f" in column {j}"
 
 
-def read_points(x: Any, name: str = "x", in_place: bool = False) -> tuple[Array, Layout]:
-    """Read inputs as (n,) or (n, d), as given, and say how they were given; n may be 0.
+@dataclass(frozen=True, eq=False)
+class Converted:
+    """Points that are already checked floats in the shape and the units of a layout."""
 
-    ``in_place`` leaves a Dask array, or a memory map of any type of number, where it is. The result
-    is then for `gp._rows` to read.
+    points: Array
+    layout: Layout
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+class Reading(NamedTuple):
+    array: Array
+    layout: Layout
+    units: Sequence[Unit]  # per column
+
+    def in_units(self, wanted: Sequence[str | None], name: str, spread: bool = False) -> Array:
+        """The array with each column in a wanted unit; see `gp._inputs.units.in_unit`."""
+        array = self.array
+        for j, (unit, target) in enumerate(zip(self.units, wanted, strict=True)):
+            if unit.name != target and (unit.name or target):
+                where = (slice(None), j)[: array.ndim]
+                old = array[where]
+                new = in_unit(old, unit, target, name + self.layout.in_column(j), spread)
+                if new is not old:
+                    array = array.copy() if array is self.array else array
+                    array[where] = new
+        return read_only(array)
+
+
+def read(
+    values: Any, name: str, names: tuple[str, ...] | None = None, row_length: int = 1
+) -> Reading:
+    """Read anything into memory, taking the columns called `names` if it has labels.
+
+    Where `row_length` is over 1, a flat sequence that long is one row.
     """
-    if in_place and (is_dask(x) or (_is_mapped(x) and x.dtype.kind in "biuf" and x.ndim)):
-        return _read_in_place(x, name)
-    return _read(x, name)
-
-
-def read_values(y: Any, name: str = "y", in_place: bool = False) -> Array:
-    """Read one number per point, from a sequence, a single column or a scalar, as (n,)."""
-    array, layout = read_points(y, name, in_place)
-    if layout.n_columns != 1:
-        raise ValueError(f"{name} must have shape (n,) or (n, 1), but has shape {array.shape}")
-    if layout.dated[0]:
-        raise ValueError(f"{name} must hold numbers, but holds dates from row 0")
-    return array if array.ndim == 1 else array[:, 0]
-
-
-def read_deviations(yerr: Any, name: str = "yerr", in_place: bool = False) -> Array:
-    """Read standard deviations as (n,): values, none of them negative."""
-    array = read_values(yerr, name, in_place)
-    if (row := first_failure(array, _is_not_negative)) is not None:
-        raise ValueError(f"{name} must not be negative, but row {row} is {float(array[row])}")
-    return array
-
-
-def read_errors(yerr: Any, x: Array | None, in_place: bool = False) -> Array | None:
-    """``yerr`` for the points x; a plain number is the same for all."""
-    if yerr is None:
-        return None
-    errors = read_deviations(yerr, "yerr", in_place)
-    if np.ndim(yerr) or x is None:
-        return errors
-    return repeated(errors[0], x) if in_place else read_deviations(errors.repeat(len(x)))
-
-
-def _is_not_negative(block: Array) -> Any:
-    return block >= 0
-
-
-def _read(values: Any, name: str, row_length: int = 1) -> tuple[Array, Layout]:
-    """Read anything; where `row_length` is over 1, a flat sequence that long is one row."""
     if row_length == 1 and _is_plain(values):
-        return read_only(values.copy()), _plain_layout(values.shape[1:])
-    if is_frame(values):
-        return _read_frame(values, range(len(values.columns)), name)
-    raw = as_array(values, name)
+        layout = plain_layout(values.shape[1:])
+        return Reading(read_only(values.copy()), layout, (PLAIN,) * layout.n_columns)
+    if isinstance(values, Converted):
+        layout, array = values.layout, values.points
+        found = [Unit(layout.unit(j) or NUMBER) for j in range(layout.n_columns)]
+        return Reading(array, layout, found)
+    (values,) = computed([values])
+    if frames.is_frame(values):
+        return _read_frame(values, names, name)
+    return read_array(values, name, names, row_length)
+
+
+@never_trapping
+def read_array(
+    values: Any,
+    name: str,
+    names: tuple[str, ...] | None = None,
+    row_length: int = 1,
+    first_row: int = 0,
+) -> Reading:
+    """`read`, for all but frames. Errors count the rows from `first_row`."""
+    values, labels = frames.matched_rows(values, names, name)
+    raw, unit = as_array(values, name)
     if raw.ndim == 0:
         raw = raw.reshape(1)
     elif row_length > 1 and raw.shape == (row_length,):
         raw = raw.reshape(1, row_length)
-    _check_shape(raw.shape, name)
-    d = raw.shape[1] if raw.ndim == 2 else 1
-    label = label_of(values) if raw.ndim == 1 else None
-    names = None if label is None else (label,)
+    check_shape(raw.shape, name)
+    if raw.ndim == 1:
+        labels = None if (label := frames.label_of(values)) is None else (label,)
     columns = raw.T if raw.ndim == 2 else [raw]
-
     if raw.dtype.kind in "biuf" and not isinstance(raw, np.ma.MaskedArray):
-        mapped = _is_mapped(raw) and raw.dtype == _FLOAT64
-        array = raw.view() if mapped else np.array(raw, dtype=np.float64, order="C")
-        layout = Layout(raw.ndim, d, names, (False,) * d)
+        array, found = np.array(raw, dtype=np.float64, order="C"), [unit] * len(columns)
     else:
-        array, dated = convert_columns(columns)
-        array = array.reshape(raw.shape)
-        # A pandas column has lost its zone by now, so ask the original.
-        sources = [values] if raw.ndim == 1 and is_sequence(values) else columns
-        layout = Layout(raw.ndim, d, names, dated, _timezone(sources, dated))
-    return _checked(array, columns, layout, name), layout
+        array, found = _side_by_side([(column, unit) for column in columns])
+    # A column of dates has lost its zone by now, so ask the original.
+    sources = [split(values)[0]] if raw.ndim == 1 and raw.dtype.kind == "M" else columns
+    return _checked(array.reshape(raw.shape), found, labels, columns, sources, name, first_row)
 
 
-def _read_frame(frame: Any, picked: Sequence[int], name: str) -> tuple[Array, Layout]:
-    """Read the columns at positions `picked`, one by one, since each has its own type."""
-    _check_shape((len(frame), len(picked)), name)
-    labels = labels_of(frame)
-    by_position = getattr(frame, "iloc", frame)
-    sources = [by_position[:, j] for j in picked]
+@never_trapping
+def _read_frame(frame: Any, names: tuple[str, ...] | None, name: str) -> Reading:
+    """Read columns one by one, since each has its own type."""
+    labels = frames.labels_of(frame)
+    picked = frames.match_labels(labels, names or labels, name)
+    check_shape((len(frame), len(picked)), name)
+    sources = [frames.column_of(frame, j) for j in picked]
     columns = [as_array(source, name) for source in sources]
-    array, dated = convert_columns(columns)
-    names = tuple(labels[j] for j in picked)
-    layout = Layout(2, len(picked), names, dated, _timezone(sources, dated))
-    return _checked(array, columns, layout, name), layout
+    for column, _ in columns:
+        check_shape((len(frame), len(picked), *column.shape[1:]), name)
+    raw = [column for column, _ in columns]
+    given = _checked(*_side_by_side(columns), names or labels, raw, sources, name)
+    return given._replace(layout=replace(given.layout, numbered=frames.is_numbered(frame)))
+
+
+def _side_by_side(columns: Sequence[tuple[Any, Unit]]) -> tuple[Array, list[Unit]]:
+    floats, found = zip(*(convert_column(*column) for column in columns), strict=True)
+    return np.stack(floats, axis=1), list(found)
 
 
 def _is_plain(values: Any) -> bool:
@@ -187,71 +218,71 @@ def _is_plain(values: Any) -> bool:
 
 
 @functools.cache
-def _plain_layout(row_shape: tuple[int, ...]) -> Layout:
+def plain_layout(row_shape: tuple[int, ...], unit: str = NUMBER) -> Layout:
     d = math.prod(row_shape)
-    return Layout(1 + len(row_shape), d, None, (False,) * d)
+    return Layout(1 + len(row_shape), d, None, (unit in DATES,) * d, units=(unit,) * d)
 
 
-def _is_mapped(values: Any) -> bool:
-    # The copy of a memory map keeps the class, but has no file.
-    return isinstance(values, np.memmap) and bool(values.filename)
-
-
-def _read_in_place(values: Any, name: str) -> tuple[Array, Layout]:
-    if not hasattr(values, "dtype") or not hasattr(values, "reshape"):
-        raise ValueError(f"{name} must be a Dask array: use its to_dask_array(lengths=True)")
-    _check_shape(values.shape, name)
-    if values.dtype.kind not in "biufmM" or not values.ndim:
-        raise ValueError(f"{name} must hold rows of real numbers or dates, but is {values!r}")
-    array = _lazy_floats(values) if is_dask(values) else values.view()
-    layout = _plain_layout(array.shape[1:])
-    layout = replace(layout, dated=(values.dtype.kind == "M",) * layout.n_columns)
-    if (row := first_failure(array, np.isfinite)) is not None:
-        (bad,) = fetch([array], slice(row, row + 1))
-        _checked(bad, bad.reshape(-1, 1), layout, name, row)
-    return read_only(array), layout
-
-
-def _lazy_floats(values: Any) -> Any:
-    """A Dask array of its own, since assigning to the user's would otherwise change the model."""
-    array = values.copy()
-    if np.isnan(array.shape).any():
-        array.compute_chunk_sizes()
-    return array.map_blocks(_convert_chunk, meta=np.empty((0,) * array.ndim))
-
-
-def _convert_chunk(chunk: npt.NDArray[Any]) -> Array:
-    return convert_column(chunk)[0]
-
-
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) > 2 or shape[1:] == (0,):
         raise ValueError(f"{name} must be a sequence or a table of columns, but has shape {shape}")
 
 
-def _timezone(columns: Any, dated: tuple[bool, ...]) -> str | None:
-    """Name the zone of the first date."""
-    if not any(dated):
-        return None
-    column = columns[dated.index(True)]
-    return dates.zone_name(getattr(column, "iloc", column)[0]) if len(column) else None
-
-
-def _checked(array: Array, columns: Any, layout: Layout, name: str, first_row: int = 0) -> Array:
-    """Return `array` read-only, or raise at its first bad row, quoting the original `columns`."""
+def _checked(
+    array: Array,
+    found: Sequence[Unit],
+    labels: tuple[str, ...] | None,
+    columns: Any,
+    sources: Any,
+    name: str,
+    first_row: int = 0,
+) -> Reading:
+    """Finish a reading, or raise at its first bad row, quoting the unconverted `columns`."""
+    dated = tuple(unit.name in DATES for unit in found)
+    zone = dates.zone_name(dates.first_of(sources[dated.index(True)])) if any(dated) else None
+    known = tuple(unit.name for unit in found) if len(array) else None
+    layout = Layout(array.ndim, len(found), labels, dated, zone, known)
     for start in range(0, len(array), SCAN_ROWS):
         finite = np.isfinite(array[start : start + SCAN_ROWS])
         if np.count_nonzero(finite) < finite.size:
             i, j = divmod(int(finite.argmin()), layout.n_columns)
-            value = columns[j][start + i]
-            number, meaning = convert_value(value)
-            problem = describe(value)
-            if math.isfinite(number):
-                problem = f"a {meaning}, unlike the rows before it: {problem}"
-            elif isinstance(value, str) and value[:4].isdigit() and value[4:5] in ("-", "/"):
-                problem += "; if it is a date, give it as one, such as a numpy.datetime64"
             raise ValueError(
-                f"{name} must hold {'dates' if layout.dated[j] else 'finite, real numbers'}, "
-                f"but row {first_row + start + i}{layout._in_column(j)} is {problem}"
+                f"{name} must hold {'dates' if dated[j] else 'finite, real numbers'}, but row "
+                f"{first_row + start + i}{layout.in_column(j)} is {_fault(columns[j], start + i)}"
             )
-    return read_only(array)
+    for j, floats in enumerate(array.T if array.ndim == 2 else [array]):
+        check_distinct(merged_pair(columns[j], floats, dated[j]), name + layout.in_column(j))
+    return Reading(read_only(array), layout, found)
+
+
+def _fault(column: Any, row: int) -> str:
+    value = column[row]
+    number, unit = convert_value(value)
+    if math.isfinite(number):
+        kind = unit.name if unit.name in DATES else kind_of(unit.name)
+        return f"a {kind}, unlike the rows before it: {describe(value)}"
+    if isinstance(value, str) and value[:4].isdigit() and value[4:5] in ("-", "/"):
+        return f"{describe(value)}; if it is a date, give it as one, such as a numpy.datetime64"
+    if isinstance(value, str) and _spells_number(value):
+        # One such cell in a file turns its whole column into text.
+        texts = ((i, cell) for i, cell in enumerate(column) if isinstance(cell, str))
+        for i, cell in texts:
+            if not _spells_number(cell):
+                return f"{describe(value)}, perhaps because row {i} is {describe(cell)}"
+    return describe(value)
+
+
+def _spells_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def check_distinct(pair: Sequence[Any], name: str) -> None:
+    if len(pair):
+        raise ValueError(
+            f"{name} holds {pair[0]} and {pair[1]}, which are the same number in float64. Subtract "
+            "an origin first or, if they are labels, number them from 0, as pandas.factorize does"
+        )

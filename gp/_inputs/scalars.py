@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gp._inputs.cells import convert_value, describe, is_sequence
+from gp._inputs import units
+from gp._inputs.cells import as_array, convert_value, describe, is_sequence
 
 
 def read_scalar(value: Any, name: str, *, zero_ok: bool = False) -> float:
     """Read one finite, positive number; a duration becomes days."""
-    number = float(value) if isinstance(value, float) else _single_number(value)
+    number = float(value) if isinstance(value, float) else _single_number(value, name)
     if 0 < number < math.inf:
         return number
     if zero_ok and number == 0:
@@ -27,12 +28,14 @@ def read_count(value: Any, name: str, least: int = 0) -> int:
     return int(value)
 
 
-def _single_number(value: Any) -> float:
+def _single_number(value: Any, name: str) -> float:
     """Give the one number or duration that `value` holds, or else NaN."""
     if is_sequence(value) and len(value) == 1:
-        flat = np.ravel(value)
-        value = flat[0] if flat.size == 1 else None
-    number, meaning = convert_value(value)
-    if meaning is None or meaning == "date" or np.asarray(value).dtype == bool:
+        array, unit = as_array(value, name)
+        units.in_unit(0.0, unit, None, name)
+        value = array.ravel()[0] if array.size == 1 else None
+    number, unit = convert_value(value)
+    if math.isnan(number) or unit.name in units.DATES:
         return math.nan
-    return number
+    units.in_unit(number, unit, None, name)
+    return math.nan if np.asarray(value).dtype == bool else number

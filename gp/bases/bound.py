@@ -9,7 +9,8 @@ import numpy as np
 from gp._arrays import Array
 from gp._backend import CPU
 from gp._forward import Jet, Products, as_jet
-from gp._inputs import read_points
+from gp._inputs import read_table
+from gp._inputs.units import split
 from gp._rows import fetch
 from gp.bases.features import Features
 
@@ -106,12 +107,21 @@ class SideBySide(Bound):
 
 
 class Function(Bound):
-    """A user's function of the points. With ``flat_ok`` it may give (N,), as one column."""
+    """A user's function of the points. With ``flat_ok`` it may give (N,), as one column.
+
+    Quantities that it returns are converted to ``unit``.
+    """
 
     def __init__(
-        self, function: Callable[[Any], Any], x: Array, name: str, flat_ok: bool = False
+        self,
+        function: Callable[[Any], Any],
+        x: Array,
+        name: str,
+        flat_ok: bool = False,
+        unit: str | None = None,
     ) -> None:
         self._function, self._name, self._flat_ok = function, name, flat_ok
+        self._unit, self._has_unit = unit, False
         (probe,) = fetch([x], slice(None, None, 1 + len(x) // _PROBE_ROWS))
         whole = self._call(probe)
         self.flat, self.size = whole.ndim == 1, as_table(whole).shape[1]
@@ -128,8 +138,9 @@ class Function(Bound):
 
     def _call(self, points: Array) -> Array:
         values: Array = self._function(np.array(points))  # a copy, which it may write to
+        self._has_unit |= bool(split(values)[1].name)
         if isinstance(values, list | tuple):  # which may be ragged
-            values = read_points(values, f"the result of {self._name}")[0]
+            values = read_table(values, f"the result of {self._name}", self._unit)
         n, shape = len(points), np.shape(values)
         if shape[:1] != (n,) or shape[1:] == (0,) or len(shape) not in (2, 2 - self._flat_ok):
             wanted = f"({n},) or ({n}, M)" if self._flat_ok else f"({n}, M)"
@@ -138,7 +149,7 @@ class Function(Bound):
                 f"shape {shape}"
             )
         if type(values) is not np.ndarray or values.dtype != float:
-            values = read_points(values, f"the result of {self._name}")[0]
+            values = read_table(values, f"the result of {self._name}", self._unit)
         _finite(as_table(values), points, self._name)
         return values
 
@@ -152,6 +163,10 @@ class Function(Bound):
         return design
 
     def slopes(self, points: Array) -> Array:
+        if self._has_unit:
+            raise ValueError(
+                f"{self._name} cannot be differentiated in x, as it returns a quantity"
+            )
         d = as_table(points).shape[1]
         moving = Jet.vector(points.copy(), range(d), 1)
         try:

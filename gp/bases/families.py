@@ -14,6 +14,8 @@ from gp._arrays import Array, read_only
 from gp._errstate import never_trapping
 from gp._inputs import Layout, read_count, read_points, read_scalar
 from gp._inputs.columns import Inputs, as_columns
+from gp._inputs.points import read
+from gp._inputs.units import in_unit, physical
 from gp._rows import SCAN_ROWS, over_rows
 from gp.bases.bound import (
     MOST_FUNCTIONS,
@@ -96,6 +98,7 @@ class GaussianBasis(Basis):
     ----------
     centers : array_like of shape (k,) or (k, d)
         The :math:`\mu_j`. Dates become days since 1970. A data frame's labels serve as `columns`.
+        Quantities must be in the unit of `x`.
     width : float, duration, or one for each column
     columns, bias : optional
         See `Basis`.
@@ -113,10 +116,20 @@ class GaussianBasis(Basis):
     bias: bool = True
 
     def __post_init__(self) -> None:
-        centers, layout = read_points(self.centers, "centers")
+        centers, layout, found = read(self.centers, "centers")
         self._settle(centers=read_only(np.array(centers)), width=_read_scales(self.width, "width"))
         if self.columns is None and layout.ndim == 2:
             self._settle(columns=layout.names)
+        # Without the means to convert, as a saved basis would keep the numbers alone.
+        self._settle(_units=[unit._replace(own=None) for unit in found])
+
+    def _bound(self, x: Array, layout: Layout) -> Bound:
+        bound, positions = super()._bound(x, layout), Inputs.of(layout).locate(self.columns)
+        for unit, j in zip(vars(self)["_units"], positions, strict=True):
+            # Plain numbers on either side may stand for days.
+            if unit.name and (layout.unit(j) or physical(unit.name)) and len(x):
+                in_unit(0.0, unit, layout.unit(j), "centers")
+        return bound
 
     def _features(self, x: Array, positions: list[int]) -> Features:
         d, centers = len(positions), as_table(self.centers)

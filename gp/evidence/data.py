@@ -1,7 +1,7 @@
 """A basis and its data: all of a model that α and β do not affect."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from gp._arrays import Array, blocks, read_only
 from gp._backend import CPU
 from gp._cache import lazy
 from gp._inputs import Layout
-from gp._rows import gathered
+from gp._inputs.order import check_order
+from gp._rows import all_gathered
 from gp.bases import Bound
 from gp.bases.summary import block_height, summarise_all
 from gp.evidence.decomposition import Decomposition
@@ -23,6 +24,8 @@ class Data:
     layout: Layout
     t: Array
     y_label: str | None  # what t was called, for pictures
+    y_unit: str | None
+    indexes: Mapping[str, Any]  # the rows' labels, by argument
 
     def check_lengths(self) -> None:
         if len(self.x) != len(self.t):
@@ -30,6 +33,7 @@ class Data:
                 f"x has {len(self.x)} rows but t has {len(self.t)}. To change the number of "
                 "points, set x and then t, or use set_data"
             )
+        check_order(self.indexes)
 
     def require_room(self) -> None:
         self.check_lengths()
@@ -48,7 +52,8 @@ class Data:
     def in_memory(self, job: str) -> tuple[Array, Array]:
         """x and t, for a result that has a row for each of theirs."""
         self.check_lengths()
-        return gathered(self.x, job), gathered(self.t, job)
+        x, t = all_gathered([self.x, self.t], job)
+        return x, t
 
     def map(self, function: Callable[[Array], Array], points: Array, *row_shape: int) -> Array:
         """A function of the rows of the design, which exists only one block at a time."""
@@ -58,8 +63,8 @@ class Data:
         return results
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.basis, self.x, self.layout, self.t, self.y_label)
+        return _restore, tuple(getattr(self, field.name) for field in fields(self))
 
 
-def _restore(basis: Bound, x: Array, layout: Layout, t: Array, y_label: str | None) -> Data:
-    return Data(basis, read_only(x), layout, read_only(t), y_label)
+def _restore(*values: Any) -> Data:
+    return Data(*map(read_only, values))

@@ -10,7 +10,17 @@ from numpy.typing import ArrayLike
 from gp._arrays import Array
 from gp._backend import CPU
 from gp._cache import cached, operation
-from gp._inputs import Layout, label_of, read_count, read_points, read_scalar, read_values
+from gp._inputs import (
+    Layout,
+    read_count,
+    read_further,
+    read_new_errors,
+    read_observed,
+    read_points,
+    read_scalar,
+    read_values,
+)
+from gp._inputs.order import indexes_of
 from gp._names import Slot, read_param_cov, read_params
 from gp.bases import bind
 from gp.evidence import validation
@@ -100,7 +110,12 @@ class EvidenceApproximation(Model):
 
     @x.setter
     def x(self, x: ArrayLike) -> None:
-        self._data = self._read(x, self.t, self._data.y_label)
+        points, layout = read_points(x, "x", in_place=True)
+        basis, indexes = (
+            bind(self._basis, points, layout),
+            {**self._data.indexes, **indexes_of({"x": x})},
+        )
+        self._data = replace(self._data, basis=basis, x=points, layout=layout, indexes=indexes)
         self._data_changed()
 
     @property
@@ -110,7 +125,11 @@ class EvidenceApproximation(Model):
 
     @t.setter
     def t(self, t: ArrayLike) -> None:
-        data = replace(self._data, t=read_values(t, "t", in_place=True), y_label=label_of(t))
+        new = read_observed(None, t, in_place=True, y_name="t")
+        if new.y is None:
+            raise ValueError("t must hold numbers, but is None")
+        indexes = {**self._data.indexes, "t": new.indexes["t"]}
+        data = replace(self._data, t=new.y, y_label=new.y_label, y_unit=new.y_unit, indexes=indexes)
         data.check_lengths()
         self._data = data
 
@@ -146,7 +165,11 @@ class EvidenceApproximation(Model):
 
     def set_data(self, x: ArrayLike, t: ArrayLike) -> None:
         """Replace `x` and `t` together."""
-        data = self._read(x, read_values(t, "t", in_place=True), label_of(t))
+        new = read_observed(x, t, in_place=True, y_name="t")
+        if new.x is None or new.layout is None or new.y is None:
+            raise ValueError("the model needs both x and t")
+        basis = bind(self._basis, new.x, new.layout)
+        data = Data(basis, new.x, new.layout, new.y, new.y_label, new.y_unit, new.indexes)
         data.check_lengths()
         self._data = data
         self._data_changed()
@@ -314,7 +337,7 @@ class EvidenceApproximation(Model):
         It is ``(m,)`` and never negative. `noise` adds 1/β, for new observations (PRML 3.59).
         `yerr` and `param_cov` are as for `GP.var`.
         """
-        points = self._layout.read(xo)
+        points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
         added = self._noise_variance(len(points), noise, yerr)
         variance = self._data.map(lambda rows: row_squares(self._root(rows)), points)
         variance += added
@@ -332,7 +355,7 @@ class EvidenceApproximation(Model):
 
         It is ``(m, m)``. `noise` adds 1/β to the diagonal, with the square of any `yerr`.
         """
-        points = self._layout.read(xo)
+        points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
         m = len(points)
         CPU.require(m * (2 * m + 5 * self._size), f"cov at {m:,} points", "var gives its diagonal.")
         covariance = _outer(self._root(self._data.basis.design(points)))
@@ -356,6 +379,7 @@ class EvidenceApproximation(Model):
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         points, decomposition = self._layout.read(xo), self._data.decomposition
         CPU.require(size * (2 * len(points) + 4 * self._size), "This sample", "Draw it in parts.")
+        yerr = read_new_errors(yerr, xo, self._data.y_unit)
         added = self._noise_variance(len(points), noise, yerr)
         normal = rng.standard_normal((size, self._size))
         weights = self.mN + decomposition.coloured(normal, self._alpha, self._beta)
@@ -412,10 +436,9 @@ class EvidenceApproximation(Model):
             return validation.by_folds(self._data, read_count(folds, "folds", 2), *grid)
         if not isinstance(holdout, tuple | list) or len(holdout) != 2:
             raise ValueError("holdout must be a pair (x, t)")
-        x = self._layout.read(holdout[0], "the x of holdout")
-        return validation.by_holdout(
-            self._data, x, read_values(holdout[1], "the t of holdout"), *grid
-        )
+        given = {"the x of holdout": holdout[0], "the t of holdout": holdout[1]}
+        x, t, _ = read_further(self._layout, self._data.y_unit, given)
+        return validation.by_holdout(self._data, x, t, *grid)
 
     @operation
     def to_gp(self) -> GP:
@@ -431,8 +454,9 @@ class EvidenceApproximation(Model):
         x = read_points(x)[0]  # for the kernel, which must not keep a memory map
         K = LinearKernel(h) if self._basis is None else BasisKernel(self._basis, x, self._layout, h)
         model = GP(K, x, t, s=self._beta**-0.5)
-        # x itself has lost its dates and column names.
-        model._adopt(replace(model._data, layout=self._layout, y_label=self._data.y_label))
+        # The arrays have lost their dates, names and units.
+        data = replace(model._data, layout=self._layout)
+        model._adopt(replace(data, y_label=self._data.y_label, y_unit=self._data.y_unit))
         return model
 
     @operation
@@ -491,10 +515,6 @@ class EvidenceApproximation(Model):
     @cached
     def _evidence(self) -> Evidence:
         return self._likelihood().at(self.params)
-
-    def _read(self, x: ArrayLike, t: Array, y_label: str | None) -> Data:
-        points, layout = read_points(x, "x", in_place=True)
-        return Data(bind(self._basis, points, layout), points, layout, t, y_label)
 
     def _root(self, design: Array) -> Array:
         return self._data.decomposition.root(design, self._alpha, self._beta)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from gp._arrays import Array
 from gp._cache import cached, operation
-from gp._inputs import Layout, read_count, read_points
+from gp._inputs import Converted, Layout, read_count, read_points
 from gp._rows import fetch, sample_rows
+from gp.bases.bound import as_table
 from gp.data import Data
 from gp.kernel_model import KernelModel
 from gp.kernels.base import Kernel
@@ -92,7 +93,7 @@ class SparseGP(KernelModel):
 
     @property
     def inducing(self) -> int | Array:
-        """The count, or a read-only copy of the points, as given. It can be set."""
+        """The count, or a read-only copy of the points, with dates as days. It can be set."""
         return self._inducing
 
     @inducing.setter
@@ -102,7 +103,8 @@ class SparseGP(KernelModel):
         elif self._layout is None:
             self._hold(*read_points(inducing, "inducing"))
         else:
-            self._hold(self._layout.read(inducing, "inducing"), self._layout)
+            given = self._own_days(inducing, self._layout) or inducing
+            self._hold(self._layout.read(given, "inducing"), self._layout)
 
     @cached
     def inducing_points(self) -> Array:
@@ -157,6 +159,23 @@ class SparseGP(KernelModel):
             raise ValueError("inducing must be a count, or hold at least one point")
         self._inducing, self._inducing_layout = inducing, layout
         self._forget()
+
+    def _own_days(self, given: Any, layout: Layout) -> Converted | None:
+        """Recognise points in days, as the model hands them out, where x holds dates or durations.
+
+        Other numbers are probably in another unit, and then lie far from the data.
+        """
+        if not (layout.in_days and type(given) is np.ndarray and given.dtype == float):
+            return None
+        points, (x,) = read_points(given, "inducing")[0], sample_rows([self.x], SAMPLE_ROWS)
+        if points.shape[1:] != x.shape[1:] or not len(x):
+            return None
+        new, old = (as_table(each)[:, layout.in_days] for each in (points, x))
+        near = abs(new - (old.min(axis=0) + old.max(axis=0)) / 2) <= 1.5 * np.ptp(old, axis=0)
+        # Points that the model has need not be near a sample of the rows.
+        own = self._inducing, self._valid_cache().get("inducing_points", ())
+        known = near.all() or any(np.array_equal(points, each) for each in own)
+        return Converted(points, layout) if known else None
 
     def _rows(self) -> tuple[Array, Array, Array | None] | None:
         # With rows far beyond the inducing points, repeats cannot draw the noise down.

@@ -1,0 +1,128 @@
+"""Points, observations and their errors: one at a time, or as rows that belong together."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gp._arrays import Array
+from gp._inputs.cells import shape_of
+from gp._inputs.frames import is_frame, label_of
+from gp._inputs.order import check_order, indexes_of
+from gp._inputs.points import Converted, Layout, Reading, read
+from gp._inputs.stored import can_stay, check_not_negative, read_stored
+from gp._inputs.units import physical
+from gp._rows import computed, repeated
+
+
+class Observed(NamedTuple):
+    x: Array | None
+    layout: Layout | None
+    y: Array | None
+    yerr: Array | None
+    y_label: str | None
+    y_unit: str | None  # as a layout has for each column
+    indexes: dict[str, Any]  # see `gp._inputs.order`
+
+
+def read_points(x: Any, name: str = "x", in_place: bool = False) -> tuple[Array, Layout]:
+    """Read inputs as (n,) or (n, d), as given, and say how they were given; n may be 0.
+
+    ``in_place`` leaves a Dask array, or a memory map of any type of number, where it is. The result
+    is then for `gp._rows` to read.
+    """
+    return read(_placed(x, name, in_place), name)[:2]
+
+
+def read_values(y: Any, name: str = "y", in_place: bool = False, unit: str | None = None) -> Array:
+    """Read one number per point, from a sequence, a single column or a scalar, as (n,).
+
+    They are converted to ``unit``. Without one, a duration becomes days and a quantity is refused.
+    """
+    return _one_column(_placed(y, name, in_place), name).in_units([unit], name)
+
+
+def read_table(values: Any, name: str, unit: str | None) -> Array:
+    """`read_values` for any number of columns."""
+    given = read(values, name)
+    return given.in_units([unit] * given.layout.n_columns, name)
+
+
+def read_deviations(
+    yerr: Any, name: str = "yerr", in_place: bool = False, unit: str | None = None
+) -> Array:
+    """Read standard deviations as (n,): values, none of them negative."""
+    yerr = _placed(yerr, name, in_place)
+    array = _one_column(yerr, name).in_units([unit], name, spread=True)
+    if not isinstance(yerr, Converted):
+        check_not_negative(array, name)
+    return array
+
+
+def read_errors(
+    yerr: Any, x: Array | None, in_place: bool = False, unit: str | None = None
+) -> Array | None:
+    """``yerr`` for the points x; a plain number is the same for all."""
+    if yerr is None:
+        return None
+    errors = read_deviations(yerr, "yerr", in_place, unit)
+    if x is None or len(errors) != 1 or not _is_scalar(yerr):
+        return errors
+    return repeated(errors[0], x) if in_place else read_deviations(errors.repeat(len(x)))
+
+
+def read_new_errors(yerr: Any, xo: Any, unit: str | None) -> Any:
+    """``yerr`` for new observations at xo, as None, a float or (m,)."""
+    if yerr is None:
+        return None
+    check_order(indexes_of({"xo": xo, "yerr": yerr}))
+    errors = read_deviations(yerr, unit=physical(unit))
+    return float(errors[0]) if _is_scalar(yerr) else errors
+
+
+def read_observed(
+    x: Any, y: Any, yerr: Any = None, in_place: bool = False, y_name: str = "y"
+) -> Observed:
+    """Read data, of which any part may be None. Their lengths and order are not yet compared."""
+    given = _together({"x": x, y_name: y, "yerr": yerr}, in_place)
+    x, y, yerr = given.values()
+    points, layout = (None, None) if x is None else read_points(x)
+    values, found = (None, None) if y is None else _one_column(y, y_name)[:2]
+    unit = None if found is None else found.unit(0)
+    errors = read_errors(yerr, points, in_place, unit)
+    return Observed(points, layout, values, errors, label_of(y), unit, indexes_of(given))
+
+
+def read_further(
+    layout: Layout, y_unit: str | None, given: Mapping[str, Any]
+) -> tuple[Array, Array, Array | None]:
+    """Read x, y and perhaps yerr, by their arguments' names, in the terms of earlier data."""
+    given = _together(given, False)
+    (x_name, x), (y_name, y), *_ = given.items()
+    points, values = layout.read(x, x_name), read_values(y, y_name, unit=y_unit)
+    check_order(indexes_of(given))
+    return points, values, read_errors(given.get("yerr"), points, unit=y_unit)
+
+
+def _together(given: Mapping[str, Any], in_place: bool) -> dict[str, Any]:
+    """Load or check lazy arguments at once: a source that they share may not repeat its order."""
+    staying = {name: each for name, each in given.items() if in_place and can_stay(each)}
+    given = {**given, **read_stored(staying)} if staying else given
+    return dict(zip(given, computed(list(given.values())), strict=True))
+
+
+def _placed(values: Any, name: str, in_place: bool) -> Any:
+    return read_stored({name: values})[name] if in_place and can_stay(values) else values
+
+
+def _is_scalar(values: Any) -> bool:
+    return not (isinstance(values, Converted) or is_frame(values) or shape_of(values))
+
+
+def _one_column(values: Any, name: str) -> Reading:
+    array, layout, _ = given = read(values, name)
+    if layout.n_columns != 1:
+        raise ValueError(f"{name} must have shape (n,) or (n, 1), but has shape {array.shape}")
+    if layout.dated[0]:
+        raise ValueError(f"{name} must hold numbers, but holds dates from row 0")
+    return given if np.ndim(array) == 1 else given._replace(array=array[:, 0])

@@ -1,0 +1,197 @@
+"""Masks and units are converted or refused, by every model and estimator."""
+
+import pickle
+
+import astropy.units as u
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from astropy.table import Column, MaskedColumn, QTable
+from astropy.utils.masked import Masked
+
+import gp
+from gp import GP, RBFKernel
+from gp.sklearn import EvidenceRegressor, GPRegressor
+from tests.support import assert_close
+
+X = np.arange(8.0)[:, None]
+Y = 2 + X[:, 0] / 4 + np.sin(X[:, 0])
+XO = np.array([[2.5], [6.0]])
+BASIS = gp.PolynomialBasis(2)
+
+# Each takes x and y, and gives a function that predicts.
+MODELS = {
+    "exact": lambda x, y, **k: GP(RBFKernel(), x, y, 0.1, **k).mean,
+    "sparse": lambda x, y, **k: gp.SparseGP(RBFKernel(), x, y, 0.1, **k).mean,
+    "evidence": lambda x, y: gp.EvidenceApproximation(BASIS, x, y).mean,
+    "regression": lambda x, y: gp.GPRegression(RBFKernel(), 100).fit(x, y).predict,
+    "GPRegressor": lambda x, y, **k: GPRegressor(s=0.1, optimize=False).fit(x, y, **k).predict,
+    "EvidenceRegressor": lambda x, y, **k: (
+        EvidenceRegressor(alpha=1, beta=9).fit(x, y, **k).predict
+    ),
+}
+WITH_ERRORS = ["exact", "sparse", "GPRegressor", "EvidenceRegressor"]
+MASKINGS = [
+    np.ma.array,
+    lambda values, mask: Masked(values, mask),
+    lambda values, mask: Masked(values * u.m, mask),
+    lambda values, mask: list(Masked(values, mask)),
+    lambda values, mask: QTable([MaskedColumn(values.ravel(), mask=mask.ravel(), unit="m")]),
+    lambda values, mask: da.ma.masked_array(da.from_array(values, 3), mask),
+]
+
+
+@pytest.mark.parametrize("masked", MASKINGS)
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_masked_value_is_refused_wherever_it_is(kind, masked):
+    def bad(values):
+        return masked(values, mask=(X == 2).reshape(values.shape))
+
+    build = MODELS[kind]
+    jobs = [lambda: build(bad(X), Y), lambda: build(X, bad(Y)), lambda: build(X, Y)(bad(X))]
+    for job in jobs + [lambda: build(X, Y, yerr=bad(Y))] * (kind in WITH_ERRORS):
+        with pytest.raises(ValueError, match="row 2 is masked"):
+            job()
+
+
+def test_a_mask_that_hides_nothing_is_harmless():
+    assert_close(MODELS["exact"](Masked(X), MaskedColumn(Y))(XO), MODELS["exact"](X, Y)(XO), 0)
+
+
+@pytest.mark.parametrize(
+    "xo",
+    [
+        XO,
+        XO * u.km,
+        1000 * XO * u.m,
+        [[2.5 * u.km], [6000 * u.m]],
+        QTable([1000 * XO[:, 0] * u.m]),
+        Column(1000 * XO, unit="m"),
+    ],
+)
+@pytest.mark.parametrize("kind", MODELS)
+def test_new_points_are_converted_to_the_unit_of_x(kind, xo):
+    assert_close(MODELS[kind](X * u.km, Y * u.Jy)(xo), MODELS[kind](X, Y)(XO), 1e-12)
+
+
+@pytest.mark.parametrize("yerr", [0.3, 300 * u.mJy, Column(np.full(8, 300), unit="mJy")])
+@pytest.mark.parametrize("kind", WITH_ERRORS)
+def test_errors_are_converted_to_the_unit_of_y(kind, yerr):
+    build = MODELS[kind]
+    assert_close(build(X, Y * u.Jy, yerr=yerr)(XO), build(X, Y, yerr=0.3)(XO), 1e-12)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_unit_that_cannot_be_converted_is_refused(kind):
+    with pytest.raises(ValueError, match="values in km, but holds values in s"):
+        MODELS[kind](X * u.km, Y)(XO * u.s)
+    with pytest.raises(ValueError, match="has the unit m, but no unit is known"):
+        MODELS[kind](X, Y)(XO * u.m)
+
+
+def test_later_data_are_converted_too():
+    model = GP(RBFKernel(), X[:6] * u.km, Y[:6] * u.Jy, 0.1, yerr=0.2)
+    model = pickle.loads(pickle.dumps(model))
+    model.append(1000 * X[6:] * u.m, 1000 * Y[6:] * u.mJy, 200 * u.mJy)
+    expected = GP(RBFKernel(), X, Y, 0.1, yerr=0.2)
+    assert_close(model.log_lh, expected.log_lh, 1e-12)
+    model.y, model.yerr = 1000 * Y * u.mJy, 200 * u.mJy
+    assert_close(model.log_lh, expected.log_lh, 1e-12)
+    assert_close(model.predict(XO, yerr=500 * u.mJy).std, expected.predict(XO, yerr=0.5).std)
+    sparse = gp.SparseGP(RBFKernel(), X * u.km, Y, 0.1, inducing=1000 * XO * u.m)
+    assert_close(sparse.inducing, XO)
+    with pytest.raises(ValueError, match="inducing points, must hold values in km"):
+        sparse.x = X * u.m
+
+
+def test_held_out_data_are_converted():
+    def error(x, y, holdout):
+        return gp.EvidenceApproximation(BASIS, x, y).cross_validate(1, 1, holdout=holdout).error
+
+    holdout = 1000 * X * u.m, 1000 * Y * u.mJy
+    assert_close(error(X * u.km, Y * u.Jy, holdout), error(X, Y, (X, Y)))
+    score = EvidenceRegressor().fit(X * u.km, Y * u.Jy).score(*holdout)
+    assert_close(score, EvidenceRegressor().fit(X, Y).score(X, Y))
+
+
+def test_what_a_mean_returns_is_converted_but_not_differentiated():
+    def mean(x):
+        return 250 * x[:, 0] * u.mJy
+
+    model = GP(RBFKernel(), X, Y * u.Jy, 0.1, prior_mean=mean)
+    assert_close(model.mean(XO), GP(RBFKernel(), X, Y - X[:, 0] / 4, 0.1).mean(XO) + XO[:, 0] / 4)
+    with pytest.raises(ValueError, match="returns a quantity"):
+        model.dm_dx(XO)
+    with pytest.raises(ValueError, match="prior_mean has the unit mJy"):
+        GP(RBFKernel(), X, Y, prior_mean=mean)
+
+
+def test_errors_of_magnitudes_are_in_magnitudes_and_not_in_flux():
+    assert_close(GP(RBFKernel(), X, Y * u.ABmag, yerr=0.1 * u.mag).yerr, np.full(8, 0.1), 0)
+    with pytest.raises(ValueError, match="yerr must hold values in Jy"):
+        GP(RBFKernel(), X, Y * u.Jy, yerr=0.1 * u.ABmag)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda: RBFKernel(w=2 * u.km),
+        lambda: RBFKernel(w=[1, 2] * u.km),
+        lambda: RBFKernel().set_param("w", 2 * u.km),
+        lambda: setattr(RBFKernel(), "params", [1, 2] * u.km),
+        lambda: GP(RBFKernel(), s=[1] * u.km),
+        lambda: gp.FourierBasis(1 * u.km, 2),
+        lambda: gp.GaussianBasis([0, 1] * u.km, 1)(X * u.m),
+        lambda: gp.EvidenceApproximation(gp.GaussianBasis([0, 1] * u.km, 1), X, Y),
+    ],
+)
+def test_a_parameter_does_not_drop_its_unit(job):
+    with pytest.raises(ValueError, match=r"(the unit|values in) km"):
+        job()
+
+
+class Measured:
+    """As much of pint's quantities as reading them needs."""
+
+    def __init__(self, magnitude, units):
+        self.magnitude, self.units = magnitude, units
+
+    def __array__(self, dtype=None, copy=None):
+        return self.magnitude
+
+
+class Annotated:
+    """As much of xarray's arrays as reading them needs."""
+
+    variable, dims, indexes = None, ("row",), {}
+
+    def __init__(self, data, units):
+        self.data, self.ndim, self.attrs = data, data.ndim, {"units": units}
+
+
+@pytest.mark.parametrize("wrap", [Measured, Annotated])
+def test_other_libraries_units_must_agree_if_they_cannot_convert(wrap):
+    predict = MODELS["exact"](wrap(X[:, 0], "km"), wrap(Y, "K"), yerr=wrap(Y, "K"))
+    assert_close(predict(wrap(XO[:, 0], "km")), MODELS["exact"](X, Y, yerr=Y)(XO), 0)
+    with pytest.raises(ValueError, match="values in km, but holds values in m"):
+        predict(wrap(XO[:, 0], "m"))
+
+
+# ---- Dates and durations
+
+HOURS = pd.date_range("2024-01-01", periods=8, freq="h")
+TOKYO = HOURS.tz_localize("Asia/Tokyo")
+
+
+def test_a_list_may_not_mix_dates_with_and_without_a_zone():
+    with pytest.raises(ValueError, match="row 2 is a zoned date, unlike"):
+        GP(RBFKernel(), [HOURS[0].tz_localize("UTC"), HOURS[1], TOKYO[2]], Y[:3])
+
+
+def test_errors_of_durations_are_durations():
+    times = pd.to_timedelta(Y, unit="h")
+    assert_close(GP(RBFKernel(), X, times, yerr=pd.Timedelta("6h")).yerr, np.full(8, 0.25))
+    for y, yerr in (times, 6), (Y, pd.Timedelta("6h")):
+        with pytest.raises(ValueError, match=r"yerr must hold .* Give both as durations"):
+            GP(RBFKernel(), X, y, yerr=yerr)
