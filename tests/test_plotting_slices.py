@@ -204,3 +204,13 @@ def test_fifty_held_columns_fit_over_the_axes(width, prefix, n_given):
     assert ax.bbox.x0 <= box.x0 < box.x1 <= ax.bbox.x1 and box.y1 <= figure.bbox.y1
     assert ("= 0.25" in ax.get_title()) == (n_given > 0)
     assert ax.get_title().endswith("more" if n_given == 50 else "at their medians")
+
+
+def test_a_slice_takes_durations_and_zoned_dates_as_the_model_did():
+    days = pd.date_range("2020-01-01", periods=14, tz="Asia/Tokyo")
+    frame = pd.DataFrame({"age": pd.to_timedelta(2 + X[:, 0], unit="D").round("s"), "day": days})
+    model = GP(RBFKernel(w=[1, 5]), frame, Y, 0.1)
+    ax = model.plot(xlim=pd.to_timedelta(["12h", "3D"]), at={"day": days[4]})
+    assert ax.get_xlim() == (0.5, 3)
+    on_slice = model.mean(frame.assign(day=days[4]))
+    assert_close(ax.lines[1].get_ydata(), on_slice + Y - model.loo().mean, 1e-8)
