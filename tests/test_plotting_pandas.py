@@ -87,6 +87,11 @@ def test_a_map_lines_up_with_a_regular_series():
     assert_ends(ax, theirs)
 
 
+def test_plain_numbers_are_not_taken_for_days_on_an_axis_of_durations():
+    ax, theirs = drawn_by_pandas(series_over(INDEXES["durations"]))
+    assert_at(model_of(series_over(theirs)).plot(ax).lines[-1], theirs)
+
+
 def test_dates_within_a_period_lie_between_its_number_and_the_next():
     ax, theirs = drawn_by_pandas(series_over(MONTHS))
     days = series_over(pd.to_datetime(["2020-04-01", "2020-04-16", "2020-04-28"]))

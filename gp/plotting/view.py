@@ -68,7 +68,7 @@ class Column:
         """Give an axis this column's name and ticks, and say where its values go on that axis."""
         name_axis(axis, self.name)
         if not self.dated:
-            return duration_placement(axis)
+            return duration_placement(axis) if self.position in self.layout.in_days else np.asarray
         return date_placement(axis, self.layout.timezone, np.empty(0) if x is None else self.of(x))
 
 
