@@ -21,7 +21,7 @@ from gp._errstate import never_trapping
 from gp._inputs import read_observed, read_points, read_values
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame
-from gp._inputs.order import check_order, disagreement, indexes_of
+from gp._inputs.order import check_order, indexes_of
 from gp._rows import computed
 
 
@@ -56,9 +56,9 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         assert data.y is not None
         shape = (-1, 1) if is_frame(y) else shape_of(y)
         validate_data(BaseEstimator(), data.x, data.y.reshape(shape))  # for the shapes
+        check_order(data.indexes)
         # X keeps its names, dates and units for the model. A Series' name labels plots.
-        named = hasattr(y, "iloc") and not data.y_unit and not disagreement(data.indexes)
-        draft._fit(X, y if named else data.y, data.yerr)
+        draft._fit(X, y if hasattr(y, "iloc") and not data.y_unit else data.y, data.yerr)
         draft._y_unit = data.y_unit
         self.__dict__ = draft.__dict__
         return self

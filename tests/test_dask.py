@@ -227,3 +227,10 @@ def test_columns_of_one_table_stay_together_in_every_model():
     for model in *models, taken:
         order = np.argsort(model.yerr)
         assert_close(np.column_stack([model.x, model.y])[order], np.column_stack([X, Y]), 0)
+
+
+def test_columns_of_one_table_are_saved_together(tmp_path):
+    x, y, _ = columns(Source().table)
+    for build in linear, lambda x, y: SparseGP(RBFKernel(), x, y, 0.1, inducing=X[:9]):
+        build(x, y).save(tmp_path / "model")
+        assert_close(gp.load(tmp_path / "model").log_lh, build(X, Y).log_lh, 1e-9)

@@ -66,6 +66,15 @@ def appended():
         lambda: MODELS["evidence"]().cross_validate([1, 2], [1, 2]).log_density,
         lambda: MODELS["evidence"]().to_gp().log_lh,
         lambda: BUMPS(XO),
+        lambda: [gp.RBFKernel()(X, XO), *gp.RBFKernel().jacobian(X, XO)],
+        lambda: gp.RBFKernel().hessian(X, XO),
+        lambda: gp.RBFKernel(h=1e-200).diag(X),
+        lambda: gp.check_kernel(gp.RBFKernel(), X[::6]),
+        lambda: (
+            gp.compare_bases(
+                [BUMPS, gp.FourierBasis(6 * np.pi, 1)], X, Y + 0.01 * np.cos(X**2)
+            ).probability
+        ),
         lambda: gp.GPRegression(gp.PRMLKernel(), 9).fit(X, Y).predict(XO, return_std=True),
         lambda: cost_and_grad(9, [1, 1, 1, 1], gp.PRMLKernel(), X, Y, return_grad=True)[1],
         lambda: (

@@ -43,6 +43,8 @@ def linear(x=FRAME, y=SERIES):
         lambda mix: setattr(linear(), "t", mix(SERIES)),
         lambda mix: linear().var(FRAME, noise=True, yerr=mix(ERRORS)),
         lambda mix: linear().cross_validate(1, 1, holdout=(FRAME, mix(SERIES))),
+        lambda mix: GPRegressor(s=1, optimize=False).fit(FRAME, SERIES, yerr=mix(ERRORS)),
+        lambda mix: EvidenceRegressor(alpha=1, beta=1).fit(mix(pd.DataFrame(X)), SERIES),
         lambda mix: EvidenceRegressor(alpha=1, beta=1).fit(FRAME, Y).score(FRAME, mix(SERIES)),
     ],
 )

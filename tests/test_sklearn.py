@@ -103,7 +103,7 @@ def test_frames_keep_their_names_and_dates(build):
     x, y = noisy_sine()
     frame = pd.DataFrame({"other": x[::-1] ** 2, "when": pd.to_datetime(x, unit="D")})
     expected = build(0).fit(x[:, None], y).predict(x[:, None])
-    model = build("when").fit(frame, pd.Series(y, index=np.arange(40)[::-1]))
+    model = build("when").fit(frame, pd.Series(y, index=np.arange(40, 80)))
     assert_close(model.predict(frame), expected, 1e-4)
     assert_close(pickle.loads(pickle.dumps(model)).predict(frame), expected, 1e-4)
 

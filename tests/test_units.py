@@ -6,6 +6,8 @@ import astropy.units as u
 import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from astropy.table import Column, MaskedColumn, QTable
 from astropy.utils.masked import Masked
@@ -182,6 +184,11 @@ def test_other_libraries_units_must_agree_if_they_cannot_convert(wrap):
 
 HOURS = pd.date_range("2024-01-01", periods=8, freq="h")
 TOKYO = HOURS.tz_localize("Asia/Tokyo")
+TABLES = [
+    lambda times: pd.DataFrame({"t": times}),
+    lambda times: pa.table({"t": times}),
+    lambda times: pl.DataFrame({"t": times.tolist()}),
+]
 
 
 def test_a_list_may_not_mix_dates_with_and_without_a_zone():
@@ -195,3 +202,41 @@ def test_errors_of_durations_are_durations():
     for y, yerr in (times, 6), (Y, pd.Timedelta("6h")):
         with pytest.raises(ValueError, match=r"yerr must hold .* Give both as durations"):
             GP(RBFKernel(), X, y, yerr=yerr)
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("kind", MODELS)
+def test_dates_with_and_without_a_zone_do_not_mix(kind, table):
+    for x, xo in (TOKYO, HOURS), (HOURS, TOKYO):
+        with pytest.raises(ValueError, match="Give both a zone"):
+            MODELS[kind](table(x), Y)(table(xo))
+    predict = MODELS[kind](table(TOKYO), Y)
+    for zone in "UTC", "Europe/Paris":
+        assert_close(predict(table(TOKYO.tz_convert(zone))), predict(table(TOKYO)), 0)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_numbers_and_durations_do_not_mix(kind):
+    seconds = X.astype("m8[s]")
+    for x, xo in (seconds, X), (X, seconds):
+        with pytest.raises(ValueError, match="Give both as durations"):
+            MODELS[kind](x, Y)(xo)
+    predict = MODELS[kind](seconds, Y)
+    assert_close(predict(seconds.astype("m8[ms]")), MODELS[kind](X / 86_400, Y)(X / 86_400))
+
+
+@pytest.mark.parametrize("x", [TOKYO, HOURS - HOURS[0], X[:, 0] * u.km])
+def test_plots_run_over_the_data_whatever_their_unit(x):
+    model = GP(RBFKernel(w=0.1), x, Y, 0.01)
+    curve = max(model.plot(xlim=(x[0], x[-1]), data=False).lines, key=lambda a: len(a.get_ydata()))
+    assert_close(curve.get_ydata()[[0, -1]], model.mean(x)[[0, -1]])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda x, y: GP(RBFKernel(), x, y, 0.1), lambda x, y: gp.EvidenceApproximation(BASIS, x, y)],
+)
+def test_a_saved_model_keeps_its_units(build, tmp_path):
+    build(X * u.km, Y * u.Jy).save(tmp_path / "model")
+    found = gp.load(tmp_path / "model").predict(1000 * XO * u.m, yerr=500 * u.mJy)
+    assert_close(found.upper, build(X, Y).predict(XO, yerr=0.5).upper)

@@ -74,8 +74,7 @@ class Layout:
             raise ValueError(f"{name} must have shape {shapes}, but has shape {array.shape}")
         if len(array) and not isinstance(points, Converted):
             self._check_dated(given.layout, name)
-            wanted = [None if j in self.in_days else self.unit(j) for j in range(d)]
-            array = given.in_units(wanted, name)
+            array = given.in_units([self.unit(j) for j in range(d)], name)
         if array.ndim == self.ndim:
             return array
         return array[:, 0] if self.ndim == 1 else array.reshape(len(array), d)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import read_only
+from gp._errstate import never_trapping
 from gp.bases import Basis
 from gp.evidence.fitting import Fit
 from gp.evidence.likelihood import SLOTS
@@ -94,6 +95,7 @@ class BasisComparison:
         ]
 
 
+@never_trapping
 def compare_bases(
     bases: Iterable[Any] | Mapping[Any, Any],
     x: ArrayLike,

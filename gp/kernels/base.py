@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Columns, Inputs, as_columns
 from gp._names import Role, Slot, resolve, with_value
@@ -78,6 +79,7 @@ class Kernel:
         """The same as `K`."""
         return self._filled(x1, x2, 0, out)
 
+    @never_trapping
     def diag(self, x: ArrayLike) -> Array:
         """The variances :math:`k(x_i, x_i)`, ``(n,)``."""
         points, layout = read_points(x)
@@ -275,6 +277,7 @@ class Kernel:
         stem = type(self).__name__.removesuffix("Kernel") or "kernel"
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", stem).lower()
 
+    @never_trapping
     def _filled(self, x1: ArrayLike, x2: ArrayLike, order: int, out: Array | None) -> Array:
         left, layout = read_points(x1, "x1")
         return KernelTiles(self, layout).array(left, layout.read(x2, "x2"), order, out)

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 from gp._inputs import Layout, read_points
 from gp.kernels.base import Kernel
 from gp.kernels.tiles import KernelTiles
 
 
+@never_trapping
 def check_kernel(kernel: Kernel, x: ArrayLike | None = None) -> None:
     """Test that a kernel is a covariance function and that its derivatives are its own.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from gp._errstate import never_trapping
 from gp._inputs import read_scalar
 from gp.kernel_model import KernelModel
 from gp.kernels.summands import find_summand, labelled_summands
@@ -20,6 +21,7 @@ from gp.plotting.view import View
 _DWARFING = 20  # a band this many times the range of the means would flatten them to lines
 
 
+@never_trapping
 def plot_components(
     model: KernelModel,
     components: Any = None,

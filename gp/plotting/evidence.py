@@ -9,6 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 from gp.plotting.captions import caption
 from gp.plotting.posterior import Curve
 from gp.plotting.residuals import Observed
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _SCORES = {"log_density": "mean log predictive density", "error": "mean squared error"}
 
 
+@never_trapping
 def plot_history(result: "FitResult", ax: Axes | None = None) -> Axes:
     """Draw each parameter against the step of a fit, such as α and β under re-estimation.
 
@@ -51,6 +53,7 @@ def plot_history(result: "FitResult", ax: Axes | None = None) -> Axes:
     return ax
 
 
+@never_trapping
 def plot_evidence(comparison: "BasisComparison", ax: Axes | None) -> Axes:
     ax = plt.gca() if ax is None else ax
     values, best = comparison.log_evidence, comparison.models.index(comparison.best)
@@ -65,6 +68,7 @@ def plot_evidence(comparison: "BasisComparison", ax: Axes | None) -> Axes:
     return ax
 
 
+@never_trapping
 def plot_fits(
     comparison: "BasisComparison", ax: Axes | None, xlim: Any, column: Any, at: Any
 ) -> Axes:
@@ -91,6 +95,7 @@ def plot_fits(
     return ax
 
 
+@never_trapping
 def plot_surface(scores: "CrossValidation", ax: Axes | None, score: str) -> Axes:
     if score not in _SCORES:
         raise ValueError(f"score must be one of {list(_SCORES)}, not {score!r}")

@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 from gp._inputs import read_count, read_values
 from gp._names import resolve
 from gp._warn import warn
@@ -21,6 +22,7 @@ _DROPS = -np.log1p(-np.array([0.68, 0.95]))
 _DEVIATIONS, _WIDEST = 4.0, 2.5  # the default half-width, and its limit in log θ
 
 
+@never_trapping
 def plot_likelihood(
     model: Model,
     first: str,

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 from gp._rows import fetch
 from gp.plotting.markers import FEW, marker_style
 from gp.plotting.panels import panels
@@ -18,6 +19,7 @@ _GUIDE: dict[str, Any] = {"color": "k", "linewidth": 0.8}
 _BAND: dict[str, Any] = {"color": "k", "alpha": 0.12, "linewidth": 0}
 
 
+@never_trapping
 def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any = "r") -> Any:
     r"""Draw how well each observation is predicted from all the others.
 

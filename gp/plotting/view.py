@@ -13,8 +13,9 @@ import numpy as np
 from matplotlib.axis import Axis
 
 from gp._arrays import Array
-from gp._inputs import Layout, read_points
+from gp._inputs import Converted, Layout, read_points
 from gp._inputs.columns import Inputs
+from gp._inputs.units import DURATION
 from gp.bases import IndicatorBasis
 from gp.plotting.residuals import Observed
 from gp.plotting.text import name_axis
@@ -32,7 +33,7 @@ class Column:
     def find(layout: Layout, wanted: Any) -> "Column":
         d = layout.n_columns
         if isinstance(wanted, Integral) and not isinstance(wanted, bool) and -d <= int(wanted) < d:
-            return Column(layout, int(wanted) % d)
+            return Column(layout, Inputs.of(layout).locate(int(wanted))[0])
         if isinstance(wanted, str) and wanted in (layout.names or ()):
             return Column(layout, (layout.names or ()).index(wanted))
         have = f"the columns {list(layout.names)}" if layout.names else f"{d} unnamed column(s)"
@@ -52,7 +53,9 @@ class Column:
         return x if x.ndim == 1 else x[:, self.position]
 
     def read(self, values: Any, name: str) -> Array:
-        return Layout(1, 1, None, (self.dated,)).read(values, name)
+        own = self.layout.column(self.position)
+        # An axis of durations shows days, so plain numbers are not ambiguous here.
+        return (replace(own, units=None) if own.unit(0) == DURATION else own).read(values, name)
 
     def shown(self, values: Any) -> Any:
         """Numbers as they are, and days as dates again."""
@@ -143,31 +146,9 @@ class View:
 
 
 def as_given(x: Array, layout: Layout) -> Any:
-    """Points with their dates and names restored, so that a model accepts them."""
-    if layout.ndim == 1 and not layout.names:
-        return Column(layout, 0).shown(x.ravel())
-    table = x.reshape(len(x), layout.n_columns)
-    return _Frame(table, layout) if layout.names or any(layout.dated) else table
-
-
-class _Frame:
-    """As much of a data frame as `Layout.read` needs. An array of objects would be far slower."""
-
-    def __init__(self, x: Array, layout: Layout) -> None:
-        self._x, self._layout = x, layout
-
-    @property
-    def columns(self) -> Any:
-        return self._layout.names or range(self._layout.n_columns)
-
-    def to_numpy(self) -> Array:
-        return self._x
-
-    def __len__(self) -> int:
-        return len(self._x)
-
-    def __getitem__(self, index: tuple[slice, int]) -> Any:
-        return Column(self._layout, index[1]).shown(self._x[index])
+    """Points as a model holds them, in a form that it accepts whatever their dates and units."""
+    points = x.ravel() if layout.ndim == 1 else x.reshape(len(x), layout.n_columns)
+    return Converted(points, layout) if layout.names or layout.in_days else points
 
 
 def _classes(model: Any, layout: Layout) -> set[int]:

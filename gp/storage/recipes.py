@@ -14,6 +14,7 @@ from gp import bases, kernels
 from gp._arrays import Array
 from gp._inputs import Layout, read_errors, read_points, read_values
 from gp._inputs.columns import Inputs
+from gp._rows import all_gathered, is_dask
 from gp.data import Data
 from gp.evidence import EvidenceApproximation
 from gp.evidence.kernel import BasisKernel
@@ -60,7 +61,8 @@ def _dataclass_fields(value: Any) -> Fields:
 
 def _build_layout(**saved: Any) -> Layout:
     layout = Layout(**saved)
-    if {len(layout.dated), len(layout.names or layout.dated)} != {layout.n_columns}:
+    per_column = layout.dated, layout.names or layout.dated, layout.units or layout.dated
+    if set(map(len, per_column)) != {layout.n_columns}:
         raise ValueError(f"a layout does not describe each of its {layout.n_columns} column(s)")
     return layout
 
@@ -82,16 +84,27 @@ def _read_x(x: Array, layout: Layout) -> Array:
 def _data_fields(model: KernelModel) -> Fields:
     data = model._data
     data.check_lengths("y", "yerr")
-    return {name: getattr(data, name) for name in ("x", "layout", "y", "yerr", "y_label")}
+    return _columns(data, "x", "y", "yerr")
 
 
-def _with_data(model: KernelModel, x: Any, layout: Any, y: Any, yerr: Any, y_label: Any) -> Any:
+def _columns(data: Any, *names: str) -> Fields:
+    """Arrays are gathered at once, as Dask's may share a source that changes its order."""
+    arrays = [getattr(data, name) for name in names]
+    if any(map(is_dask, arrays)):
+        arrays = all_gathered(arrays, "Saving")
+    about = {name: getattr(data, name) for name in ("layout", "y_label", "y_unit")}
+    return dict(zip(names, arrays, strict=True)) | about
+
+
+def _with_data(
+    model: KernelModel, x: Any, layout: Any, y: Any, yerr: Any, y_label: Any, y_unit: Any = None
+) -> Any:
     """As ``set_data``, but x alone no longer says what its columns are."""
     if x is not None:
         x, y = _read_x(x, layout), read_values(y, "y")
         model.K._check(Inputs.of(layout))
     prior_mean = model.prior_mean
-    model._adopt(Data(x, layout, y, read_errors(yerr, x), None, y_label), "y", "yerr")
+    model._adopt(Data(x, layout, y, read_errors(yerr, x), None, y_label, y_unit), "y", "yerr")
     # Adopting a mean also fits its M coefficients, at O(nM²). That can wait for the first use.
     model._data = replace(model._data, prior_mean=prior_mean)
     if x is not None and len(x):
@@ -106,8 +119,11 @@ def _kernel_model(kind: type[KernelModel], settings: Callable[[Any], Fields]) ->
         shared = {"K": model.K, "s": float(model.s), "prior_mean": model.prior_mean}
         return shared | _data_fields(model) | settings(model)
 
-    def build(x: Any, layout: Any, y: Any, yerr: Any, y_label: Any, **keywords: Any) -> Any:
-        return _with_data(kind(x=None, y=None, yerr=None, **keywords), x, layout, y, yerr, y_label)
+    def build(
+        x: Any, layout: Any, y: Any, yerr: Any, y_label: Any, y_unit: Any = None, **keywords: Any
+    ) -> Any:
+        model = kind(x=None, y=None, yerr=None, **keywords)
+        return _with_data(model, x, layout, y, yerr, y_label, y_unit)
 
     return Recipe(describe, build)
 
@@ -145,15 +161,15 @@ def _evidence_fields(model: EvidenceApproximation) -> Fields:
     data = model._data
     data.check_lengths()
     own = {"basis": model.basis, "alpha": float(model.alpha), "beta": float(model.beta)}
-    return own | {name: getattr(data, name) for name in ("x", "layout", "t", "y_label")}
+    return own | _columns(data, "x", "t")
 
 
 def _build_evidence(
-    basis: Any, x: Any, layout: Layout, y_label: Any, **keywords: Any
+    basis: Any, x: Any, layout: Layout, y_label: Any, y_unit: Any = None, **keywords: Any
 ) -> EvidenceApproximation:
     # The basis comes last, as it may ask for columns by name.
     model = EvidenceApproximation(None, _read_x(x, layout), **keywords)
-    model._data = replace(model._data, layout=layout, y_label=y_label)
+    model._data = replace(model._data, layout=layout, y_label=y_label, y_unit=y_unit)
     model.basis = basis
     return model
 
