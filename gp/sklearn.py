@@ -150,7 +150,7 @@ class EvidenceRegressor(Regressor):
         The posterior mean of the weights.
     intercept_, alpha_, beta_ : float
     log_evidence_ : float
-        At these values; with an intercept, that of the centred data.
+        At these values; an intercept is integrated out, as by ``prior_mean="constant"``.
 
     Examples
     --------

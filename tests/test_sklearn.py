@@ -140,16 +140,13 @@ def test_a_failed_fit_changes_nothing(kind):
 
 def test_without_a_basis_the_evidence_estimator_is_bayesian_ridge():
     X, y, _ = linear()
-    ours = EvidenceRegressor().fit(X, y)
+    X, y = X - X.mean(axis=0), y - y.mean()  # which is all that their intercept does
+    ours = EvidenceRegressor(fit_intercept=False).fit(X, y)
     flat = dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], 0)
-    theirs = BayesianRidge(tol=1e-12, **flat).fit(X, y)
+    theirs = BayesianRidge(tol=1e-12, fit_intercept=False, **flat).fit(X, y)
     assert_close(ours.predict(X), theirs.predict(X), 1e-7)
     assert_close(ours.coef_, theirs.coef_, 1e-7)
-    assert_close(
-        [ours.alpha_, ours.beta_, ours.intercept_],
-        [theirs.lambda_, theirs.alpha_, theirs.intercept_],
-        1e-6,
-    )
+    assert_close([ours.alpha_, ours.beta_], [theirs.lambda_, theirs.alpha_], 1e-6)
 
 
 def test_with_a_basis_the_evidence_estimator_is_the_model():
@@ -170,7 +167,7 @@ def test_errors_and_an_intercept_give_the_equivalent_gp(seed, alpha, beta, inter
     model = EvidenceRegressor(alpha=alpha, beta=beta, fit_intercept=intercept).fit(X, y, yerr)
     mean, cov = model.predict(X + 1, return_cov=True)
     assert_close(mean, exact.mean(X + 1), 1e-8)
-    assert_close(cov, exact.cov(X + 1, noise=True, yerr=0), 1e-8)
+    assert_close(cov, exact.cov(X + 1, noise=True), 1e-8)
     assert_close(model.predict(X + 1, return_std=True)[1] ** 2, cov.diagonal())
 
 

@@ -1,10 +1,10 @@
 """Bayesian linear regression with known errors and a free intercept.
 
-Centring the rows and dividing each by its deviation leaves a plain `EvidenceApproximation`.
+Dividing each row by its deviation, and leaving out the direction in which the intercept moves them,
+leaves a plain `EvidenceApproximation`. Its evidence has the intercept integrated out (RW 2.45).
 """
 
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,14 @@ from scipy.optimize import minimize_scalar
 from gp._arrays import Array
 from gp._backend import CPU
 from gp._inputs import read_errors, read_points, read_scalar, read_values
+from gp._warn import warn
 from gp.bases import bind
 from gp.data import Data
+from gp.evidence.fitting import Fit
+from gp.evidence.likelihood import SLOTS
 from gp.evidence.model import EvidenceApproximation
-from gp.fitting import FitWarning
+from gp.fitting import FitResult, FitWarning
+from gp.fitting.constraints import Constraints
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
 _SCANS_PER_DECADE = 3
@@ -28,20 +32,28 @@ class _Reduced(NamedTuple):
     level: float  # the mean of y
     level_variance: float
     log_evidence: float
+    result: FitResult | None
 
 
 class WeightedRegression:
-    """Noise has the variance 1/β + yerr². An α or β that is None is fitted."""
+    """Noise has the variance 1/β + yerr². An α or β that is None is fitted.
+
+    New observations have the median of the known errors.
+    """
 
     def __init__(
         self, basis: Any, x: Any, y: Any, yerr: Any, alpha: Any, beta: Any, intercept: bool
     ) -> None:
         points, self._layout = read_points(x, "X")
         y, yerr = read_values(y, "y"), read_errors(yerr, points)
-        Data(points, self._layout, y, yerr).check_lengths("y", "yerr")
+        data = Data(points, self._layout, y, yerr)
+        data.check_lengths("y", "yerr")
         self._basis = bind(basis, points, self._layout)
         CPU.require(4 * len(y) * self._basis.size, "The design matrix", "Use fewer functions.")
         Phi = self._basis.design(points)
+        if intercept and len(y) == 1 and None in (alpha, beta):
+            warn("One row determines only the intercept: alpha and beta are not fitted", FitWarning)
+            alpha, beta = (1.0 if each is None else each for each in (alpha, beta))
 
         if yerr is None or not yerr.any():
             self._fit = _reduce(Phi, y, np.ones(len(y)), alpha, beta, intercept)
@@ -53,6 +65,9 @@ class WeightedRegression:
 
             s = _best_noise(at, y, yerr) if beta is None else read_scalar(beta, "beta") ** -0.5
             self._fit, self.beta = at(s), s**-2
+        if self._fit.result:
+            self._fit.result._warn_unless_converged()
+        self._noise_variance = 1 / self.beta + data.median_error**2
         self.alpha, self.log_evidence = float(self._fit.model.alpha), self._fit.log_evidence
         self.weights = self._fit.model.mN.copy()
         self.intercept = float(self._fit.level - self._fit.centre @ self.weights)
@@ -61,12 +76,13 @@ class WeightedRegression:
         return self._fit.level + self._fit.model.mean(self._rows(xo))
 
     def var(self, xo: Any, *, noise: bool) -> Array:
-        return self._fit.model.var(self._rows(xo)) + (self._fit.level_variance + noise / self.beta)
+        added = self._fit.level_variance + noise * self._noise_variance
+        return self._fit.model.var(self._rows(xo)) + added
 
     def cov(self, xo: Any, *, noise: bool) -> Array:
         covariance = self._fit.model.cov(self._rows(xo))
         covariance += self._fit.level_variance
-        covariance[np.diag_indices(len(covariance))] += noise / self.beta
+        covariance[np.diag_indices(len(covariance))] += noise * self._noise_variance
         return covariance
 
     def _rows(self, xo: Any) -> Array:
@@ -81,14 +97,28 @@ def _reduce(
     shares = intercept * precisions / precisions.sum()
     centre, level = np.einsum("i,ij->j", shares, Phi), float((shares * y).sum())
     given = {k: v for k, v in {"alpha": alpha, "beta": beta}.items() if v is not None}
-    model = EvidenceApproximation(
-        None, (Phi - centre) / deviations[:, None], (y - level) / deviations, **given
-    )
+    rows = (Phi - centre) / deviations[:, None], (y - level) / deviations
+    if intercept:
+        rows = _across(np.sqrt(shares), rows[0]), _across(np.sqrt(shares), rows[1])
+    model, result = EvidenceApproximation(None, *rows, **given), None
     if len(given) < 2:
-        model.fit(fixed=list(given))
+        # Not model.fit, which would warn about every level of noise that is tried.
+        constraints = Constraints(SLOTS, list(given), None, None)
+        result = Fit(model._likelihood(), model.params, constraints).scan()
+        model.params = result.params
     level_variance = float(intercept / (model.beta * precisions.sum()))
-    log_evidence = float(model.log_evidence - np.log(deviations).sum())
-    return _Reduced(model, centre, level, level_variance, log_evidence)
+    volume = np.log(deviations).sum() + intercept * math.log(precisions.sum()) / 2
+    return _Reduced(
+        model, centre, level, level_variance, float(model.log_evidence - volume), result
+    )
+
+
+def _across(unit: Array, columns: Array) -> Array:
+    """Columns at right angles to a positive unit vector, in the n − 1 directions that are left.
+
+    A Householder reflection takes that vector to the first axis, and so their first row to zero.
+    """
+    return np.asarray(columns[1:] - np.multiply.outer(unit[1:] / (1 + unit[0]), columns[0]))
 
 
 def _best_noise(at: Any, y: Array, yerr: Array) -> float:
@@ -100,7 +130,6 @@ def _best_noise(at: Any, y: Array, yerr: Array) -> float:
     low = math.log(_NEGLIGIBLE * yerr[yerr > 0].min())
     high = math.log(2 * max(abs(y).max(), yerr.max()))
     grid = np.linspace(low, high, math.ceil(_SCANS_PER_DECADE * (high - low) / math.log(10)))
-    with warnings.catch_warnings(action="ignore", category=FitWarning):  # only the winner's counts
-        best = int(np.argmin([cost(log_s) for log_s in grid]))
-        around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-        return math.exp(minimize_scalar(cost, bounds=around, options={"xatol": 1e-6}).x)
+    best = int(np.argmin([cost(log_s) for log_s in grid]))
+    around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    return math.exp(minimize_scalar(cost, bounds=around, options={"xatol": 1e-6}).x)
