@@ -469,7 +469,7 @@ class KernelModel(Model):
         return (names, self.mean_coef, self.mean_coef_cov) if names else super()._coefficients()
 
     def _state(self) -> object:
-        return np.asarray(self._K.params, dtype=float).tobytes(), self._s
+        return self._K._state(), self._s
 
     def _callables(self) -> tuple[Any, Any]:
         return self._K, self.prior_mean

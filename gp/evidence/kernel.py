@@ -33,6 +33,9 @@ class BasisKernel(ParametricKernel):
         arguments = [describe(self.basis), f"h={self.h!r}", *self._keywords()]
         return f"BasisKernel({', '.join(arguments)})"
 
+    def _nested_settings(self) -> dict[str, Any]:
+        return {"h": self.h, "name": self.name}  # the rest is tied to the training inputs
+
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
         def inner(a: Array, b: Array) -> Any:
             if pairs.right.shape[1] > 1:  # each point is paired with itself

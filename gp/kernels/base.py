@@ -212,6 +212,15 @@ class Kernel:
             self.params = old
             raise
 
+    def _state(self) -> object:
+        """What a model compares, to learn whether the parameters or the settings have changed."""
+        parts = self._walk() if self._parts else (self,)
+        return np.asarray(self.params, dtype=float).tobytes(), [each._form() for each in parts]
+
+    def _form(self) -> object:
+        """The settings of its own that `set_params` can change and that its values depend on."""
+        return self._columns
+
     def _snapshot(self, done: dict[int, "Kernel"]) -> "Kernel":
         """A copy that later changes do not reach; ``done`` keeps shared parts shared."""
         if id(self) not in done:

@@ -233,6 +233,9 @@ class ScaledKernel(CompositeKernel):
     def _constants(self) -> list[str]:
         return [repr(self._factor)]
 
+    def _form(self) -> object:
+        return self._columns, self._factor
+
     def _nested_settings(self) -> dict[str, Any]:
         return {"factor": self._factor} | super()._nested_settings()
 

@@ -172,6 +172,9 @@ class MaternKernel(StationaryKernel):
         """The smoothness."""
         return self._nu
 
+    def _form(self) -> object:
+        return self._columns, self._nu
+
     def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
         if pairs.moving and self._nu == 0.5:
             raise ValueError("MaternKernel with nu=0.5 has no slope: its functions are too rough")

@@ -120,3 +120,11 @@ def test_a_search_scores_each_setting_and_leaves_the_kernel_alone():
     scores = [cross_val_score(pipeline(seasons(nu)), x, y, cv=folds).mean() for nu in (0.5, 1.5)]
     assert_close(search.cv_results_["mean_test_score"], scores)
     assert repr(K) == repr(seasons())
+
+
+@pytest.mark.parametrize("changes", [{"nu": 0.5}, {"factor": 3}, {"columns": 1}])
+def test_a_model_notices_a_change_of_setting(changes):
+    model = gp.GP(2 * MaternKernel(), *scattered(6, 2), 0.1)
+    before = model.log_lh
+    model.K.set_params(**changes)
+    assert model.log_lh == gp.GP(model.K, model.x, model.y, 0.1).log_lh != before
