@@ -77,6 +77,17 @@ def keeping(root: Kernel, kept: set[int]) -> Kernel | None:
     return finish(prune(root))
 
 
+def kept_or_not(root: Kernel, pruned: Kernel) -> Iterator[tuple[Kernel, bool]]:
+    """Summands that make up ``root``, in order, and whether `keeping` left each in ``pruned``."""
+    waiting: list[tuple[Kernel, Kernel | None]] = [(root, pruned)]
+    while waiting:
+        whole, kept = waiting.pop()
+        if kept is None or kept is whole:
+            yield whole, kept is whole
+        else:
+            waiting += reversed(list(zip(whole._parts, kept._kept, strict=True)))
+
+
 def _is_additive(kernel: Kernel) -> bool:
     return isinstance(kernel, SumKernel | ScaledKernel)
 

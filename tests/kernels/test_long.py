@@ -105,3 +105,14 @@ def test_a_long_product_with_few_states_runs_in_state_space():
     K = reduce(operator.mul, [MaternKernel(1, N, nu=0.5) for _ in range(N)])
     expected = GP(MaternKernel(nu=0.5), X, X, 0.1).log_lh
     assert_close(GP(K, X, X, 0.1, solver="statespace").log_lh, expected, 1e-10)
+
+
+def test_a_deeply_nested_sum_gives_components_in_state_space():
+    pytest.importorskip("numba")
+    part = K = MaternKernel(nu=0.5)
+    for _ in range(N):
+        K = 1.0 * K
+    ours, dense = (
+        GP(K + MaternKernel(), X, X, 0.1, solver=each) for each in ("statespace", "dense")
+    )
+    assert_close(ours.var(X, component=part), dense.var(X, component=part), 1e-9)

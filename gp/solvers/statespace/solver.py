@@ -8,7 +8,7 @@ from numpy.linalg import LinAlgError
 from gp._arrays import EPS, Array, Rows, blocks
 from gp._backend import CPU
 from gp._cache import lazy
-from gp.kernels.base import Kernel
+from gp.kernels.summands import kept_or_not
 from gp.kernels.tiles import KernelTiles
 from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver
@@ -169,14 +169,10 @@ class StateSpaceSolver(Solver):
 
     def _probe(self, part: KernelTiles) -> Array:
         """h, with zeros for the states of the summands that ``part`` leaves out."""
-
-        def included(whole: Kernel, kept: Kernel | None) -> list[bool]:
-            if kept is None or kept is whole:
-                return [kept is whole] * len(self.tiles.of(whole).transition(np.zeros(1), 0).h)
-            pairs = zip(whole._parts, kept._kept, strict=True)
-            return [flag for pair in pairs for flag in included(*pair)]
-
-        return np.asarray(self._process.h * included(self.tiles.kernel, part.kernel))
+        included: list[bool] = []
+        for summand, kept in kept_or_not(self.tiles.kernel, part.kernel):
+            included += [kept] * len(self.tiles.of(summand).transition(np.zeros(1), 0).h)
+        return np.asarray(self._process.h * included)
 
     @lazy
     def _floor_back(self) -> float:
