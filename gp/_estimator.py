@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -29,6 +30,30 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's conventions for `fit` and `predict`, with inputs read as the models do."""
 
     _y_unit: str | None = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments. With `deep`, also those of a kernel or a basis, as ``basis__degree``."""
+        found: dict[str, Any] = super().get_params(deep)
+        for name, value in list(found.items()):
+            if deep and _is_basis(value):
+                fields = dataclasses.fields(value)
+                found |= {f"{name}__{each.name}": getattr(value, each.name) for each in fields}
+        return found
+
+    def set_params(self, **params: Any) -> Self:
+        """Change entries of `get_params`, and return the estimator."""
+        for name, present in self.get_params(deep=False).items():
+            value: Any = params.get(name, present)
+            keys = [key for key in params if key.startswith(f"{name}__")]
+            if keys and _is_basis(value):  # which cannot change, and so is replaced
+                changes = {key.partition("__")[2]: params.pop(key) for key in keys}
+                for unknown in changes.keys() - vars(value).keys():
+                    raise ValueError(f"{value} has no {unknown!r} to set")
+                params[name] = dataclasses.replace(value, **changes)
+            elif keys and not hasattr(value, "set_params"):
+                raise ValueError(f"{keys[0]} cannot be set, as {name} is {value!r}")
+        super().set_params(**params)
+        return self
 
     @never_trapping
     def fit(self, X: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> Self:
@@ -128,3 +153,8 @@ def _in_sklearns_words(X: Any, y: Any = "no_validation") -> Iterator[None]:
         if not is_frame(X):
             validate_data(BaseEstimator(), X, y, dtype=np.float64)
         raise
+
+
+def _is_basis(value: Any) -> bool:
+    """Or any other dataclass that does not set its own parameters."""
+    return dataclasses.is_dataclass(type(value)) and not hasattr(value, "set_params")

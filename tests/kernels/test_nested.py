@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gp
 from gp import MaternKernel, RBFKernel
-from gp.sklearn import GPRegressor
+from gp.sklearn import EvidenceRegressor, GPRegressor
 from tests.support import ClassicRBF, assert_close, scattered
 
 X = np.array([0.0, 0.4, 1.5])
@@ -128,3 +128,16 @@ def test_a_model_notices_a_change_of_setting(changes):
     before = model.log_lh
     model.K.set_params(**changes)
     assert model.log_lh == gp.GP(model.K, model.x, model.y, 0.1).log_lh != before
+
+
+def test_a_search_reaches_into_a_basis_and_leaves_it_alone():
+    (x, y), basis = scattered(30, 1), gp.PolynomialBasis(1)
+    model = EvidenceRegressor(basis, alpha=1, beta=100)
+    search = GridSearchCV(model, {"basis__degree": [1, 3]}, cv=2).fit(x, x[:, 0] ** 3 + 0.1 * y)
+    assert search.best_estimator_.get_params()["basis__degree"] == 3
+    assert model.set_params(basis__degree=2).basis.degree == 2
+    assert basis.degree == 1
+    with pytest.raises(ValueError, match="no 'order'"):
+        model.set_params(basis__order=2)
+    with pytest.raises(ValueError, match="as kernel is None"):
+        GPRegressor().set_params(kernel__nu=0.5)
