@@ -8,7 +8,7 @@ import numpy as np
 
 from gp._arrays import Array
 from gp._backend import CPU
-from gp._forward import Jet, Products, as_jet
+from gp._forward import Jet, Products, as_jet, overflow
 from gp._inputs import read_table
 from gp._inputs.units import split
 from gp._rows import fetch
@@ -168,9 +168,10 @@ class Function(Bound):
                 f"{self._name} cannot be differentiated in x, as it returns a quantity"
             )
         d = as_table(points).shape[1]
-        moving = Jet.vector(points.copy(), range(d), 1)
         try:
-            result = as_jet(self._function(moving))
+            result = as_jet(
+                overflow.evaluate(self._function, lambda: [Jet.vector(points.copy(), range(d), 1)])
+            )
         except (TypeError, AttributeError) as error:
             raise ValueError(f"{self._name} cannot be differentiated in x: {error}") from error
         slopes = np.zeros((len(points), self.size, d))

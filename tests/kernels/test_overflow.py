@@ -129,3 +129,8 @@ def test_every_function_of_two_arguments_keeps_its_digits(f):
         widely(lambda t, a, b: f(a * a * t, b * b / t) * f(t, 0.7)),
         lambda t, a, b: g(a * a * t, b * b / t) * g(t, 0.7),
     )
+
+
+def test_the_slope_of_a_prior_mean_may_overflow_on_the_way():
+    model = gp.GP(gp.RBFKernel(), prior_mean=lambda x: np.exp(x) / (1 + np.exp(x)))
+    assert_close(model.dm_dx([0, 400]), [0.25, 0])
