@@ -87,11 +87,7 @@ class FormulaKernel(ParametricKernel):
                 1.0 * each.vector() if isinstance(each, PerColumn) else each for each in parameters
             ]
 
-        if isinstance(pairs.left, np.ndarray):
-            value = overflow.evaluate(self.formula, arguments)
-        else:  # a tile never waits for the device, so it cannot learn of an overflow
-            with np.errstate(divide="ignore", invalid="ignore"):
-                value = self.formula(*arguments())
+        value = overflow.evaluate(self.formula, arguments)
         shape = np.shape(value)
         if len(shape) == 3 and shape[2] == 1:  # a one-column formula given an (n, 1) array
             value, shape = value[..., 0], shape[:2]

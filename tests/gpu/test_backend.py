@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gp
+from gp._forward import overflow
 from gp._inputs import read_points
 from gp.kernels.tiles import Application, Contraction, KernelTiles
 from gp.solvers import DenseSolver, triangular
@@ -38,6 +39,8 @@ class Launches(TorchDispatchMode):
 @pytest.mark.parametrize("name", sorted(KERNELS.keys() - {"accumulated"}))
 def test_tiles_never_read_from_the_device_and_upload_only_once(name, monkeypatch):
     # The meta device has no values, and refuses to mix with tensors in main memory.
+    # The one exception is a user's formula, which asks once a tile whether it stayed in range.
+    monkeypatch.setattr(overflow._Watch, "is_satisfied", lambda watch, result: True)
     meta = TorchBackend("meta")
     tiles, x = on(meta, KERNELS[name], 100, 2)
     V, order = meta.zeros((100, 1)), 1 if name == "oscillator 0.5" else 2
