@@ -134,12 +134,27 @@ class Posterior(Predictor):
 
     @property
     def predictor(self) -> "Posterior":
-        """The posterior that predictions come from: this one, unless C is singular."""
+        """The posterior that predictions come from: as a rule, this one."""
+        return self._stand_in or self
+
+    @lazy
+    def _stand_in(self) -> "Posterior | None":
+        fallback = self._fallback() if self.solver.fallback and self.solver.drifts() else None
+        if fallback and not fallback.solver.singular and not fallback._rounding_conflict:
+            return fallback
         if self.solver.singular:
-            return self._interpolant
-        if self._rounding_conflict:
-            raise LinAlgError(self._rounding_conflict)
-        return self
+            return self._interpolant()
+        if not self._rounding_conflict:
+            return None
+        if fallback := self._fallback():
+            return fallback.predictor
+        raise LinAlgError(self._rounding_conflict)
+
+    def _fallback(self) -> "Posterior | None":
+        solver = self.solver.fallback
+        if solver is None or not CPU.has_room(2 * len(solver.x) ** 2):
+            return None
+        return Posterior(solver, self.data)
 
     @lazy
     def _rounding_conflict(self) -> str:
@@ -155,7 +170,6 @@ class Posterior(Predictor):
             return ""
         return self._conflict(int(self._roundings.argmax()), rows, worst)
 
-    @lazy
     def _interpolant(self) -> "Posterior":
         rows, solver = self.solver.independent()
         data = self._pinned(rows, solver) if self._has_basis else self.data
@@ -165,6 +179,10 @@ class Posterior(Predictor):
         interpolant = Posterior(solver, kept)
         misses = interpolant._misses(data, rows)
         row, worst = int(misses.argmax()), misses.max()
+        # So narrow a failure may be down to which rows this solver chose.
+        narrow = _MISS_FAILS * self._size < worst < 10 * _MISS_FAILS * self._size
+        if narrow and (fallback := self._fallback()):
+            return fallback.predictor
         if worst > _MISS_WARNS * self._size:
             if row in rows or worst <= interpolant._roundings.sum():
                 row = int(rows[interpolant._roundings.argmax()])
@@ -251,7 +269,8 @@ class Candidate(Posterior):
 
     def require_regular(self) -> None:
         super().require_regular()
-        _ = self.predictor
+        if self._rounding_conflict:
+            raise LinAlgError(self._rounding_conflict)
 
     @lazy
     def log_lh(self) -> float:

@@ -25,6 +25,8 @@ class Solver(ABC):
     """
 
     variances: Array  # the diagonal of C, or its one value; known after `singular`
+    fallback: "Solver | None" = None  # a slower one for the same C, where this one falls short
+    _most_condition = 1 / EPS
 
     def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
         self.tiles, self.x, self.s, self.yerr = tiles, x, s, yerr
@@ -39,11 +41,12 @@ class Solver(ABC):
         if self.has_ample_noise():
             return False
         # The factorisation often succeeds on a singular matrix, with a meaningless result.
-        if not (self._squared_pivots() > n * EPS * self.variances).all():
+        if not (self._squared_pivots() > self._least_pivot() * self.variances).all():
             return True
         scale = np.sqrt(np.broadcast_to(self.variances, n))[:, None]
         inverse_norm = norm_estimate(lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n)
-        return n * inverse_norm * EPS > 1 and self._scaled_norm(scale) * inverse_norm * EPS > 1
+        most = self._most_condition
+        return n * inverse_norm > most and self._scaled_norm(scale) * inverse_norm > most
 
     def has_ample_noise(self) -> bool:
         """Whether the noise alone keeps C regular. Ask `singular` first."""
@@ -53,6 +56,14 @@ class Solver(ABC):
         """The share of C's diagonal above which noise rules singularity out."""
         # With a unit diagonal, ‖C‖₁ ≤ n and ‖C⁻¹‖₁ ≤ √n / noise.
         return float(len(self.x) ** 1.5 * EPS)
+
+    def drifts(self) -> bool:
+        """Whether rounding builds up from row to row, by enough to show in predictions."""
+        return False
+
+    def _least_pivot(self) -> float:
+        """The share of C's diagonal below which a pivot may be nothing but rounding."""
+        return len(self.x) * EPS
 
     @abstractmethod
     def _factorises(self) -> bool:

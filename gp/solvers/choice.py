@@ -7,6 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from gp._arrays import Array
 from gp._backend import CPU, Backend
@@ -20,9 +21,10 @@ from gp.solvers.dense import DenseSolver
 SOLVERS = ("auto", "dense", "statespace")
 DEVICES = ("cpu", "cuda")
 
-# Up to these sizes, the dense solver is done before Numba would have compiled: for a few
-# evaluations, and for a search through many.
-_SMALL_JOB, _SMALL_SEARCH = 4000, 1500
+# Up to this size, a dense fit is done before Numba would have compiled. The model makes the same
+# choice as its fit, or the two could differ on whether the result is singular.
+_SMALL_JOB = 1500
+_AFFORDABLE = 10_000  # rows, for the dense solver to stand in where the filter falls short
 
 _SMALL_SUBSAMPLE = 500  # up to which launching work on a GPU takes longer than doing it here
 
@@ -51,16 +53,16 @@ class Choice:
                 raise ImportError('solver="statespace" needs Numba: pip install numba')
             _state_size(kernel, layout)
 
-    def settled(self, kernel: Kernel, layout: Layout, n: int, searching: bool) -> "Choice":
+    def settled(self, kernel: Kernel, layout: Layout, n: int, searching: bool = True) -> "Choice":
         """The same, with "auto" decided."""
         if self.solver != "auto":
             return self
-        if self.device == "cpu" and n > (_SMALL_SEARCH if searching else _SMALL_JOB):
+        if self.device == "cpu" and n > _SMALL_JOB:
             with suppress(NoStateSpace, ImportError):
                 # A filter step takes about as long as 100 D³ of LAPACK's n³ operations.
                 if 100 * _state_size(kernel, layout) ** 3 < n * n:
                     import_module("numba")  # it may be absent, or refuse a newer NumPy
-                    return _settled("statespace", self.device)
+                    return _FilterFirst("statespace")
         return _settled("dense", self.device)
 
     def for_subsample(self, n: int) -> "Choice":
@@ -76,6 +78,25 @@ class Choice:
             return StateSpaceSolver(KernelTiles(kernel, layout), x, s, yerr)
         backend = CPU if self.device == "cpu" else gpu_backend()
         return DenseSolver(KernelTiles(kernel, layout, backend), x, s, yerr)
+
+
+class _FilterFirst(Choice):
+    """What "auto" makes of the filter: the dense solver stands in where it would do better."""
+
+    def build(
+        self, kernel: Kernel, layout: Layout, x: Array, s: float, yerr: Array | None
+    ) -> Solver:
+        solver = super().build(kernel, layout, x, s, yerr)
+        if len(x) > _AFFORDABLE:
+            return solver
+        solver.fallback = DenseSolver(solver.tiles, x, s, yerr)
+        try:
+            # Until drift swamps it, the filter's likelihood is about as good, so fits stay quick.
+            if solver.drifts():
+                solver.log_det()
+        except LinAlgError:
+            return solver.fallback
+        return solver
 
 
 _settled = cache(Choice)

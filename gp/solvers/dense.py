@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from gp._arrays import EPS, Array, Rows, blocks
 from gp._backend import CPU
@@ -38,13 +39,20 @@ class DenseSolver(Solver):
 
     def factor(self) -> Array:
         """L, with zeros above the diagonal."""
+        self._require_factor()
         L = self.backend.get(self._factor)
         CPU.require(L.size, f"A copy of an n × n matrix at n = {len(L):,}", _ALTERNATIVES)
         return np.tril(L)
 
     def inverse(self) -> Array:
         """C⁻¹, whole."""
+        self._require_factor()
         return self.backend.get(triangular.mirror(self._inverse).T)
+
+    def _require_factor(self) -> None:
+        """It may have been the filter that found C regular, and that goes a little further."""
+        if self.singular and self._factor is None:
+            raise LinAlgError(self.diagnosis())
 
     def _require(self, matrices: int, job: str) -> None:
         n = len(self.x)

@@ -24,13 +24,7 @@ LIKELIHOOD = ["log_lh", "dloglh_dtheta", "d2loglh_dtheta2", "inv_Kxx_y"]
 PREDICTIONS = ["mean", "var", "cov", "dm_dtheta"]
 XO = np.array([11.5, -1, 3.3, 3.3, 0, 7.1])
 
-
-@pytest.fixture(autouse=True, scope="module")
-def _one_compiled_variant():
-    """The general loops serve every kernel, where the unrolled ones compile for each."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(process, "_MOST_UNROLLED", 0)
-        yield
+pytestmark = pytest.mark.usefixtures("general_loops")
 
 
 def mixture():
@@ -346,8 +340,8 @@ def test_predictions_need_little_memory_beyond_their_result():
 @pytest.mark.parametrize(
     ("n", "kernel", "asked", "expected"),
     [
-        (4000, MaternKernel(), "auto", DenseSolver),
-        (4001, MaternKernel(), "auto", StateSpaceSolver),
+        (1500, MaternKernel(), "auto", DenseSolver),
+        (1501, MaternKernel(), "auto", StateSpaceSolver),
         (4001, MaternKernel(), "dense", DenseSolver),
         (4001, MaternKernel() + gp.RBFKernel(), "auto", DenseSolver),
         (4001, math.prod([MaternKernel(nu=3.5)] * 3, start=SHOKernel()), "auto", DenseSolver),

@@ -50,7 +50,7 @@ class Process:
         h, _, pattern, damped = tiles.transition(lags[:1], 0)
         if backwards:  # as the state's covariance is I, Aᵀ carries it back in time
             pattern = pattern.T
-        self.h, self._damped = np.array(h), np.array(damped, dtype=float)
+        self.h, self.damped = np.array(h), np.array(damped, dtype=float)
         unrolled = len(h) <= _MOST_UNROLLED and len(lags) >= _FEWEST_POINTS
         self._pattern = np.ascontiguousarray(pattern)
         self._unrolled = tuple(map(tuple, pattern.tolist())) if unrolled else None
@@ -62,6 +62,12 @@ class Process:
     def mirrored(self) -> "Process":
         """The same states, from the last point to the first."""
         return Process(self.tiles, np.roll(self.lags[::-1], 1), backwards=True)
+
+    def across(self) -> Array:
+        """A, from the first point to the last."""
+        transition = self.tiles.transition(self.lags.sum(keepdims=True), 0)
+        entries = np.append(0, self._stepped(transition, 1, None)[1])
+        return np.asarray(np.sign(self._pattern) * entries[abs(self._pattern)])
 
     def _chunks(self, k: int) -> list[slice]:
         D = len(self.h)
@@ -99,7 +105,7 @@ class Process:
 
     def _prior(self, k: int, dtype: type) -> tuple[Any, Any]:
         G, m = self._state(k, dtype)
-        np.fill_diagonal(G, self._damped - 1)
+        np.fill_diagonal(G, self.damped - 1)
         return G, m
 
     def filter(
@@ -113,7 +119,7 @@ class Process:
             checkpoints.append((G.copy(), m.copy()))
             _, inputs = self._inputs(chunk, noise, Z, 1 if step else 0, step)
             log_det += self._run(
-                "forward", dtype, self._damped, *inputs, floor, (G, m), pivots[chunk], tape
+                "forward", dtype, self.damped, *inputs, floor, (G, m), pivots[chunk], tape
             )
             white[chunk] = inputs[-1].real
         return Filtered(white, pivots.real, log_det, checkpoints)
@@ -138,11 +144,11 @@ class Process:
             transition, inputs = self._inputs(chunk, noise, Z, order, step)
             h, functions, state = *inputs[:2], (G.copy(), m.copy())
             self._run(
-                "forward", dtype, self._damped, *inputs, 0.0, state, result.d_noise[chunk], tape
+                "forward", dtype, self.damped, *inputs, 0.0, state, result.d_noise[chunk], tape
             )
             d_h, d_functions = np.zeros(len(h), dtype), np.zeros_like(functions)
             outputs = d_h, d_functions, result.d_noise[chunk], result.solved[chunk]
-            self._run("backward", dtype, self._damped, h, functions, tape, d_state, outputs)
+            self._run("backward", dtype, self.damped, h, functions, tape, d_state, outputs)
             pairs = zip([*transition.h, *transition.functions], [*d_h, *d_functions], strict=True)
             for item, weights in pairs if order else ():
                 for key, total in _pulled_back(as_jet(item), weights, step):
@@ -170,8 +176,8 @@ class Process:
         count = chunk.stop - chunk.start
         _, inputs = self._inputs(chunk, noise, np.empty((len(noise), 0)), 0, None)
         tape, pivots = self._tape(count, 0, float), np.empty(count)
-        self._run("forward", float, self._damped, *inputs, floor, state, pivots, tape)
-        return np.asarray(np.diag(self._damped) - tape[0][noise[chunk] == np.inf, 1])
+        self._run("forward", float, self.damped, *inputs, floor, state, pivots, tape)
+        return np.asarray(np.diag(self.damped) - tape[0][noise[chunk] == np.inf, 1])
 
     def multiply(self, V: Array, steps: Sequence[Step] | None = None) -> Array:
         """KV, (1, n, k); or its derivative along each step."""

@@ -11,19 +11,23 @@ from gp._cache import lazy
 from gp.kernels.summands import kept_or_not
 from gp.kernels.tiles import KernelTiles
 from gp.solvers.base import Solver
-from gp.solvers.dense import DenseSolver
 from gp.solvers.statespace.process import Filtered, Process, Smoothed, Step
 from gp.solvers.statespace.timeline import Timeline
 from gp.solvers.triangular import mirror, norm_estimate
 
 _STEP = 1e-30  # relative; its square is far below rounding
-_MOST_PIVOTED = 2000  # points of a singular C, for the dense solver's better choice of rows
-_NEGLIGIBLE_PIVOTS = np.logspace(-13, -4, 10)  # shares of the prior variance, to try in turn
+# Shares of the prior variance: a pivot far above rounding, and the least that is above it.
+_COARSE, _FINE = 1e-4, 16 * EPS
+_MOST_DRIFT = 1e-3  # relative, of a posterior variance
 _FEWEST_NEW = 2**15  # points that are predicted at once
 
 
 class StateSpaceSolver(Solver):
     """Exact, in time and memory that are linear in the number of points."""
+
+    # Near singularity the filter keeps more digits than a Cholesky factor does. Going a little
+    # further than the dense solver means that rounding cannot make it the first to give up.
+    _most_condition = 2 / EPS
 
     def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
         super().__init__(tiles, x, s, yerr)
@@ -69,6 +73,19 @@ class StateSpaceSolver(Solver):
         # still keeps the condition number in the 2-norm, at most n / noise, well below 1/eps.
         return min(super()._ample_noise(), 100 * len(self.x) * EPS)
 
+    def _least_pivot(self) -> float:
+        return min(super()._least_pivot(), 64 * EPS)  # a step's rounding does not grow with n
+
+    def drifts(self) -> bool:
+        # Each step may add eps to a damped state's variance, or take it away. That stays hidden
+        # only beside the noise, or beside the fresh variance of a kernel that fades.
+        n, h = len(self.x), self._process.h * self._process.damped
+        needed = n * EPS * (h @ h) / _MOST_DRIFT - np.min(self.noise) / n
+        if needed <= 0:
+            return False
+        carried = h @ self._process.across()
+        return bool(h @ h - carried @ carried < needed)
+
     def _squared_pivots(self) -> Array:
         return self._timeline.unsorted(self._factor.pivots)
 
@@ -81,25 +98,38 @@ class StateSpaceSolver(Solver):
         return norm_estimate(multiply, len(self.x))
 
     def independent(self) -> tuple[Rows, Solver]:
-        if len(self.x) <= _MOST_PIVOTED:
-            dense = DenseSolver(self.tiles, self.x, self.s, self.yerr)
-            rows = dense.independent()[0] if dense.singular else np.arange(len(self.x))
-        else:
-            rows = self._rows_in_turn()
-        return rows, self._regular_on(rows)
+        """From a coarse choice of rows, each round adds the least certain row of every gap.
 
-    def _rows_in_turn(self) -> Rows:
-        """Those that the earlier ones leave open, by as small a margin as rounding allows."""
-        floor, pivots = self._least_floor(self._process, self._noise)
-        return np.flatnonzero(self._timeline.unsorted(pivots) > floor)
+        That is a pivoted factorisation's choice, made for all the gaps at once. Taking rows in
+        order of time would extrapolate from each to the next, which magnifies rounding errors.
+        """
+        rows, noise = np.argsort(self.x.ravel(), kind="stable"), self._noise + np.zeros(len(self.x))
+        coarse, floor = _COARSE * self._prior_variance, _FINE * self._prior_variance
+        pivots = self._process.filter(noise, self._nothing, coarse).pivots
+        first = (pivots > coarse) | (noise > floor / 2)
+        kept, others = np.flatnonzero(first), np.flatnonzero(~first)  # positions in order of time
+        while True:
+            # In a tight cluster, the new rows of neighbouring gaps can follow from each other.
+            process = self._regular_on(rows[kept])._process
+            floor, pivots = self._least_floor(process, noise[kept], floor)
+            kept = kept[pivots > floor]
+            given = self._regular_on(rows[kept])
+            if not len(others):
+                return rows[kept], given
+            variances = given.variance(self.tiles, self.x[rows[others]]) + noise[others]
+            others, variances = others[variances > floor], variances[variances > floor]
+            gaps = np.searchsorted(kept, others)
+            chosen = np.lexsort((-variances, gaps))[np.diff(gaps, prepend=-1) > 0]
+            kept, others = np.insert(kept, gaps[chosen], others[chosen]), np.delete(others, chosen)
 
-    def _least_floor(self, process: Process, noise: Array) -> tuple[float, Array]:
-        """The least pivot that a filter can accept without noise, and the pivots that follow."""
-        for floor in _NEGLIGIBLE_PIVOTS * self._prior_variance:
-            pivots = process.filter(noise, self._nothing, floor).pivots
-            if pivots.min(initial=0) > -floor / 10:  # a negative one measures the rounding errors
-                break
-        return floor, pivots
+    def _least_floor(self, process: Process, noise: Array, floor: float) -> tuple[float, Array]:
+        """The least pivot, from ``floor`` up, that a filter can accept; and its pivots."""
+        while True:
+            pivots = process.filter(noise, np.empty((len(noise), 0)), floor).pivots
+            # A negative pivot measures the rounding errors.
+            if pivots.min(initial=0) >= -floor or floor >= _COARSE * self._prior_variance:
+                return floor, pivots
+            floor *= 4
 
     def whiten(self, V: Array) -> Array:
         return self._filter(V).white
@@ -180,9 +210,7 @@ class StateSpaceSolver(Solver):
         if self.has_ample_noise():
             return 0.0
         back, noise = self._process.mirrored(), np.broadcast_to(self._noise, len(self.x))[::-1]
-        if (back.filter(noise, self._nothing).pivots > EPS * self._prior_variance).all():
-            return 0.0
-        return self._least_floor(back, noise)[0]
+        return self._least_floor(back, noise, _FINE * self._prior_variance)[0]
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         self._require_stable(self._factor.pivots)
