@@ -98,6 +98,7 @@ def test_a_matrix_is_singular_where_lapack_says_so():
 def test_the_gradient_needs_about_two_matrices(d):
     n = 1500
     model = GP(RBFKernel(1, np.ones(d)), *scattered(n, d), s=0.1)
+    _ = model.copy().dloglh_dtheta  # what the first use imports does not count
     assert peak_bytes(lambda: model.dloglh_dtheta) < 2.4 * 8 * n**2
 
 
