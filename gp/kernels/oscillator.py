@@ -13,6 +13,7 @@ from gp._forward.rules import exp
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs
+from gp.kernels.scaling import divided
 from gp.kernels.transition import Transition, rotation
 
 # Within this of critical damping, in Ω², the closed forms' derivatives cancel and a series is used.
@@ -78,7 +79,7 @@ class SHOKernel(ParametricKernel):
 
 def _motion(distance: Any, period: Any, q: Any) -> tuple[Any, Any]:
     """The correlation, and exp(−ηt) sin(Ωt) / Ω."""
-    t, eta = distance * (2 * math.pi / period), 0.5 / q
+    t, eta = divided(distance, period, 2 * math.pi), 0.5 / q
     square = 1 - eta**2
     if value_of(square) < -_NEARLY_CRITICAL:
         # Two decays, whose rates multiply to 1. Apart, cosh and exp(−ηt) would overflow.

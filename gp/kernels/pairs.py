@@ -13,6 +13,7 @@ from gp._cache import lazy
 from gp._forward import Jet, chain, value_of
 from gp._inputs.columns import Columns, Inputs
 from gp.kernels.distances import Distances
+from gp.kernels.scaling import divided, is_moderate
 
 _WORTH_AN_IMPORT = 180_000  # differences in a sweep, for SciPy's distances to repay loading them
 
@@ -156,6 +157,11 @@ class Pairs:
         ``steep`` says that the caller's function of it has an infinite slope at 0.
         """
         distances, per_column = self._distances, isinstance(w, PerColumn)
+        if not all(map(is_moderate, (w.values.min(), w.values.max()) if per_column else (w,))):
+            scales = w.vector() if per_column else w
+            each = (scales[..., k] if per_column else w for k in range(self.n_columns))
+            ratios = (divided(self.difference(k), scale) for k, scale in enumerate(each))
+            return factor * sum(ratio**2 for ratio in ratios)
         coincident = self.sweep.right is self.sweep.left
         if not per_column and not (self.moving and (distances.in_bulk or coincident)):
             return factor * w**-2 * self.squared_norm()
@@ -187,6 +193,10 @@ class Pairs:
         angle = Angle(*(each[self.place[k // 2]] for k, each in enumerate(whole)))
         if not self.order:
             return next(rule(angle))
+        if not is_moderate(period):
+            return chain(
+                lambda _: rule(angle), divided(self.difference(column), period, 2 * math.pi)
+            )
         rate, difference = 2 * math.pi / period, self.difference(column)
         phase = difference.scaled(rate) if self.moving else rate.scaled(difference)
         return chain(lambda _: rule(angle), phase)

@@ -13,6 +13,7 @@ from gp._forward import term, value_of
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Angle, Pairs
+from gp.kernels.scaling import divided
 from gp.kernels.transition import Transition, rotation
 
 # By this w the pattern is a sinusoid on a large offset. Further on, h has to grow with w, and the
@@ -164,6 +165,6 @@ class CosineKernel(ParametricKernel):
     def _state_space(self, lags: Array, h: Any, period: Any) -> Transition:
         # A rotation. Whole turns come off its value exactly, but still count in its derivatives.
         length = value_of(period)
-        angle = lags * (2 * math.pi / period)
+        angle = divided(lags, period, 2 * math.pi)
         angle = angle - value_of(angle) + np.fmod(lags, length) * (2 * math.pi / length)
         return Transition.of([h, 0.0], list(rotation(angle)), [[1, 2], [-2, 1]], damped=False)

@@ -13,6 +13,7 @@ from gp._forward.rules import exp
 from gp._names import Role
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
 from gp.kernels.pairs import Pairs, PerColumn
+from gp.kernels.scaling import divided
 from gp.kernels.transition import Transition
 
 
@@ -185,7 +186,7 @@ class MaternKernel(StationaryKernel):
         # The state expands the filter zᵖexp(−z) in Laguerre functions, which are orthonormal. A is
         # then lower triangular, with a Laguerre polynomial times exp(−z) on each diagonal.
         p = int(self._nu)
-        z = lags * (-math.sqrt(2 * self._nu) / w)
+        z = divided(lags, w, -math.sqrt(2 * self._nu))
         functions = [chain(exp, z)]
         if p > 0:
             functions.append(2 * z * functions[0])
@@ -236,7 +237,7 @@ def _matern_72(z2: Any) -> Iterator[Any]:
 
 def _inverse(z: Any) -> Any:
     """1/z, but finite at 0, where the chain rule multiplies it by zero."""
-    return 1 / (z + 1e-60)
+    return 1 / (z + 1e-30)
 
 
 _MATERN_PROFILES = {0.5: _matern_12, 1.5: _matern_32, 2.5: _matern_52, 3.5: _matern_72}
