@@ -19,12 +19,12 @@ from ..report import Table
 MOST_ROWS, QUICK_ROWS, FEWEST_ROWS = 1000, 60, 10
 
 
-def _peer(d):
+def peer(d):
     kernel = ConstantKernel() * Matern(np.ones(d), nu=2.5) + WhiteKernel()
     return make_pipeline(StandardScaler(), GaussianProcessRegressor(kernel, normalize_y=True))
 
 
-CONTENDERS = {"gp": lambda d: GPRegressor(), "scikit-learn": _peer}
+CONTENDERS = {"gp": lambda d: GPRegressor(), "scikit-learn": peer}
 
 
 def _problems(folder):
