@@ -6,7 +6,7 @@ from types import ModuleType
 from gp import datasets, kernels
 from gp.bases import Basis, FourierBasis, GaussianBasis, IndicatorBasis, PolynomialBasis
 from gp.evidence import BasisComparison, CrossValidation, EvidenceApproximation, compare_bases
-from gp.fitting import FitResult, FitWarning, Objective, Prediction
+from gp.fitting import FitResult, FitWarning, Maximum, Objective, Prediction
 from gp.gp import GP
 from gp.kernels import (
     ConstantKernel,
@@ -53,6 +53,7 @@ __all__ = [
     "LeaveOneOut",
     "LinearKernel",
     "MaternKernel",
+    "Maximum",
     "Objective",
     "PRMLKernel",
     "PeriodicKernel",

@@ -60,7 +60,7 @@ class GP(KernelModel):
         Both solvers are exact. ``"dense"`` takes any kernel, in O(n³) time and O(n²) memory.
         ``"statespace"`` is O(n), for one input column and sums and products of `MaternKernel`,
         `SHOKernel`, `CosineKernel` and `ConstantKernel`, and needs Numba. ``"auto"`` picks it where
-        it applies, above 4,000 points (1,500 within `fit` and `objective`).
+        it applies, above 1,500 points.
     device : {"cpu", "cuda"}, default "cpu"
         ``"cuda"`` runs the dense solver on an NVIDIA GPU, in float64, and needs PyTorch. Arguments
         and results are NumPy arrays on either. See :doc:`/gpu`.
@@ -357,15 +357,15 @@ class GP(KernelModel):
         return super()._settings() | dict(sorted(chosen))
 
     @operation
-    def _likelihood(self, data: Data | None = None, searching: bool = True) -> ExactLikelihood:
+    def _likelihood(self, data: Data | None = None) -> ExactLikelihood:
         data = data or self._whole_data()
         assert data.layout is not None
         kernel = self._K._snapshot({})
-        choice = self._choice.settled(kernel, data.layout, len(data.observations.y), searching)
+        choice = self._choice.settled(kernel, data.layout, len(data.observations.y))
         return ExactLikelihood(kernel, data.layout, data.observations, choice, not data.mean)
 
     def _condition(self, data: Data) -> Posterior:
-        return self._likelihood(data, searching=False).posterior(self._s)
+        return self._likelihood(data).posterior(self._s)
 
     def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
         super()._check_kernel(K, layout)

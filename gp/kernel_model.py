@@ -202,8 +202,8 @@ class KernelModel(Model):
         Raises
         ------
         numpy.linalg.LinAlgError
-            If :math:`C` is singular and the mean misses some `y` by over 1e-3 of ``max(abs(y))``.
-            Over 1e-6 it warns.
+            If :math:`C` is singular, or nearly so, and the mean misses some `y` by over 1e-3 of
+            ``max(abs(y))``. Over 1e-6 it warns.
         """
         posterior, query = self._ask(xo, component)
         return np.asarray(posterior.predictor.mean(query))
@@ -362,7 +362,8 @@ class KernelModel(Model):
         xlim : (low, high), optional
             The range to draw, as dates if `x` holds dates; by default that of `x`.
         color, markercolor : color
-            Of the mean and the band, and of the data.
+            Of the mean and the band, and of the data. On a map of the mean, the data take the
+            colours of their values.
         nstd : float, default 1
             The band's half-width in standard deviations; 0 for no band.
         noise : bool, default False
@@ -374,14 +375,15 @@ class KernelModel(Model):
         rng : int or numpy.random.Generator, default 0
             Their source. The default gives the same picture every time.
         component : Kernel, str or list of these, optional
-            Draw a part of the function, as for `mean`, and the data less the other parts' mean.
+            Draw a part of the function, as for `mean`. The points are then that part's mean plus
+            the leave-one-out residuals.
         label : str, optional
             Plain text for the mean in ``ax.legend()``, or for a map's colour bar.
         data : bool, default True
             Whether to draw the data.
         column : int, str or a pair of these, optional
-            The column to draw along, or the two of a map. In a slice each observation is moved
-            onto the slice: it keeps its distance from the mean.
+            The column to draw along, or the two of a map. Where other columns are held, the points
+            are the mean plus each observation's leave-one-out residual, and a note says so.
         at : dict, optional
             ``{column: value}`` for the columns that are held; by default their medians.
         ylim : (low, high), optional

@@ -1,6 +1,7 @@
 """An exact GP as a pure function of its parameters, which is how fitting sees it."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gp.kernels.base import Kernel
 from gp.kernels.summands import labelled_summands
 from gp.kernels.tiles import KernelTiles
 from gp.posterior import Candidate, Posterior
-from gp.solvers import Choice, Solver
+from gp.solvers import Choice, DenseSolver, Solver
 
 NOISE = Role("noise", power=2)
 
@@ -56,6 +57,10 @@ class ExactLikelihood:
     def _solver(self, kernel: Kernel, s: float) -> Solver:
         return self.choice.build(kernel, self.layout, self.data.x, s, self.data.yerr)
 
+    def require_room(self) -> None:
+        if self.choice.solver == "dense":
+            cast(DenseSolver, self._solver(self.kernel, 0.0)).require_room()
+
     def subset(self, rows: Rows) -> "ExactLikelihood":
         data = self.data.take(rows).determined()
         return replace(self, data=data, choice=self.choice.for_subsample(len(data.y)))
@@ -82,9 +87,9 @@ class ExactLikelihood:
         )
         zero_mean = self.zero_mean and not any(offsets)
         x = data.x.reshape(len(data.x), -1)
-        return Survey(
-            x, residual, roles, [*columns, ()], terms, variances, self.layout.dated, zero_mean
-        )
+        known = 0.0 if data.yerr is None else float(data.yerr.min()) ** 2
+        columns, dated = [*columns, ()], self.layout.dated
+        return Survey(x, residual, roles, columns, terms, variances, dated, zero_mean, known)
 
     def _kernel_at(self, params: Array) -> Kernel:
         kernel = self.kernel._snapshot({})

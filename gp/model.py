@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array, Rows
-from gp._cache import Caching
-from gp._inputs import read_deviations
+from gp._cache import Caching, operation
+from gp._inputs import Layout, read_deviations
 from gp._names import Slot, resolve, with_value
-from gp.fitting import FitResult, Objective, fit
+from gp.fitting import FitResult, Objective, maximise
 from gp.fitting.prediction import Mixture, Prediction, read_level
 
 if TYPE_CHECKING:
@@ -60,6 +60,14 @@ class Model(Caching, Savable, ABC):
     def _likelihood(self) -> "Likelihood":
         """The model as a function of its parameters, unaffected by later changes."""
 
+    @property
+    @abstractmethod
+    def y(self) -> Array | None: ...
+
+    @property
+    @abstractmethod
+    def _layout(self) -> Layout | None: ...
+
     @abstractmethod
     def mean(self, xo: ArrayLike) -> Array: ...
 
@@ -99,6 +107,15 @@ class Model(Caching, Savable, ABC):
 
     def _coefficients(self) -> tuple[list[str], Array, Array]:
         return [], np.empty(0), np.empty((0, 0))
+
+    def _column_names(self) -> tuple[str, ...]:
+        return self._layout.column_names if self._layout else ()
+
+    def _standard_residuals(self) -> Array:
+        if not hasattr(self, "loo"):
+            return np.empty(0)
+        found = self.loo()
+        return np.asarray((np.asarray(self.y) - found.mean) / np.sqrt(found.var))
 
     @property
     def param_names(self) -> list[str]:
@@ -143,6 +160,7 @@ class Model(Caching, Savable, ABC):
         """
         return copy.deepcopy(self) if deep else copy.copy(self)
 
+    @operation
     def predict(
         self,
         xo: ArrayLike,
@@ -181,11 +199,12 @@ class Model(Caching, Savable, ABC):
         mixture = Mixture.single(self.mean(xo), self.var(xo, noise=noise, yerr=yerr))
         return mixture.prediction(level, xo)
 
+    @operation
     def fit(
         self,
         fixed: str | Iterable[str] = (),
         bounds: Mapping[str, tuple[Any, Any]] | None = None,
-        priors: Mapping[str, Any] | None = None,
+        priors: Mapping[str, Any] | str | None = "auto",
         restarts: int | None = None,
         rng: Any = 0,
         progress: bool | None = None,
@@ -199,11 +218,15 @@ class Model(Caching, Savable, ABC):
 
         Parameters
         ----------
-        fixed, bounds, priors : optional
+        fixed, bounds : optional
             As for `objective`. Unless it is fixed, a parameter is fitted even from 0.
+        priors : "auto", None or dict, default "auto"
+            ``"auto"`` is plain maximum likelihood, unless there are under 8 rows for each free
+            parameter. Then :ref:`weak priors <weak-priors>` in the data's own units come in. None
+            is always plain maximum likelihood, and a dict (see `objective`) is your priors alone.
         restarts : int, optional
             By default the search is as wide as the data need. 0 is one local climb from the
-            present values, and `k` is that and `k` more.
+            present values, and `k` > 0 is the default search and `k` more starts.
         rng : int or numpy.random.Generator, default 0
             The source of the starts. The default makes every run the same.
         progress : bool, optional
@@ -236,13 +259,17 @@ class Model(Caching, Savable, ABC):
         >>> result.params.round(3), result.stderr.round(3)
         (array([0.96 , 1.784, 0.066]), array([0.361, 0.297, 0.008]))
         """
-        return fit(self, fixed, bounds, priors, restarts, rng, progress, executor)
+        result = maximise(self, fixed, bounds, priors, restarts, rng, progress, executor)
+        result._warn()
+        self.params = result.params
+        return result
 
+    @operation
     def objective(
         self,
         fixed: str | Iterable[str] = (),
         bounds: Mapping[str, tuple[Any, Any]] | None = None,
-        priors: Mapping[str, Any] | None = None,
+        priors: Mapping[str, Any] | str | None = None,
     ) -> Objective:
         """The negative log likelihood over log parameters, for any optimiser or sampler.
 
@@ -255,8 +282,9 @@ class Model(Caching, Savable, ABC):
             Parameters that keep their present values.
         bounds : dict, optional
             ``{name: (low, high)}``, in plain values; None leaves an end open.
-        priors : dict, optional
-            ``{name: distribution}``: frozen `scipy.stats` distributions over the plain values.
+        priors : dict or "auto", optional
+            ``{name: distribution}``: continuous `scipy.stats` distributions over the plain values.
+            ``"auto"`` gives the weak priors that `fit` would use, if any.
 
         Returns
         -------

@@ -2,13 +2,12 @@
 
 import contextlib
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from gp._arrays import Array
-from gp.fitting import FitResult
+from gp.fitting import FitResult, maximise
 from gp.gp import GP
 from gp.kernels.theta import ThetaKernel
 
@@ -25,15 +24,14 @@ class _Peak(NamedTuple):
 
 def maximised(model: GP) -> Array:
     """The best ``params`` for a model, which is left as it is."""
+    if isinstance(model.K, ThetaKernel):
+        limits = model.K.limits()
+        best = _over_signs(model, limits)
+    else:
+        limits = np.tile([0, math.inf], (len(model.K.params), 1))
+        result = maximise(model.copy())
+        best = _Peak(result.params, result)
     # Only the winner's status matters, and GP's advice names arguments that this front lacks.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        if isinstance(model.K, ThetaKernel):
-            limits = model.K.limits()
-            best = _over_signs(model, limits)
-        else:
-            limits = np.tile([0, math.inf], (len(model.K.params), 1))
-            result = model.copy().fit()
-            best = _Peak(result.params, result)
     best.result._warn_unless_converged()
     return _with_zeros(model, best.params, np.flatnonzero((limits == 0).any(axis=1)).tolist())
 
@@ -67,7 +65,8 @@ def _with_signs(model: GP, limits: Array, signs: Array, start: Array) -> _Peak:
     trial.params = np.append(np.clip(abs(start[:-1]), low, high), start[-1])
     ends = dict(zip(trial.K.param_names, zip(low, high, strict=True), strict=True))
     free = {name: (a, b) for name, (a, b) in ends.items() if a < b}
-    result = trial.fit(fixed=ends.keys() - free.keys(), bounds=free)
+    result = maximise(trial, fixed=ends.keys() - free.keys(), bounds=free)
+    trial.params = result.params
     return _Peak(np.append(trial.K.theta, trial.s), result)
 
 

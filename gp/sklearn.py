@@ -1,7 +1,6 @@
 """Estimators for scikit-learn's pipelines, cross-validation and searches."""
 
 import copy
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,8 @@ from gp._arrays import Array
 from gp._estimator import Regressor
 from gp._inputs import read_points, read_values
 from gp.evidence.weighted import WeightedRegression
-from gp.fitting import FitResult, FitWarning
+from gp.fitting import maximise
+from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 from gp.gp import GP
 from gp.kernels import Kernel, MaternKernel
 
@@ -40,12 +40,13 @@ class GPRegressor(Regressor):
     optimize : bool, default True
         Whether to fit the kernel's parameters and `s`.
     fixed, bounds, priors : optional
-        As for `gp.GP.fit`.
+        As for `gp.GP.fit`. By default, weak priors come in where the rows are few.
     restarts : int, optional
-        As for `gp.GP.fit`. If none of `kernel`, `priors` and this is given, the fit only climbs
-        from long scales and, where the points are dense enough to show detail, from short ones.
+        As for `gp.GP.fit`. With the default kernel and no priors of your own, the fit only climbs
+        from long scales and, where the points are dense enough to show detail, from short ones. It
+        searches in full where rows are few: under 150, and under 8 for each parameter.
     random_state : int, RandomState, Generator or None, default 0
-        The source of the fit's starts.
+        The source of the fit's starts. None is NumPy's global `RandomState`.
     solver, device : str, optional
         As for `gp.GP`.
 
@@ -58,7 +59,8 @@ class GPRegressor(Regressor):
     s_ : float
         The fitted noise.
     result_ : FitResult or None
-        The fit's report; None without `optimize`.
+        The fit's report; None without `optimize`. Predictions come from its ``predict``, so they
+        count the parameters' own uncertainty.
 
     Examples
     --------
@@ -66,7 +68,7 @@ class GPRegressor(Regressor):
     >>> y = 100 + np.sin(X[:, 0]) + 0.1 * np.random.default_rng(0).standard_normal(40)
     >>> mean, std = GPRegressor().fit(X, y).predict([[5.0]], return_std=True)
     >>> mean.round(1), std.round(2)
-    (array([99.1]), array([0.07]))
+    (array([99.1]), array([0.08]))
     """
 
     __metadata_request__fit: ClassVar = {"yerr": True}
@@ -80,7 +82,7 @@ class GPRegressor(Regressor):
         optimize: bool = True,
         fixed: Any = (),
         bounds: Any = None,
-        priors: Any = None,
+        priors: Any = "auto",
         restarts: int | None = None,
         random_state: Any = 0,
         solver: str = "auto",
@@ -92,27 +94,40 @@ class GPRegressor(Regressor):
         self.solver, self.device = solver, device
 
     def _fit(self, X: Any, y: Any, yerr: Any) -> None:
-        kernels = _default_kernels(X, y) if self.kernel is None else [copy.deepcopy(self.kernel)]
+        K, *others = _default_kernels(X, y) if self.kernel is None else [copy.deepcopy(self.kernel)]
         settings = {"prior_mean": self.prior_mean, "solver": self.solver, "device": self.device}
-        models = [GP(K, X, y, self.s, yerr=yerr, **settings) for K in kernels]
-        model, result = models[0], None
-        if self.optimize and self.kernel is None and self.restarts is None and not self.priors:
-            # These starts already suit the data, so a search would cost much and add little.
-            with warnings.catch_warnings(action="ignore", category=FitWarning):
-                climbs = [(each, self._optimised(each, 0)) for each in models]
-            model, result = max(climbs, key=lambda climb: float(climb[1].log_lh))
-            result._warn_unless_converged()
-        elif self.optimize:
-            result = self._optimised(model, self.restarts)
+        model, result = GP(K, X, y, self.s, yerr=yerr, **settings), None
+        if self.optimize:
+            local = self.kernel is None and self.restarts is None and not _needs_search(model)
+            local &= self.priors in ("auto", None)
+            starts = [np.append(each.params, model.s) for each in others if local]
+            request = self.fixed, self.bounds, self.priors, 0 if local else self.restarts
+            result = maximise(model, *request, self._seed(), False, other_starts=starts)
+            result._warn()
+            model.params = result.params
         self.model_, self.kernel_, self.s_, self.result_ = model, model.K, float(model.s), result
 
-    def _optimised(self, model: GP, restarts: int | None) -> FitResult:
-        rng = self.random_state
-        seed = rng.randint(2**31 - 1) if isinstance(rng, np.random.RandomState) else rng
-        return model.fit(self.fixed, self.bounds, self.priors, restarts, seed, progress=False)
+    def _seed(self) -> Any:
+        from sklearn.utils import check_random_state
+
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            return check_random_state(self.random_state).randint(2**31 - 1)
+        return self.random_state
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
-        return _predicted(self.model_, X, return_std, return_cov)
+        if self.result_ is None:
+            return _predicted(self.model_, X, return_std, return_cov)
+        average = self.result_._average
+        if return_std:
+            return average.mixture(X, noise=True, yerr=None).moments()
+        return average.mean_and_cov(X) if return_cov else average.mean(X)
+
+
+def _needs_search(model: GP) -> bool:
+    """The default kernel's own starts will do, unless few rows leave several maxima plausible."""
+    return len(model._whole_data().observations.y) < min(
+        ROWS_PER_PARAMETER * len(model.params), 150
+    )
 
 
 def _default_kernels(X: Any, y: Any) -> list[Kernel]:

@@ -63,7 +63,7 @@ def test_any_chunking_gives_the_result_in_memory(scheduler, x_chunks, y_chunks):
 
 
 def test_filtered_rows_integers_and_dates_are_read_as_in_memory():
-    dates = np.datetime64("2024-01-01") + np.arange(300)
+    dates = np.datetime64("2024-01-01") + np.arange(300) * np.timedelta64(1, "D")
     counts = (10 * noisy_sine(300)[1]).astype(np.int16)
     x, y = da.from_array(dates, 70), da.from_array(counts, 70)
     lazy = SparseGP(RBFKernel(9, 40), x[y != 0], y[y != 0], 1, yerr=0.5)

@@ -77,7 +77,7 @@ def test_frames_are_matched_by_column_name():
 
 
 def dates(days):
-    return np.datetime64("2020-01-01") + np.array(days)
+    return np.datetime64("2020-01-01") + np.array(days) * np.timedelta64(1, "D")
 
 
 @pytest.mark.parametrize(

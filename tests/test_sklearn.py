@@ -198,3 +198,15 @@ print(gp.sklearn.GPRegressor())
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.endswith("pip install scikit-learn\nGPRegressor()\n")
+
+
+def test_no_random_state_means_numpys_global_one():
+    X, y = scattered(12, 2)
+
+    def starts(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        return GPRegressor(random_state=None).fit(X, y).result_.history[0], np.random.random()  # noqa: NPY002
+
+    (first, after), (second, _) = starts(0), starts(0)
+    assert (first == second).all()
+    assert after != np.random.RandomState(0).random()

@@ -32,13 +32,12 @@ print(result)
 # %%
 # The band is for new measurements, so it includes the noise, and the parameters' uncertainty too.
 grid = np.linspace(year[0], year[-1] + 20, 2000)
-mean = model.mean(grid)
-margin = 1.96 * np.sqrt(model.var(grid, noise=True, param_cov=result.cov))
+forecast = result.predict(grid)
 
 fig, ax = plt.subplots(figsize=(9, 5), layout="constrained")
 ax.plot(year, ppm, "k.", markersize=3, zorder=3, label="monthly means")
-ax.plot(grid, mean, linewidth=0.8, label="posterior mean")
-ax.fill_between(grid, mean - margin, mean + margin, alpha=0.25, linewidth=0, label="95% interval")
+ax.plot(grid, forecast.mean, linewidth=0.8, label="posterior mean")
+ax.fill_between(grid, forecast.lower, forecast.upper, alpha=0.25, linewidth=0, label="95% interval")
 ax.set(xlabel="year", ylabel="CO$_2$ (ppm)", title="Mauna Loa: a 20-year forecast")
 ax.legend(loc="upper left")
 fig.savefig("mauna_loa.png", dpi=150)

@@ -146,7 +146,7 @@ def compare_bases(
     models = [first.copy(deep=False) for _ in given]  # they share one copy of the data
     for model, basis in zip(models[1:], given[1:], strict=True):
         model.basis = basis
-    results = [Fit(model._likelihood(), model.params, constraints).scan() for model in models]
+    results = [Fit(model, model._likelihood(), constraints).scan() for model in models]
     for model, result in zip(models, results, strict=True):
         model.params = result.params
     comparison = BasisComparison(names, models, results)

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from gp._arrays import Array
-from gp.evidence.likelihood import SLOTS, Spectrum
+from gp.evidence.likelihood import Spectrum
 from gp.evidence.ridge import Peak, Ridge, highest
 from gp.fitting import FitResult
+from gp.fitting.climb import Optimum
 from gp.fitting.constraints import Constraints
-from gp.fitting.target import Target
+from gp.fitting.protocol import Fittable
+from gp.fitting.result import Report
+from gp.fitting.target import Point, Target
 
 _LIMITS = (
     "alpha runs to infinity, where all the weights are zero and t is taken for noise",
@@ -21,7 +24,8 @@ _LIMITS = (
 class Fit:
     """One request to fit. None of its methods changes a model, or warns."""
 
-    def __init__(self, spectrum: Spectrum, params: Array, constraints: Constraints) -> None:
+    def __init__(self, model: Fittable, spectrum: Spectrum, constraints: Constraints) -> None:
+        self._model, params = model, model.params
         if not spectrum.n_rows:
             raise ValueError("there are no data to fit")
         self._target = Target(spectrum, params, constraints)
@@ -37,7 +41,9 @@ class Fit:
         status = _status(best.infinite)
         if any(best.infinite) and (finite := [p for p in peaks if not any(p.infinite)]):
             status += f"; the best finite maximum is {_describe(highest(finite))}"
-        return self._result([start, best.params], best.infinite, status, self._ridge.n_evaluations)
+        others = [peak for peak in peaks if peak.log_lh < best.log_lh - 1e-3]
+        n_evaluations = self._ridge.n_evaluations
+        return self._result([start, best.params], best.infinite, status, n_evaluations, (), others)
 
     def start_for_priors(self) -> Array:
         """The point of the ridge that evidence and priors together favour."""
@@ -89,23 +95,21 @@ class Fit:
         status: str,
         n_evaluations: int,
         remarks: Sequence[str] = (),
+        others: Sequence[Peak] = (),
     ) -> FitResult:
         target, free = self._target, self._target.constraints.free
-        u = np.log(history[-1][free])
-        params = target.params(u)
+        lower = sorted(others, key=lambda peak: -peak.log_lh)
+        points = [Point(target, np.log(p[free])) for p in [history[-1], *(p.params for p in lower)]]
+        optima = [
+            Optimum(p.u, -p.evaluation.log_lh, "converged", 0, information=p.information)
+            for p in points
+        ]
+        u = points[0].u
         upper = np.array(infinite)[free] | (u >= target.high - 1e-9)
-        return FitResult(
-            target,
-            u,
-            SLOTS,
-            converged=status == "converged",
-            status=status,
-            n_evaluations=n_evaluations,
-            history=np.array([*history[:-1], params]),
-            log_lh=target.likelihood.at(params).log_lh,
-            limits=np.where(u <= target.low + 1e-9, -1, upper),
-            remarks=remarks,
-        )
+        limits = np.where(u <= target.low + 1e-9, -1, upper)
+        steps = np.array([*history[:-1], points[0].params])
+        report = Report(status, n_evaluations, steps, limits, remarks=remarks)
+        return FitResult(self._model._snapshot(), target, optima, report)
 
 
 def _status(infinite: tuple[bool, bool]) -> str:

@@ -41,6 +41,9 @@ class Spectrum:
     def at(self, params: Array) -> "Evidence":
         return Evidence(self, params)
 
+    def require_room(self) -> None:
+        """An evaluation takes no more than the spectrum does."""
+
     def subset(self, rows: Rows) -> "Spectrum":
         return Spectrum(self.eigenvalues[rows], self.squares[rows], self.counts[rows])
 
@@ -55,7 +58,8 @@ class Spectrum:
             return np.array([power / params[0], 0])
 
         roles = [slot.role for slot in SLOTS]
-        return Survey(self.eigenvalues[:, None], residual, roles, [(), ()], np.eye(2), variances)
+        x = self.eigenvalues[:, None]
+        return Survey(x, residual, roles, [(), ()], np.eye(2), variances, has_units=False)
 
 
 class Evidence:

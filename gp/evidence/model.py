@@ -242,11 +242,12 @@ class EvidenceApproximation(Model):
         """The exact Hessian of `log_evidence` in (α, β), ``(2, 2)``."""
         return self._evidence.hessian
 
+    @operation
     def fit(
         self,
         fixed: str | Iterable[str] = (),
         bounds: Mapping[str, tuple[Any, Any]] | None = None,
-        priors: Mapping[str, Any] | None = None,
+        priors: Mapping[str, Any] | str | None = None,
         restarts: int | None = None,
         rng: Any = 0,
         progress: bool | None = None,
@@ -299,7 +300,7 @@ class EvidenceApproximation(Model):
         constraints = Constraints(SLOTS, fixed, bounds, priors)
         if method == "fixed-point" and constraints.priors:
             raise ValueError('method="fixed-point" takes no priors: use the default method')
-        request = Fit(self._likelihood(), self.params, constraints)
+        request = Fit(self, self._likelihood(), constraints)
         if constraints.priors:
             seeded = self.copy(deep=False)
             seeded.params = self.params if local else request.start_for_priors()

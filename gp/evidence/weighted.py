@@ -104,7 +104,7 @@ def _reduce(
     if len(given) < 2:
         # Not model.fit, which would warn about every level of noise that is tried.
         constraints = Constraints(SLOTS, list(given), None, None)
-        result = Fit(model._likelihood(), model.params, constraints).scan()
+        result = Fit(model, model._likelihood(), constraints).scan()
         model.params = result.params
     level_variance = float(intercept / (model.beta * precisions.sum()))
     volume = np.log(deviations).sum() + intercept * math.log(precisions.sum()) / 2

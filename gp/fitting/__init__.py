@@ -1,8 +1,8 @@
 """Choosing a model's parameters. This package knows models only through `protocol`."""
 
-from gp.fitting.driver import fit
+from gp.fitting.driver import maximise
 from gp.fitting.objective import Objective
 from gp.fitting.prediction import Prediction
-from gp.fitting.result import FitResult, FitWarning
+from gp.fitting.result import FitResult, FitWarning, Maximum
 
-__all__ = ["FitResult", "FitWarning", "Objective", "Prediction", "fit"]
+__all__ = ["FitResult", "FitWarning", "Maximum", "Objective", "Prediction", "maximise"]

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gp._arrays import Array
-from gp.fitting.climb import COARSE, FINE, Climb, Summit
+from gp.fitting.climb import COARSE, FINE, Climb, Optimum
 from gp.fitting.space import Box
 from gp.fitting.target import Point, Target
 
 _MOST_CHOICES = 12
 
 
-def alternate(target: Target, box: Box, u: Array, run: Callable[[Climb], Summit]) -> Summit:
+def alternate(target: Target, box: Box, u: Array, run: Callable[[Climb], Optimum]) -> Optimum:
     """Climb with the choice held, choose again, and repeat for as long as that gains.
 
     Each point is judged under its own choice, which is how the model will judge it.
@@ -20,20 +20,20 @@ def alternate(target: Target, box: Box, u: Array, run: Callable[[Climb], Summit]
     target, tolerance = target.adapted(u), COARSE
     path, value = [u], Point(target, u).value
     for _ in range(_MOST_CHOICES):
-        summit = run(Climb(target, box, u, tolerance))
-        if summit.value == math.inf:
-            return summit
-        u = summit.u
+        optimum = run(Climb(target, box, u, tolerance))
+        if optimum.value == math.inf:
+            return optimum
+        u = optimum.u
         target = target.adapted(u)
         point = Point(target, u)
         own = point.value
         worthwhile = max(COARSE, point.resolution) if own < math.inf else math.inf
         gain = value - own
         # A maximum is worth locating finely only where one choice is as good as another.
-        indifferent = abs(own - summit.value) < COARSE
+        indifferent = abs(own - optimum.value) < COARSE
         if gain > (-COARSE if indifferent else 0):
-            path, value = path[:-1] + summit.path, own
-        best = replace(summit, u=path[-1], value=value, path=path)
+            path, value = path[:-1] + optimum.path, own
+        best = replace(optimum, u=path[-1], value=value, path=path)
         if not gain > worthwhile and (tolerance == FINE or not indifferent):
             return best
         tolerance = FINE if indifferent else COARSE

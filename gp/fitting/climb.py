@@ -6,25 +6,30 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import numpy.typing as npt
 
 from gp._arrays import Array
+from gp._errstate import never_trapping
 from gp.fitting.space import Box
 from gp.fitting.target import Point, Target
 from gp.fitting.trust_region import bounded_step, gain, secant_update
 
-Ending = Literal["converged", "outrun", "singular", "stalled", "out of steps", "no start"]
+Ending = Literal["converged", "abandoned", "singular", "stalled", "out of steps", "no start"]
 
 # Gains in log likelihood, which no choice of units affects.
 FINE, COARSE = 1e-7, 0.02
-_NEAR = 0.3  # to the summit, where the exact Hessian starts to pay
+RIVAL = 3  # a maximum this close to the best is one that the data do not rule out
+_NEAR = 0.3  # to the optimum, where the exact Hessian starts to pay
 _NEGLIGIBLE = 1e-3, 0.1  # always; and where rounding errors are as large
+
+_IDLE = 0.01  # the information in a log parameter that no longer matters
 
 _MOST_STEPS = 300
 _WIDEST = 3.0
 
 
 @dataclass
-class Summit:
+class Optimum:
     """Where a climb ended. Its value is the objective's, so lower is better."""
 
     u: Array
@@ -32,8 +37,13 @@ class Summit:
     ending: Ending
     n_evaluations: int
     path: list[Array] = field(default_factory=list)
-    information: Array = field(default_factory=lambda: np.empty(0))  # the diagonal
+    information: Array = field(default_factory=lambda: np.empty((0, 0)))
     refined: bool = False  # known to need no further climb
+
+    @property
+    def idle(self) -> npt.NDArray[np.bool_]:
+        """Which parameters have dropped out of the model."""
+        return np.asarray(self.information.diagonal() < _IDLE)
 
 
 @dataclass
@@ -41,27 +51,29 @@ class Climb:
     """A trust-region ascent in log parameters, to be run here or by an executor.
 
     Its curvature is the average information plus a correction. Secant updates estimate the
-    correction; near the summit, the exact Hessian supplies it once slow progress has cost as much.
+    correction; near the optimum, the exact Hessian supplies it once slow progress has cost as much.
     """
 
     target: Target
     box: Box
     start: Array
     tolerance: float = FINE
-    rival: float = math.inf  # the climb gives up once this value is out of reach
+    cutoff: float = math.inf  # the climb gives up once this value is out of reach
     observe: Callable[[Target, Array, float], None] | None = None
     n_evaluations: int = 0
 
-    def screen(self) -> Summit:
+    @never_trapping
+    def screen(self) -> Optimum:
         """The start at its best overall scale, for the price of one factorisation."""
         point = self._visit(self.start)
         u, improvement = self._rescaled(point)
-        return Summit(u, point.value - improvement, "out of steps", self.n_evaluations)
+        return Optimum(u, point.value - improvement, "out of steps", self.n_evaluations)
 
-    def run(self) -> Summit:
-        here = self._regular_start()
+    @never_trapping
+    def run(self) -> Optimum:
+        here = self.regular_start()
         if here.value == math.inf:
-            return Summit(self.start, math.inf, "no start", self.n_evaluations)
+            return Optimum(self.start, math.inf, "no start", self.n_evaluations)
         self._path = [here.u]
         u, improvement = self._rescaled(here)
         if improvement > 1:
@@ -70,7 +82,9 @@ class Climb:
         here, ending = self._ascend(here)
         if ending == "singular":  # the overall scale can still move, as it changes no conditioning
             here = self._lower(here, self._rescaled(here)[0])
-        return Summit(here.u, here.value, ending, self.n_evaluations, self._path, self._information)
+        return Optimum(
+            here.u, here.value, ending, self.n_evaluations, self._path, self._information
+        )
 
     def _ascend(self, here: Point) -> tuple[Point, Ending]:
         q = len(here.u)
@@ -78,7 +92,7 @@ class Climb:
         values: list[float] = []
         for _ in range(_MOST_STEPS):
             F, g = here.information, here.gradient
-            self._information = F.diagonal()
+            self._information = F
             if not np.isfinite(F).all() or not np.isfinite(g).all():
                 return here, "stalled"
             if slow_steps > (q + 1) / 2 and self.tolerance == FINE:
@@ -99,9 +113,9 @@ class Climb:
             values.append(here.value)
             if (
                 len(values) > 3
-                and here.value - 3 * (promise + values[-3] - here.value) > self.rival
+                and here.value - 3 * (promise + values[-3] - here.value) > self.cutoff
             ):
-                return here, "outrun"
+                return here, "abandoned"
             slow_steps += promise < _NEAR
 
             here.release()
@@ -150,7 +164,7 @@ class Climb:
         self._path.append(u)
         return trial
 
-    def _regular_start(self) -> Point:
+    def regular_start(self) -> Point:
         """The start, with its scales shrunk and its noise raised until it can be evaluated."""
         point = self._visit(self.start)
         for attempt in range(20):

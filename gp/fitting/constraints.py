@@ -23,14 +23,17 @@ class Constraints:
         slots: Sequence[Slot],
         fixed: str | Iterable[str] | None,
         bounds: Mapping[str, tuple[Any, Any]] | None,
-        priors: Mapping[str, Any] | None,
+        priors: Mapping[str, Any] | str | None,
     ) -> None:
+        self.automatic = isinstance(priors, str)
+        if self.automatic and priors != "auto":
+            raise ValueError(f'priors must be "auto", None or a dict, not {priors!r}')
         names = [fixed] if isinstance(fixed, str) else [] if fixed is None else fixed
         held = {i for name in names for i in covered(slots, name)}
         self.free = np.array([i for i in range(len(slots)) if i not in held], dtype=int)
         self.slots = [slots[i] for i in self.free]
         limits = _by_position(slots, bounds, "bounds", _read_bounds)
-        beliefs = _by_position(slots, priors, "priors", Prior)
+        beliefs = _by_position(slots, None if self.automatic else priors, "priors", Prior)
         self.priors: dict[int, Prior] = {
             k: beliefs[i] for k, i in enumerate(self.free) if i in beliefs
         }
@@ -59,8 +62,8 @@ class Constraints:
         for k, prior in self.priors.items():
             value = np.clip(np.exp(u[k]), self.low[k], self.high[k])
             if not math.isfinite(prior.log_density(value)):
-                middle = prior.distribution.cdf([self.low[k], self.high[k]]).mean()
-                inside[k] = np.log(prior.distribution.ppf(middle))
+                middle = prior.distribution.cdf(np.array([self.low[k], self.high[k]])).mean()
+                inside[k] = np.log(prior.quantiles(middle))
         return np.clip(inside, *self.log_bounds)
 
     def holding(self, positions: Sequence[int]) -> "Constraints":
@@ -76,19 +79,21 @@ class Constraints:
 
 
 class Prior:
-    """A frozen `scipy.stats` distribution over θ, as a log density that varies with log θ."""
+    """A `scipy.stats` distribution over θ, as a log density that varies with log θ."""
 
     def __init__(self, distribution: Any, name: str) -> None:
         try:
             self.low, self.high = map(float, distribution.support())
-            quartiles = distribution.ppf([0.25, 0.75])
-            distribution.logpdf(1.0)
-            if not self.low < self.high:
+            # SciPy's newer distributions have another name for the same function.
+            self.quantiles = getattr(distribution, "icdf", None) or distribution.ppf
+            quartiles = self.quantiles(np.array([0.25, 0.75]))
+            if not (self.low < self.high and (distribution.logpdf(quartiles) < np.inf).all()):
                 raise TypeError
         except (AttributeError, TypeError) as error:
             raise ValueError(
                 f"the prior of {name} must be a frozen continuous scipy.stats distribution, such "
-                f"as stats.lognorm(1), with valid arguments; it is {distribution!r}"
+                f"as stats.lognorm(1) or stats.Normal(mu=3, sigma=1), with valid arguments; it "
+                f"is {distribution!r}"
             ) from error
         self.distribution = distribution
         self._width = float(min(1, np.ptp(quartiles) / abs(quartiles).max()))
@@ -98,7 +103,7 @@ class Prior:
 
     def tempered(self, logs: Array) -> Array:
         """A range in log θ, with its starts drawn into the prior's bulk and its limits outside."""
-        bulk = self.distribution.ppf([0.02, 0.98])
+        bulk = self.quantiles(np.array([0.02, 0.98]))
         if not bulk[1] > 0:
             return logs
         low, high = np.log([max(bulk[0], bulk[1] * 1e-9), bulk[1]])

@@ -8,9 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._arrays import Array
+from gp._cache import lazy
+from gp._errstate import never_trapping
+from gp.fitting.climb import Climb
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Fittable
+from gp.fitting.space import Space
 from gp.fitting.target import Point, Target
+from gp.fitting.weak_priors import WeakPriors
 
 
 class Objective:
@@ -27,18 +32,17 @@ class Objective:
     ----------
     names : list of str
         The `q` free parameters.
-    x0 : ndarray of shape (q,)
-        The logarithms of their values when the objective was built, moved within `bounds`.
     bounds : list of (float, float)
         The limits on `u`, from ``bounds`` and the priors' supports, as `scipy.optimize` takes them.
     """
 
+    @never_trapping
     def __init__(
         self,
         model: Fittable,
         fixed: str | Iterable[str] = (),
         bounds: Mapping[str, tuple[Any, Any]] | None = None,
-        priors: Mapping[str, Any] | None = None,
+        priors: Mapping[str, Any] | str | None = None,
     ) -> None:
         constraints = Constraints(model._slots(), fixed, bounds, priors)
         self._model: Fittable | None = model
@@ -52,17 +56,36 @@ class Objective:
                     f"{name} is {value:g}, which has no logarithm: give it a positive start, or "
                     f"name it in fixed"
                 )
-        self.x0 = constraints.admitted(np.log(start))
+        self._start = constraints.admitted(np.log(start))
+        if constraints.automatic and (n_rows := self._target.likelihood.n_rows):
+            self._target.weak = WeakPriors.of(self._space(), n_rows)
         self.bounds = list(zip(self._target.low.tolist(), self._target.high.tolist(), strict=True))
+
+    @lazy
+    @never_trapping
+    def x0(self) -> Array:
+        """A start, ``(q,)``: the logarithms of the values when the objective was built.
+
+        They are moved within `bounds`. Where the covariance is singular, which no optimiser can
+        start from, the scales shrink and the noise grows until it is not. If that does not help,
+        asking for `x0` raises a `~numpy.linalg.LinAlgError` that says why.
+        """
+        if self._at(self._start).value < math.inf:
+            return self._start
+        self._last = point = Climb(self._target, self._space().box, self._start).regular_start()
+        point.require_finite()
+        return point.u.copy()
 
     def fun(self, u: ArrayLike) -> float:
         """:math:`f(u)`; +inf where the covariance is singular, and outside `bounds`."""
         return self._at(u).value
 
+    @never_trapping
     def jac(self, u: ArrayLike) -> Array:
         """The gradient of `fun`, ``(q,)``; zero where `fun` is infinite."""
         return self._at(u).gradient.copy()
 
+    @never_trapping
     def hess(self, u: ArrayLike) -> Array:
         """The Hessian of `fun`, ``(q, q)``; zero where `fun` is infinite."""
         return self._at(u).hessian.copy()
@@ -71,11 +94,14 @@ class Objective:
         r"""The unnormalised log density of `u`, for samplers: :math:`-f(u) + \sum_i u_i`.
 
         The sum is the Jacobian of :math:`\theta = e^u`. A parameter without a prior is uniform
-        in :math:`\theta` within its bounds.
+        in :math:`\theta` within its bounds. The priors of ``"auto"`` are densities of `u` already,
+        so their parameters are left out of the sum.
         """
-        point = self._at(u)
-        return -point.value + float(point.u.sum()) if point.value < math.inf else -math.inf
+        point, weak = self._at(u), self._target.weak
+        plain = point.u[~weak.weights.any(axis=0)] if weak else point.u
+        return -point.value + float(plain.sum()) if point.value < math.inf else -math.inf
 
+    @never_trapping
     def apply(self, u: ArrayLike) -> None:
         """Give the model the parameters at `u`; fixed ones return to their values."""
         if self._model is None:
@@ -84,9 +110,13 @@ class Objective:
             )
         self._model.params = self._target.params(self._read(u))
 
+    def _space(self) -> Space:
+        target = self._target
+        return Space(target.likelihood.survey(), target.start, target.constraints)
+
     def _read(self, u: ArrayLike) -> Array:
         point = np.array(u, dtype=float, ndmin=1)
-        if point.shape != self.x0.shape:
+        if point.shape != self._start.shape:
             raise ValueError(f"u must hold one value for each of {self.names}, not {point.shape}")
         return point
 
@@ -98,4 +128,5 @@ class Objective:
 
     def __getstate__(self) -> dict[str, Any]:
         # The model may hold a lambda, and a change to a copy of it would reach nobody.
-        return vars(self) | {"_last": None, "_model": None}
+        kept = {name: value for name, value in vars(self).items() if name != "x0"}
+        return kept | {"_last": None, "_model": None}

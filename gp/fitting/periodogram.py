@@ -50,11 +50,13 @@ def candidate_periods(
         # Slow drifts dwarf real periods, so also take the peak that most stands out locally.
         prominence = power[peaks] / _background(power)[peaks]
         frequencies = [
-            _summit(power, k) for k in peaks[[prominence.argmax(), power[peaks].argmax()]]
+            _peak_frequency(power, k) for k in peaks[[prominence.argmax(), power[peaks].argmax()]]
         ]
         # Gaps in the data give a peak aliases that can overtop it.
-        rivals = peaks[np.argsort(-power[peaks])[1:3]] if not found else peaks[:0]
-        aliases += [_summit(power, k) for k in rivals if power[k] > power[peaks].max() / 2]
+        runners_up = peaks[np.argsort(-power[peaks])[1:3]] if not found else peaks[:0]
+        aliases += [
+            _peak_frequency(power, k) for k in runners_up if power[k] > power[peaks].max() / 2
+        ]
         found += frequencies
     # A peak that the data hardly repeat is a drift, and has no harmonics to speak of.
     cycles = [frequency for frequency in found if frequency > _FEWEST_CYCLES]
@@ -141,7 +143,7 @@ def _background(power: Array) -> Array:
     return np.exp(np.interp(np.arange(len(power)), np.mean(windows, axis=1), np.log(medians)))
 
 
-def _summit(power: Array, k: int) -> float:
+def _peak_frequency(power: Array, k: int) -> float:
     """The frequency at the top of a parabola through a peak and its neighbours."""
     before, peak, after = power[k - 1 : k + 2]
     return float(k + (before - after) / (2 * (before - 2 * peak + after))) / _OVERSAMPLING

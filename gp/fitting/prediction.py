@@ -93,6 +93,6 @@ def read_level(level: Any) -> float:
 
 def _index_of(xo: Any, m: int) -> Any:
     """The labels of pandas' rows. An index of dates, say, labels itself."""
-    if hasattr(xo, "iloc"):
+    if hasattr(xo, "iloc") and hasattr(xo, "index"):
         return xo.index if len(xo) == m else [xo.name]  # one row of a frame
     return xo if hasattr(xo, "get_indexer") and len(xo) == m else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 from gp._arrays import Array, Rows
 from gp._names import Role, Slot
@@ -47,6 +47,8 @@ class Survey:
     variances: Callable[[Array], Array]  # at given parameters, what each amplitude carries
     dated: tuple[bool, ...] = ()  # for each column of x
     zero_mean: bool = False  # and no term of the kernel stands for an offset
+    known_variance: float = 0.0  # the least that a row's known error adds
+    has_units: bool = True  # False if these are not the user's rows, but stand for them
 
 
 class Likelihood(Protocol):
@@ -64,6 +66,9 @@ class Likelihood(Protocol):
         """What a reader of `log_lh` should know, if anything."""
 
     def at(self, params: Array) -> Evaluation: ...
+
+    def require_room(self) -> None:
+        """Raise a MemoryError, before any work, if an evaluation would not fit."""
 
     def survey(self) -> Survey: ...
 
@@ -88,3 +93,18 @@ class Fittable(Protocol):
     def _slots(self) -> list[Slot]: ...
 
     def _likelihood(self) -> Likelihood: ...
+
+    def _rows(self) -> tuple[Array, Array, Array | None] | None:
+        """x, y and yerr, if repeated rows could mislead this model."""
+
+    def _snapshot(self, rows: Rows | None = None) -> Self:
+        """A copy that later changes do not reach, of some of the `_rows` or of all."""
+
+    def _coefficients(self) -> tuple[list[str], Array, Array]:
+        """The names, means and covariance of the prior mean's coefficients."""
+
+    def _column_names(self) -> tuple[str, ...]:
+        """Of x."""
+
+    def _standard_residuals(self) -> Array:
+        """Each y less its prediction from the others, in standard deviations; or none of them."""

@@ -1,14 +1,18 @@
 """Where parameters plausibly lie, in the data's own units."""
 
+import copy
 import math
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from gp._arrays import Array, Rows
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Survey
+
+_EXTREME = 1e100
 
 
 class Range(NamedTuple):
@@ -60,30 +64,53 @@ class Space:
             if self.kinds[k] == "length" and slot.name.endswith("]"):
                 vectors[slot.name.rpartition("[")[0]].append(k)
         self.groups = [group for group in vectors.values() if len(group) > 1]  # scales per column
+        _check_units(survey)
         self.columns = [Column.of(values) for values in survey.x.T]
         # Data without any spread have no units to follow.
         self.power = float(np.mean(survey.residual**2)) or 1.0
         spread = float(survey.residual.var())
-        self.spread = spread if spread > 1e-24 * self.power else self.power
+        self.has_spread = spread > 1e-28 * self.power
+        self.spread = spread if self.has_spread else self.power
 
         table = np.array([self.log_value(k, np.array(self._range(k))) for k in range(len(free))])
         table = np.sort(table.reshape(-1, 5), axis=1)
         for k, prior in constraints.priors.items():
             table[k] = prior.tempered(table[k])
-        low, high = constraints.log_bounds
-        # The user's bounds replace the automatic limits, and push them aside if they must.
-        lowest = np.where(low > -np.inf, low, np.minimum(table[:, 0], high - 10))
-        highest = np.where(high < np.inf, high, np.maximum(table[:, 4], low + 10))
-        self.low, self.typical, self.high = np.clip(table[:, 1:4].T, lowest, highest)
-
         self._terms = _live_terms(survey.terms, params, free)
         self._amplitudes = np.flatnonzero(self.kinds == "amplitude")
         loosening = ((self.kinds == "noise") * 2.0 - (self.kinds == "length")) / self.powers
         loosening -= np.isin(self.kinds, ("shape", "unknown")) / 2
         scaling = np.linalg.lstsq(self._terms * self.powers, np.ones(len(self._terms)))[0]
         scales = np.allclose((self._terms * self.powers) @ scaling, 1)
-        self.box = Box(lowest, highest, scaling.round(12) if scales else None, loosening)
-        self.typical = self.balanced(self.balanced(self.typical))
+        for _ in range(4):
+            lowest, highest = self._limits(table)
+            self.box = Box(lowest, highest, scaling.round(12) if scales else None, loosening)
+            self.low, typical, self.high = np.clip(table[:, 1:4].T, lowest, highest)
+            self.typical = self.balanced(self.balanced(typical))
+            # An amplitude whose units hold those of x can be far from y's. Its limits follow.
+            shift = self.typical - typical
+            if abs(shift).max(initial=0) < 30:
+                break
+            table += shift[:, None]
+
+    def _limits(self, table: Array) -> tuple[Array, Array]:
+        """The user's bounds replace the automatic limits, and push them aside if they must."""
+        (low, high), least, most = self.constraints.log_bounds, table[:, 0], table[:, 4]
+        # Beyond the limit of a period lie only its aliases.
+        room = np.where((self.kinds == "period") & (least < high) & (most > low), 0, 10)
+        return (
+            np.where(low > -np.inf, low, np.minimum(least, high - room)),
+            np.where(high < np.inf, high, np.maximum(most, low + room)),
+        )
+
+    def within(self, low: Array, high: Array, params: Array) -> "Space":
+        """The same, under other bounds and from other values."""
+        constraints = copy.copy(self.constraints)
+        constraints.low, constraints.high = low, high
+        return Space(self.survey, params, constraints)
+
+    def of_kind(self, kind: str) -> list[int]:
+        return [k for k, role in enumerate(self.roles) if role.kind == kind]
 
     def log_value(self, k: int, quantity: Array | float) -> Array:
         """The logarithm of parameter k at which its variance, length or period is ``quantity``."""
@@ -109,6 +136,11 @@ class Space:
         params[self.constraints.free] = np.exp(u)
         return np.asarray(self.survey.variances(params)[self.constraints.free] / self.power)
 
+    def implausible(self, u: Array) -> npt.NDArray[np.bool_]:
+        """Which parameters lie well beyond where any start would put them."""
+        beyond = (u < self.low - 1) | (u > self.high + 1)
+        return np.where(self.kinds == "amplitude", self.shares(u) < 1e-4, beyond)
+
     def balanced(self, u: Array, shares: Array | float = 1.0) -> Array:
         """u, with amplitudes at which the kernel's terms carry these shares of y's variance."""
         if not len(self._amplitudes):
@@ -124,6 +156,17 @@ class Space:
             np.linalg.lstsq(coupling, change)[0] / self.powers[self._amplitudes]
         )
         return np.clip(moved, self.box.low, self.box.high)
+
+    def extent(self, k: int) -> float:
+        """The standard deviation of the points that a length scale sees.
+
+        In d columns, distances are √d times as long, so that holds for a scale per column too.
+        """
+        deviations = (column.deviation for column in self._columns_of(k))
+        return math.hypot(*deviations) * math.sqrt(self._siblings(k))
+
+    def _siblings(self, k: int) -> int:
+        return next((len(group) for group in self.groups if k in group), 1)
 
     def _columns_of(self, k: int) -> list[Column]:
         columns = (self.columns[j] for j in self.survey.columns[self.constraints.free[k]])
@@ -147,15 +190,27 @@ class Space:
             shortest = 2 * min(column.gap for column in columns)
             shortest = min(max(shortest, span / (20 * len(self.survey.x))), span / 2)
             return Range(shortest * 0.999, shortest, max(span / 4, shortest), 2 * span, 1e6 * span)
-        # In d columns, distances are √d times as long and neighbours are far less near.
-        siblings = next((len(group) for group in self.groups if k in group), 1)
-        size = math.hypot(*(column.deviation for column in columns)) * math.sqrt(siblings)
-        d = max(siblings, len(columns))
+        # In many columns, neighbours are far less near.
+        size, d = self.extent(k), max(self._siblings(k), len(columns))
         near = min(2 * size * len(self.survey.x) ** (-1 / d), size / 3)
         if d == 1:
             near = min(near, 4 * columns[0].gap)
         typical = size / 2 if d == 1 else size
         return Range(min(c.least_gap for c in columns) / 30, near, typical, 4 * size, 1e7 * size)
+
+
+def _check_units(survey: Survey) -> None:
+    sizes = {
+        "a column of x spans": np.ptp(survey.x, axis=0),
+        "y reaches": [abs(survey.residual).max()],
+    }
+    for what, values in sizes.items():
+        for size in values:
+            if survey.has_units and size and not 1 / _EXTREME < size < _EXTREME:
+                raise ValueError(
+                    f"{what} {size:.1e}, but fit needs sizes between {1 / _EXTREME:.0e} and "
+                    f"{_EXTREME:.0e} for its derivatives to stay within float64: use other units"
+                )
 
 
 def redundant_amplitudes(survey: Survey, params: Array, constraints: Constraints) -> list[int]:

@@ -20,10 +20,10 @@ class Starts:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self.space, self.rng = space, rng
 
-    def own(self) -> Array:
+    def given(self, params: Array) -> Array:
         """The user's values. A zero has no logarithm, so it gets a small or typical value."""
         space = self.space
-        values = space.params[space.constraints.free]
+        values = params[space.constraints.free]
         small = space.typical - (space.kinds == "amplitude") * np.log(100) / space.powers
         u = np.where(values > 0, np.log(values + (values == 0)), small)
         if space.box.scaling is not None:
@@ -147,7 +147,7 @@ class Starts:
         """u with each of several periods moved to what the others leave unexplained."""
         space, starts = self.space, []
         if len(self.periods) > 1:
-            # The part whose period was wrong has probably faded, and must be heard again.
+            # The part whose period was wrong has probably faded, so it gets some variance back.
             u = space.balanced(u, np.clip(space.shares(u), 0.1, 1))
             for k in self.periods:
                 known = [space.quantity(j, u[j]) for j in self.periods if j != k]
@@ -167,14 +167,34 @@ class Starts:
             each for each in divided if ((space.box.low <= each) & (each <= space.box.high)).all()
         ]
 
-    def revived(self, u: Array, idle: npt.NDArray[np.bool_]) -> Array:
-        """u with the parameters that have dropped out of the model brought back into play."""
+    def doubled(self, u: Array) -> list[Array]:
+        """u with each period in turn doubled, and its pattern sharper so as to hold two cycles."""
+        space = self.space
+        halved = u - (space.kinds == "shape") * np.log(2) / space.powers
+        starts = [_moved(halved, k, u[k] + np.log(2) / space.powers[k]) for k in self.periods]
+        return [np.clip(each, space.box.low, space.box.high) for each in starts]
+
+    def coherent(self, u: Array) -> list[Array]:
+        """u with each length in turn far beyond the data, so that a cycle keeps its phase."""
+        space = self.space
+        far = np.where(space.powers > 0, space.high, space.low) + 3 / space.powers
+        shorter = [k for k in space.of_kind("length") if (far[k] - u[k]) * space.powers[k] > 2]
+        return [
+            np.clip(_moved(u, k, far[k]), space.box.low, space.box.high)
+            for k in shorter
+            if self.periods
+        ]
+
+    def revived(self, u: Array, idle: npt.NDArray[np.bool_]) -> list[Array]:
+        """u with the parameters that have dropped out of the model brought back, if any have."""
+        if not idle.any():
+            return []
         space = self.space
         amplitude = space.kinds == "amplitude"
         moved = np.where(idle & ~amplitude, space.typical, u)
-        return np.where(idle & amplitude, space.balanced(moved, 0.01), moved)
+        return [np.where(idle & amplitude, space.balanced(moved, 0.01), moved)]
 
-    def shaken(self, u: Array, information: Array) -> Array:
+    def perturbed(self, u: Array, information: Array) -> list[Array]:
         """A neighbour of u, moved furthest where the data say least."""
         space, rng = self.space, self.rng
         # Some of the parameters that ran off come back.
@@ -182,7 +202,7 @@ class Starts:
         moved = np.where(back, np.clip(u, space.low - 1, space.high + 1), u)
         reach = np.clip(5 / np.sqrt(information + 1e-9), 0.5, 1.5) * (space.kinds != "period")
         moved += reach * rng.standard_normal(len(u))
-        return np.asarray(np.clip(moved, space.box.low, space.box.high))
+        return [np.clip(moved, space.box.low, space.box.high)]
 
 
 def _moved(u: Array, k: int, value: Array) -> Array:

@@ -1,6 +1,7 @@
 """The negative log likelihood and log priors, over the logarithms of the free parameters."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -9,17 +10,27 @@ from gp._arrays import Array
 from gp._cache import lazy
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Adaptive, Evaluation, Likelihood
+from gp.fitting.weak_priors import WeakPriors
+
+_WILD, _BEYOND_RANGE = 100, 300  # in log θ; beyond the second, θ² is about to leave float64's
 
 
 class Target:
-    """A likelihood under constraints."""
+    """A likelihood under constraints, and perhaps under the automatic priors."""
 
-    def __init__(self, likelihood: Likelihood, params: Array, constraints: Constraints) -> None:
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        params: Array,
+        constraints: Constraints,
+        weak: WeakPriors | None = None,
+    ) -> None:
         self.likelihood, self.start, self.constraints = likelihood, params, constraints
+        self.weak = weak
         self.low, self.high = constraints.log_bounds
 
     def on(self, likelihood: Likelihood) -> "Target":
-        return Target(likelihood, self.start, self.constraints)
+        return Target(likelihood, self.start, self.constraints, self.weak)
 
     @lazy
     def adaptive(self) -> Adaptive | None:
@@ -39,6 +50,8 @@ class Target:
         return params
 
     def log_prior(self, u: Array) -> float:
+        if self.weak:
+            return self.weak.log_density(u)
         priors = self.constraints.priors
         values = self.params(u)[self.constraints.free] if priors else u
         return sum(prior.log_density(values[k]) for k, prior in priors.items())
@@ -55,44 +68,64 @@ class Point:
         self._free: Array = self.params[target.constraints.free]
 
     @lazy
-    def _evaluation(self) -> Evaluation:
+    def evaluation(self) -> Evaluation:
         return self.target.likelihood.at(self.params)
 
     def release(self) -> None:
         """Free the matrices, so that the next point has room."""
-        vars(self).pop("_evaluation", None)
+        vars(self).pop("evaluation", None)
 
     @lazy
     def value(self) -> float:
-        target, u, free = self.target, self.u, self._free
-        if not ((target.low <= u) & (u <= target.high) & (free > 0) & (free < np.inf)).all():
+        target, u = self.target, self.u
+        if not ((target.low <= u) & (u <= target.high) & (abs(u) < _BEYOND_RANGE)).all():
             return math.inf
         try:
             with np.errstate(all="ignore"):
-                total = self._evaluation.log_lh + target.log_prior(u)
+                total = self.evaluation.log_lh + target.log_prior(u)
         except LinAlgError:
             return math.inf
         return -float(total) if math.isfinite(total) else math.inf
 
+    def require_finite(self) -> None:
+        """Say why a start that has been moved all it can be has no finite value."""
+        if self.value < math.inf:
+            return
+        try:
+            self.evaluation.require_regular()
+        except LinAlgError as error:
+            raise LinAlgError(f"No start gave a finite likelihood. {error}") from None
+        raise ValueError("No start gave a finite likelihood and prior density: widen the priors")
+
     @lazy
     def resolution(self) -> float:
         adaptive = self.target.adaptive
-        return adaptive.resolution(self._evaluation) if adaptive else 0.0
+        return adaptive.resolution(self.evaluation) if adaptive else 0.0
 
     @lazy
     def misfit(self) -> tuple[float, int]:
-        return self._evaluation.misfit
+        return self.evaluation.misfit
 
     @lazy
-    def _prior_derivatives(self) -> Array:
-        derivatives = np.zeros((2, len(self.u)))
+    def _prior_derivatives(self) -> tuple[Array, Array, Array]:
+        """The gradient, the Hessian, and a positive semi-definite stand-in for −Hessian."""
+        if self.target.weak:
+            return self.target.weak.derivatives(self.u)
+        first, second = np.zeros((2, len(self.u)))
         for k, prior in self.target.constraints.priors.items():
-            derivatives[:, k] = prior.derivatives(self._free[k])
-        return derivatives
+            first[k], second[k] = prior.derivatives(self._free[k])
+        return first, np.diag(second), np.diag(np.maximum(-second, 0))
+
+    @lazy
+    def _is_wild(self) -> Any:
+        """Which parameters are so far out on a plateau that their derivatives come to 0 · ∞."""
+        return abs(self.u) > _WILD
 
     @lazy
     def _likelihood_gradient(self) -> Array:
-        return np.asarray(self._free * self._evaluation.gradient[self.target.constraints.free])
+        with np.errstate(all="ignore"):
+            gradient = self._free * self.evaluation.gradient[self.target.constraints.free]
+        return np.where(self._is_wild & ~np.isfinite(gradient), 0, gradient)
 
     @lazy
     def gradient(self) -> Array:
@@ -105,8 +138,10 @@ class Point:
     def hessian(self) -> Array:
         if self.value == math.inf:
             return np.zeros((len(self.u),) * 2)
-        H = self._in_log_space(self._evaluation.hessian)
-        return np.asarray(-H - np.diag(self._likelihood_gradient + self._prior_derivatives[1]))
+        with np.errstate(all="ignore"):
+            H = self._in_log_space(self.evaluation.hessian)
+        H[(self._is_wild | self._is_wild[:, None]) & ~np.isfinite(H)] = 0
+        return np.asarray(-H - np.diag(self._likelihood_gradient) - self._prior_derivatives[1])
 
     def affordable_hessian(self) -> Array | None:
         try:
@@ -117,8 +152,8 @@ class Point:
     @lazy
     def information(self) -> Array:
         """A positive semi-definite stand-in for `hessian`."""
-        F = self._in_log_space(self._evaluation.information)
-        return np.asarray(F + np.diag(np.maximum(-self._prior_derivatives[1], 0)))
+        F = self._in_log_space(self.evaluation.information)
+        return np.asarray(F + self._prior_derivatives[2])
 
     def _in_log_space(self, matrix: Array) -> Array:
         free = self.target.constraints.free

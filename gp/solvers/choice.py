@@ -53,7 +53,7 @@ class Choice:
                 raise ImportError('solver="statespace" needs Numba: pip install numba')
             _state_size(kernel, layout)
 
-    def settled(self, kernel: Kernel, layout: Layout, n: int, searching: bool = True) -> "Choice":
+    def settled(self, kernel: Kernel, layout: Layout, n: int) -> "Choice":
         """The same, with "auto" decided."""
         if self.solver != "auto":
             return self

@@ -184,6 +184,11 @@ class DenseSolver(Solver):
         trace = float((A * A).sum() - inverse.diagonal().sum())
         return Contraction(self.tiles, weights, order, symmetric=True), trace
 
+    def require_room(self) -> None:
+        """Raise a MemoryError, before any work, if the factor would not fit."""
+        self._make_room()
+        self._require(1, "The dense solver")
+
     def require_hessian(self) -> None:
         missing = len({"_factor", "_inverse"} - vars(self).keys())
         self._require(self.tiles.n_params + 1 + missing, "The exact Hessian")

@@ -41,10 +41,13 @@ class SparseLikelihood:
     def caveat(self) -> str:
         return f"{_BOUND} {self.sample.caveat}".strip()
 
-    @lazy
-    def _points(self) -> Array:
+    def require_room(self) -> None:
         M = min(self.count, len(self.candidates))
         CPU.require(_MATRICES * M * M, f"A sparse GP of {M:,} inducing points", "Use fewer.")
+
+    @lazy
+    def _points(self) -> Array:
+        self.require_room()
         return choose(self._tiles(self.sample.kernel), self.candidates, self.count)
 
     def at(self, params: Array) -> SparsePosterior:

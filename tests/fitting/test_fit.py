@@ -2,6 +2,9 @@
 
 import io
 import multiprocessing
+import subprocess
+import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -10,8 +13,9 @@ from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
-from gp import GP, FitWarning, RBFKernel
+from gp import GP, FitWarning, GPRegression, RBFKernel
 from gp.likelihood import ExactLikelihood
+from gp.sklearn import EvidenceRegressor, GPRegressor
 from tests.support import ClassicRBF, noisy_sine, sine_model
 
 BEST = [0.960427, 1.784482, 0.066194]
@@ -54,7 +58,7 @@ def test_it_leaves_the_model_at_the_maximum(restarts, monkeypatch):
     model, seen = GP(RBFKernel(), *noisy_sine()), watch_evaluations(monkeypatch)
     result = model.fit(restarts=restarts)
     assert result.converged
-    assert result.n_evaluations == len(seen) < (15 if restarts == 0 else 50)
+    assert result.n_evaluations == len(seen) < {0: 15, None: 50, 3: 80}[restarts]
     assert_allclose(result.params, BEST, rtol=1e-4)
     assert_allclose([result.log_lh, model.log_lh], 27.953654, rtol=1e-7)
     assert_array_equal(model.params, result.params)
@@ -279,3 +283,63 @@ def test_bayesian_optimisation_goes_on_as_points_cluster_or_repeat(wobble):
 def test_a_program_without_a_console_can_ask_for_the_bar(monkeypatch):
     monkeypatch.setattr("sys.stderr", None)
     assert_allclose(sine_model().fit(progress=True).params, BEST, 1e-4)
+
+
+def test_a_notebook_gets_a_bar_without_widgets(monkeypatch):
+    stream = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})()
+    clock = iter(range(10**6))
+    monkeypatch.setattr("sys.stderr", stream)
+    monkeypatch.setattr("tqdm.std.time", lambda: next(clock) * 0.5)
+    sine_model().fit()
+    assert "fit" in stream.getvalue()
+
+
+def test_a_fit_leaves_the_start_method_of_processes_open():
+    script = (
+        "import gp, multiprocessing;"
+        "gp.GP(gp.RBFKernel(), [0, 1, 2, 4], [1, 2, 0, 1]).fit(progress=True);"
+        "multiprocessing.set_start_method('spawn')"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_no_fit_touches_the_warning_filters(monkeypatch):
+    x, y = noisy_sine(30)
+    GP(RBFKernel(), x, y).fit()  # imports may
+    entered, enter = [], warnings.catch_warnings.__enter__
+
+    def watched(self):
+        entered.append(sys._getframe(1).f_globals["__name__"])
+        return enter(self)
+
+    monkeypatch.setattr(warnings.catch_warnings, "__enter__", watched)
+    GPRegressor().fit(x[:, None], y)
+    EvidenceRegressor().fit(x[:, None], y + x, yerr=0.1)
+    GPRegression(RBFKernel(), 1).fit(x, y, optimize_hparams=True)
+    assert not [name for name in entered if name.partition(".")[0] == "gp"]
+
+
+def test_a_fit_that_cannot_fit_in_memory_is_refused_before_any_climb(monkeypatch):
+    seen = watch_evaluations(monkeypatch)
+    monkeypatch.setenv("GP_MEMORY_GB", "2")
+    with pytest.raises(MemoryError, match="n = 100,000"):
+        GP(RBFKernel(), *noisy_sine(100_000)).fit()
+    assert not seen
+
+
+@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs a newer SciPy")
+def test_scipys_newer_distributions_are_priors_too():
+    new = {"h": stats.Normal(mu=1, sigma=0.2), "w": stats.Uniform(a=0.5, b=1.5)}
+    old = {"h": stats.norm(1, 0.2), "w": stats.uniform(0.5, 1)}
+    assert_allclose(*(sine_model().fit(priors=priors).params for priors in (new, old)), rtol=1e-6)
+
+
+def test_a_host_that_traps_floating_point_errors_gets_the_same_fit():
+    x, y = noisy_sine(20)
+    expected = GP(RBFKernel(), x**3, y).fit()
+    with np.errstate(all="raise"):
+        result = GP(RBFKernel(), x**3, y).fit()
+        assert str(result) == str(expected)
+        assert_array_equal(result.predict([1, 1e5]).upper, expected.predict([1, 1e5]).upper)
+        f = GP(RBFKernel(), x**3, y, 0.1).objective()
+        assert np.isfinite([f.fun(f.x0), *f.jac(f.x0), *f.hess(f.x0).flat]).all()

@@ -198,3 +198,24 @@ def test_it_pickles_without_the_model_and_its_lambdas(model):
         sent.apply(f.x0)
     f.apply(f.x0 + 1)
     assert_close(sent.fun(f.x0 + 1), -model.log_lh)
+
+
+@pytest.mark.parametrize("far", [-500, -260, -132, 132, 260, 500])
+def test_a_scale_far_out_on_a_plateau_leaves_the_derivatives_finite(far):
+    x = np.column_stack([noisy_sine()[0], np.arange(40) % 3])
+    f = GP(RBFKernel(w=[1, 1]), x, noisy_sine()[1], 0.1).objective()
+    u, near = np.array([[0, 0, far, -2], [0, 0, 30 * np.sign(far), -2]])
+    assert np.isfinite([*f.jac(u), *f.hess(u).flat]).all()
+    if abs(far) < 300:
+        assert_allclose(f.hess(u), f.hess(near), atol=1e-8)
+    else:
+        assert f.fun(u) == np.inf
+
+
+def test_a_singular_start_moves_to_where_an_optimiser_can_begin():
+    x = np.linspace(0, 10, 40)
+    f = GP(RBFKernel(w=5), x, np.sin(x), s=1e-9).objective()
+    assert f.fun(np.log([1, 5, 1e-9])) == np.inf > f.fun(f.x0)
+    hopeless = GP(RBFKernel(), [0, 0, 1], [1, 2, 3]).objective(fixed="s")
+    with pytest.raises(np.linalg.LinAlgError, match="rows 0 and 1"):
+        hopeless.x0  # noqa: B018

@@ -88,7 +88,7 @@ def test_one_point_or_a_constant_gives_finite_values_that_are_not_determined(y):
 
 
 def test_the_scales_of_dates_are_in_days():
-    days = np.datetime64("2020-01-01") + np.arange(40)
+    days = np.datetime64("2020-01-01") + np.arange(40) * np.timedelta64(1, "D")
     result = GP(RBFKernel(), days, noisy_sine()[1]).fit()
     assert [name for name in "hws" if "days" in row(result, name)] == ["w"]
 

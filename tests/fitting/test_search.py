@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_linnerud
 
 import gp
+from benchmarks import hard_fits
 from gp import GP, ExpSineSquaredKernel, RBFKernel
 from gp.fitting.starts import subsample
 from gp.likelihood import ExactLikelihood
@@ -132,5 +133,77 @@ def test_a_subsample_is_distinct_rows_whatever_the_units():
 def test_the_default_search_ends_no_lower_than_one_local_climb():
     table = np.column_stack(load_linnerud(return_X_y=True))[:, :4]
     x, y = table[:, :3], table[:, 3] - table[:, 3].mean()
-    local, wide = (GP(RBFKernel(w=np.ones(3)), x, y).fit(restarts=k) for k in (0, None))
+    local, wide = (
+        GP(RBFKernel(w=np.ones(3)), x, y).fit(priors=None, restarts=k) for k in (0, None)
+    )
     assert wide.log_lh >= local.log_lh
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_more_starts_never_end_below_the_default_search(seed):
+    problem = hard_fits.FAMILIES["clustered"][0](seed + 4)
+    default, more = problem.fitted(), problem.fitted(restarts=3)
+    assert more.log_lh >= default.log_lh
+    assert more.n_evaluations > default.n_evaluations
+
+
+@pytest.mark.parametrize("dropped", [[1, 1, 1e7, 0.1], [1, 1e7, 1, 0.1], [1, 1, 1, 1e-7]])
+def test_a_warm_refit_brings_back_what_an_earlier_fit_dropped(dropped):
+    x, y = scattered(60, 2)
+    model = GP(gp.MaternKernel(w=[1, 1]), x, y)
+    best = model.fit().log_lh
+    model.params = dropped
+    assert model.fit(restarts=0).log_lh == pytest.approx(best, abs=1e-3)
+
+
+@pytest.mark.parametrize(("a", "b"), [(1e80, 1), (1e-80, 1), (1, 1e80), (1, 1e-80)])
+@pytest.mark.parametrize(
+    ("kernel", "solver"),
+    [
+        (gp.GaussianKernel, "dense"),
+        (lambda: gp.MaternKernel(nu=0.5), "dense"),
+        (lambda: RBFKernel(w=[1]) * gp.CosineKernel(), "dense"),
+        (gp.SHOKernel, "statespace"),
+    ],
+)
+def test_the_errors_are_the_same_in_absurd_units(kernel, solver, a, b):
+    t, y = sampled_wave()
+    y = y * np.cos(t / 3) + 0.3 * np.cos(t**2)
+    plain, scaled = (GP(kernel(), c * t, d * y, solver=solver).fit() for c, d in ((1, 1), (a, b)))
+    assert scaled.log_lh + 60 * np.log(b) == pytest.approx(plain.log_lh, abs=1e-3)
+    assert_allclose(scaled.stderr / scaled.params, plain.stderr / plain.params, rtol=0.01)
+
+
+@pytest.mark.parametrize(("a", "b", "cause"), [(1e120, 1, "x spans"), (1, 1e-120, "y reaches")])
+def test_units_beyond_the_limit_are_refused(a, b, cause):
+    x, y = noisy_sine()
+    with pytest.raises(ValueError, match=cause):
+        GP(RBFKernel(), a * x, b * y).fit()
+
+
+# Each of these is missed if the kind of start that is named is switched off.
+@pytest.mark.parametrize(
+    ("family", "seed", "above_truth"),
+    [
+        pytest.param("clustered", 190, 0, id="retuned"),
+        pytest.param("clustered", 14, 0, id="overtones"),
+        pytest.param("clustered", 35, 0, id="complemented"),
+        pytest.param("periodic", 35, 0, id="doubled"),
+        pytest.param("periodic", 46, 0, id="coherent"),
+        pytest.param("clustered", 87, 0, id="paired"),
+        pytest.param("clustered", 192, 0, id="sweeps"),
+        pytest.param("detail", 27, 0, id="detailed"),
+        pytest.param("clustered", 34, 5, id="perturbed"),
+    ],
+)
+def test_each_kind_of_start_finds_a_maximum_that_the_others_miss(family, seed, above_truth):
+    problem = hard_fits.FAMILIES[family][0](seed)
+    informed = problem.fitted(informed=True, restarts=0)
+    assert problem.fitted().log_lh > informed.log_lh + above_truth - 0.1
+
+
+def test_a_warm_refit_of_few_rows_leaves_a_maximum_that_calls_them_noise():
+    x = np.linspace(0, 10, 20)
+    model = GP(RBFKernel(0.05, 30), x, np.sin(1.5 * x), s=0.7, prior_mean="constant")
+    model.fit(restarts=0)
+    assert model.s < 0.1
