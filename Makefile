@@ -15,7 +15,7 @@ test: .venv/installed-test
 # The GPU path, on PyTorch's CPU device. The import keeps a broken install from passing as skips.
 test-torch: .venv/installed-test .venv/installed-test-torch
 	$(BIN)/python -c "import torch"
-	$(BIN)/python -m pytest tests/gpu $(ARGS)
+	$(BIN)/python -m pytest tests/_backend/gpu $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
@@ -34,7 +34,7 @@ bench: .venv-bench/installed
 # The first line fails without a GPU, where the tests would only skip.
 gpu: .venv-bench/installed .venv-bench/installed-test
 	@.venv-bench/bin/python -c "import gp; gp.GP(gp.RBFKernel(), device='cuda')"
-	.venv-bench/bin/python -m pytest tests/gpu
+	.venv-bench/bin/python -m pytest tests/_backend/gpu
 	$(MAKE) bench ARGS="gpu $(ARGS)"
 
 # An environment is made anew if its Python is too old or gone, and is not left half made.

@@ -8,6 +8,7 @@ from gp.bases import Basis, FourierBasis, GaussianBasis, IndicatorBasis, Polynom
 from gp.evidence import BasisComparison, CrossValidation, EvidenceApproximation, compare_bases
 from gp.fitting import FitResult, FitWarning, Maximum, Objective, Prediction
 from gp.gp import GP
+from gp.inference.loo import LeaveOneOut
 from gp.kernels import (
     ConstantKernel,
     CosineKernel,
@@ -27,9 +28,8 @@ from gp.kernels import (
     SumKernel,
     check_kernel,
 )
-from gp.loo import LeaveOneOut
+from gp.models.sparse import SparseGP
 from gp.regression import GPRegression
-from gp.sparse import SparseGP
 from gp.storage import load
 
 __all__ = [

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._cache import cached, operation
 from gp._inputs import Layout, column_labels, read_further
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame, is_row
-from gp._warn import warn
-from gp.data import Data
-from gp.kernel_model import KernelModel
+from gp._util.arrays import Array
+from gp._util.cache import cached, operation
+from gp._util.warn import warn
+from gp.inference.data import Data
+from gp.inference.exact import Posterior
+from gp.inference.likelihood import ExactLikelihood
+from gp.inference.loo import LeaveOneOut
+from gp.inference.prediction import Query
+from gp.inference.slopes import Slopes
 from gp.kernels.base import Kernel
-from gp.likelihood import ExactLikelihood
-from gp.loo import LeaveOneOut
-from gp.posterior import Posterior
-from gp.prediction import Query
-from gp.slopes import Slopes
+from gp.models.kernel_model import KernelModel
 from gp.solvers import Choice, DenseSolver
 
 

@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._errstate import never_trapping
 from gp._inputs import read_scalar
-from gp._names import read_params
+from gp._util.arrays import Array
+from gp._util.errstate import never_trapping
 from gp.gp import GP
 from gp.kernels.base import Kernel
 from gp.kernels.theta import ThetaKernel
-from gp.model import Savable
-from gp.signed_fit import maximised
+from gp.models.base import Savable
+from gp.models.signed_fit import maximised
+from gp.parameters.names import read_params
 
 
 class GPRegression(Savable):

@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._estimator import Regressor
 from gp._inputs import read_points, read_values
+from gp._util.arrays import Array
 from gp.evidence.weighted import WeightedRegression
 from gp.fitting import maximise
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 from gp.gp import GP
 from gp.kernels import Kernel, MaternKernel
+from gp.models.estimator import Regressor
 
 __all__ = ["EvidenceRegressor", "GPRegressor"]
 

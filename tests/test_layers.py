@@ -10,11 +10,11 @@ ROOT = Path(gp.__file__).parent
 
 # From the bottom up. Every name that starts with an underscore is a leaf, below them all.
 LAYERS = [
-    "kernels bases datasets",
-    "solvers fitting",
-    "mean data loo prediction posterior slopes likelihood",
-    "model kernel_model gp sparse evidence",
-    "signed_fit regression sklearn plotting storage",
+    "parameters kernels bases datasets",
+    "solvers fitting means",
+    "inference",
+    "models gp evidence",
+    "regression sklearn plotting storage",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS, 1) for name in names.split()}
 
@@ -46,3 +46,7 @@ def test_no_module_imports_from_a_higher_layer():
 def test_imports_form_no_cycle():
     order = list(graphlib.TopologicalSorter(imports()).static_order())
     assert order.index("kernels") < order.index("solvers") < order.index("gp")
+
+
+def test_only_modules_with_public_paths_stand_at_the_top():
+    assert {path.stem for path in ROOT.glob("*.py")} == {"__init__", "gp", "regression", "sklearn"}

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import gp
-from gp._torch import TorchBackend
+from gp._backend.torch import TorchBackend
 
 from ..contenders import Ours
 from ..contenders.gpytorch import GPyTorch

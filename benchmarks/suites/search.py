@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from threadpoolctl import threadpool_limits
 
-from gp.fitting.starts import Starts
+from gp.fitting.search.starts import Starts
 
 from ..hard_fits import FAMILIES
 from ..report import Table

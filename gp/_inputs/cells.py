@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from gp._arrays import Array
 from gp._inputs import dates, units
 from gp._inputs.units import PLAIN, Unit
+from gp._util.arrays import Array
 
 EXACT_BELOW = 2.0**53  # float64 holds every integer up to here
 

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._arrays import Array, read_only
-from gp._errstate import never_trapping
 from gp._inputs import dates, frames
 from gp._inputs.cells import (
     as_array,
@@ -20,7 +18,9 @@ from gp._inputs.cells import (
     merged_pair,
 )
 from gp._inputs.units import DATES, DURATION, NUMBER, PLAIN, ZONED, Unit, in_unit, split
-from gp._rows import SCAN_ROWS, computed
+from gp._util.arrays import Array, read_only
+from gp._util.errstate import never_trapping
+from gp._util.rows import SCAN_ROWS, computed
 
 _FLOAT64 = np.dtype(np.float64)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 
 # These names are stored in files, as is that of any physical unit.
 NUMBER, DURATION = "", "duration"

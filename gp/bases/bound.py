@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._backend import CPU
-from gp._forward import Jet, Products, as_jet, overflow
+from gp._autodiff import Jet, Products, as_jet, overflow
+from gp._backend.cpu import CPU
 from gp._inputs import read_table
 from gp._inputs.units import split
-from gp._rows import fetch
+from gp._util.arrays import Array
+from gp._util.rows import fetch
 from gp.bases.features import Features
 
 MOST_FUNCTIONS = 100_000

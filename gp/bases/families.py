@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array, read_only
-from gp._errstate import never_trapping
 from gp._inputs import Layout, read_count, read_points, read_scalar
 from gp._inputs.columns import Inputs, as_columns
 from gp._inputs.points import read
 from gp._inputs.units import in_unit, physical
-from gp._rows import SCAN_ROWS, over_rows
+from gp._util.arrays import Array, read_only
+from gp._util.errstate import never_trapping
+from gp._util.rows import SCAN_ROWS, over_rows
 from gp.bases.bound import (
     MOST_FUNCTIONS,
     Bound,

@@ -6,8 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._cache import lazy
+from gp._util.arrays import Array
+from gp._util.cache import lazy
 
 
 class Features(ABC):

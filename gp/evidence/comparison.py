@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import read_only
-from gp._errstate import never_trapping
+from gp._util.arrays import read_only
+from gp._util.errstate import never_trapping
 from gp.bases import Basis
 from gp.evidence.fitting import Fit
 from gp.evidence.likelihood import SLOTS

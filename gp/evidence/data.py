@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array, blocks, read_only
-from gp._backend import CPU
-from gp._cache import lazy
+from gp._backend.cpu import CPU
 from gp._inputs import Layout
 from gp._inputs.order import check_order
-from gp._rows import all_gathered
+from gp._util.arrays import Array, blocks, read_only
+from gp._util.cache import lazy
+from gp._util.rows import all_gathered
 from gp.bases import Bound
 from gp.bases.summary import block_height, summarise_all
 from gp.evidence.decomposition import Decomposition

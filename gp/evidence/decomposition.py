@@ -7,9 +7,9 @@ from numpy.linalg import LinAlgError
 from scipy import linalg
 from scipy.linalg import lapack
 
-from gp._arrays import EPS, Array
-from gp._backend import CPU
-from gp._cache import lazy
+from gp._backend.cpu import CPU
+from gp._util.arrays import EPS, Array
+from gp._util.cache import lazy
 from gp.bases.summary import Summary
 from gp.evidence.likelihood import Spectrum
 

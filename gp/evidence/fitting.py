@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 from gp.evidence.likelihood import Spectrum
 from gp.evidence.ridge import Peak, Ridge, highest
 from gp.fitting import FitResult
-from gp.fitting.climb import Optimum
 from gp.fitting.constraints import Constraints
+from gp.fitting.local.climb import Optimum
 from gp.fitting.protocol import Fittable
-from gp.fitting.result import Report
+from gp.fitting.report.result import Report
 from gp.fitting.target import Point, Target
 
 _LIMITS = (

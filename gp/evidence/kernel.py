@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._backend import CPU
-from gp._forward import Jet
-from gp._forward.partials import ONE, scaled
+from gp._autodiff import Jet
+from gp._autodiff.partials import ONE, scaled
+from gp._backend.cpu import CPU
+from gp._evaluate.pairs import Pairs
 from gp._inputs import Layout
+from gp._util.arrays import Array
 from gp.bases import bind
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs
-from gp.mean import describe
+from gp.means.prior_mean import describe
 
 
 class BasisKernel(ParametricKernel):

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gp._arrays import Array, Rows
-from gp._cache import lazy
-from gp._names import Role, Slot
+from gp._util.arrays import Array, Rows
+from gp._util.cache import lazy
 from gp.fitting.protocol import Survey
+from gp.parameters.names import Role, Slot
 
 SLOTS = [
     Slot("alpha", (("alpha",),), Role("amplitude", power=-1)),

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._backend import CPU
-from gp._cache import cached, operation
+from gp._backend.cpu import CPU
 from gp._inputs import (
     Layout,
     read_count,
@@ -21,7 +19,8 @@ from gp._inputs import (
     read_values,
 )
 from gp._inputs.order import indexes_of
-from gp._names import Slot, read_param_cov, read_params
+from gp._util.arrays import Array
+from gp._util.cache import cached, operation
 from gp.bases import bind
 from gp.evidence import validation
 from gp.evidence.data import Data
@@ -32,9 +31,10 @@ from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
 from gp.fitting import FitResult
 from gp.fitting.constraints import Constraints
 from gp.gp import GP
+from gp.inference.loo import LeaveOneOut
 from gp.kernels import LinearKernel
-from gp.loo import LeaveOneOut
-from gp.model import Model
+from gp.models.base import Model
+from gp.parameters.names import Slot, read_param_cov, read_params
 from gp.solvers.triangular import mirror
 
 if TYPE_CHECKING:

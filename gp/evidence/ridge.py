@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 from gp.evidence.likelihood import Spectrum
 
 _STEP = 0.25  # in log α/β, where every term of the evidence turns over a width of about 4

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from gp._arrays import Array, read_only
-from gp._backend import CPU
-from gp._rows import over_rows
+from gp._backend.cpu import CPU
+from gp._util.arrays import Array, read_only
+from gp._util.rows import over_rows
 from gp.bases import Bound
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.evidence.data import Data
 from gp.evidence.decomposition import Decomposition, row_squares
-from gp.loo import LeaveOneOut
+from gp.inference.loo import LeaveOneOut
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

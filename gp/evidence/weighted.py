@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from gp._arrays import Array
-from gp._backend import CPU
+from gp._backend.cpu import CPU
 from gp._inputs import read_errors, read_points, read_scalar, read_values
-from gp._warn import warn
+from gp._util.arrays import Array
+from gp._util.warn import warn
 from gp.bases import bind
-from gp.data import Data
 from gp.evidence.fitting import Fit
 from gp.evidence.likelihood import SLOTS
 from gp.evidence.model import EvidenceApproximation
 from gp.fitting import FitResult, FitWarning
 from gp.fitting.constraints import Constraints
+from gp.inference.data import Data
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
 _SCANS_PER_DECADE = 3

@@ -3,6 +3,6 @@
 from gp.fitting.driver import maximise
 from gp.fitting.objective import Objective
 from gp.fitting.prediction import Prediction
-from gp.fitting.result import FitResult, FitWarning, Maximum
+from gp.fitting.report.result import FitResult, FitWarning, Maximum
 
 __all__ = ["FitResult", "FitWarning", "Maximum", "Objective", "Prediction", "maximise"]

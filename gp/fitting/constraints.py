@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polynomial
 
-from gp._arrays import Array
 from gp._inputs import read_scalar
-from gp._names import Slot, covered
+from gp._util.arrays import Array
+from gp.parameters.names import Slot, covered
 
 _STENCIL = np.arange(-3.0, 4.0)
 

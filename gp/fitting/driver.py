@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array, Rows
-from gp._errstate import never_trapping
 from gp._inputs import read_count
-from gp.fitting import diagnosis
+from gp._util.arrays import Array, Rows
+from gp._util.errstate import never_trapping
 from gp.fitting.constraints import Constraints
-from gp.fitting.periods import separated
 from gp.fitting.progress import Watcher, progress_bar
 from gp.fitting.protocol import Fittable
 from gp.fitting.repeats import Repeats
-from gp.fitting.result import FitResult, Report
-from gp.fitting.search import Search
-from gp.fitting.space import Space, redundant_amplitudes
+from gp.fitting.report import diagnosis
+from gp.fitting.report.result import FitResult, Report
+from gp.fitting.search.periods import separated
+from gp.fitting.search.space import Space, redundant_amplitudes
+from gp.fitting.search.strategy import Search
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import WeakPriors
 

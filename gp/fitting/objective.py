@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._cache import lazy
-from gp._errstate import never_trapping
-from gp.fitting.climb import Climb
+from gp._util.arrays import Array
+from gp._util.cache import lazy
+from gp._util.errstate import never_trapping
 from gp.fitting.constraints import Constraints
+from gp.fitting.local.climb import Climb
 from gp.fitting.protocol import Fittable
-from gp.fitting.space import Space
+from gp.fitting.search.space import Space
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import WeakPriors
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array, blocks
 from gp._inputs import read_scalar
+from gp._util.arrays import Array, blocks
 
 _BISECTIONS = 40  # which leave 1e-12 of the distance between the components' own quantiles
 _BLOCK = 2**12  # of points

@@ -6,7 +6,7 @@ import threading
 from functools import cache
 from typing import Any
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 from gp.fitting.target import Target
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
-from gp._arrays import Array, Rows
-from gp._names import Role, Slot
+from gp._util.arrays import Array, Rows
+from gp.parameters.names import Role, Slot
 
 
 class Evaluation(Protocol):

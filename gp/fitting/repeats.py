@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gp._arrays import Array, Rows
+from gp._util.arrays import Array, Rows
 
 # Noise of a tenth of the rounding step still parts one pair of replicates in nine.
 _TIES_PER_NEAR_TIE = 10

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import Array
-from gp._cache import lazy
+from gp._util.arrays import Array
+from gp._util.cache import lazy
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Adaptive, Evaluation, Likelihood
 from gp.fitting.weak_priors import WeakPriors

@@ -10,8 +10,8 @@ from itertools import chain
 import numpy as np
 import numpy.typing as npt
 
-from gp._arrays import Array
-from gp.fitting.space import Space, redundant_amplitudes
+from gp._util.arrays import Array
+from gp.fitting.search.space import Space, redundant_amplitudes
 
 ROWS_PER_PARAMETER = 8  # with fewer, the priors come in
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gp._arrays import Array
+from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
-from gp._names import Role
+from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 from gp.kernels.composite import Algebra, fold
-from gp.kernels.tiles import KernelTiles
+from gp.parameters.names import Role
 
 UNKNOWN = Role("unknown")
 

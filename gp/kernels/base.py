@@ -10,15 +10,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._errstate import never_trapping
+from gp._evaluate.pairs import Pairs
+from gp._evaluate.tiles import KernelTiles
+from gp._evaluate.transition import NoStateSpace, Transition
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Columns, Inputs, as_columns
-from gp._names import Role, Slot, resolve, with_value
+from gp._util.arrays import Array
+from gp._util.errstate import never_trapping
 from gp.kernels import classic, naming, nested
-from gp.kernels.pairs import Pairs
-from gp.kernels.tiles import KernelTiles
-from gp.kernels.transition import NoStateSpace, Transition
+from gp.parameters.names import Role, Slot, resolve, with_value
 
 _MOST_COLUMNS = 10_000
 

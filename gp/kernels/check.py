@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._errstate import never_trapping
+from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout, read_points
+from gp._util.arrays import Array
+from gp._util.errstate import never_trapping
 from gp.kernels.base import Kernel
-from gp.kernels.tiles import KernelTiles
 
 
 @never_trapping

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._forward import Jet
-from gp._forward.partials import ONE, scaled
-from gp.kernels.pairs import Pairs
+from gp._autodiff import Jet
+from gp._autodiff.partials import ONE, scaled
+from gp._evaluate.pairs import Pairs
+from gp._util.arrays import Array
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel

@@ -9,15 +9,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
+from gp._evaluate.pairs import Pairs
+from gp._evaluate.transition import Transition
 from gp._inputs import read_scalar
 from gp._inputs.columns import Inputs
-from gp._names import read_params
+from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 from gp.kernels.native import NativeKernel
-from gp.kernels.pairs import Pairs
 from gp.kernels.recursion import Recursive, finish
-from gp.kernels.transition import Transition
+from gp.parameters.names import read_params
 
 
 class Algebra(NamedTuple):

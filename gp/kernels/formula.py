@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gp._forward import overflow
-from gp._names import Role
+from gp._autodiff import overflow
+from gp._evaluate.pairs import Pairs, PerColumn
 from gp.kernels.native import Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs, PerColumn
+from gp.parameters.names import Role
 
 
 class FormulaKernel(ParametricKernel):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gp._arrays import Array
+from gp._evaluate.pairs import Pairs
+from gp._evaluate.transition import Transition
+from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs
-from gp.kernels.transition import Transition
 
 
 class _AmplitudeKernel(ParametricKernel):

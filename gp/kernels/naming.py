@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import TYPE_CHECKING
 
-from gp._names import Slot
+from gp.parameters.names import Slot
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel

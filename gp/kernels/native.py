@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array, read_only
-from gp._forward import Jet
+from gp._autodiff import Jet
+from gp._evaluate.pairs import Pairs, PerColumn
+from gp._evaluate.transition import Transition
 from gp._inputs import read_scalar, read_values
 from gp._inputs.columns import Inputs
-from gp._names import Role, read_params
+from gp._util.arrays import Array, read_only
 from gp.kernels import classic
 from gp.kernels.base import Kernel
-from gp.kernels.pairs import Pairs, PerColumn
-from gp.kernels.transition import Transition
+from gp.parameters.names import Role, read_params
 
 AMPLITUDE = Role("amplitude", power=2)
 

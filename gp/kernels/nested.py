@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gp._names import abbreviates
 from gp.kernels import naming
+from gp.parameters.names import abbreviates
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel

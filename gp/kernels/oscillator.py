@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._forward import chain, value_of
-from gp._forward.rules import exp
-from gp._names import Role
+from gp._autodiff import chain, value_of
+from gp._autodiff.rules import exp
+from gp._evaluate.pairs import Pairs
+from gp._evaluate.scaling import divided
+from gp._evaluate.transition import Transition, rotation
+from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs
-from gp.kernels.scaling import divided
-from gp.kernels.transition import Transition, rotation
+from gp.parameters.names import Role
 
 # Within this of critical damping, in Ω², the closed forms' derivatives cancel and a series is used.
 _NEARLY_CRITICAL = 4e-3

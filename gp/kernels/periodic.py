@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._forward import term, value_of
-from gp._names import Role
+from gp._autodiff import term, value_of
+from gp._evaluate.pairs import Angle, Pairs
+from gp._evaluate.scaling import divided
+from gp._evaluate.transition import Transition, rotation
+from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.kernels.pairs import Angle, Pairs
-from gp.kernels.scaling import divided
-from gp.kernels.transition import Transition, rotation
+from gp.parameters.names import Role
 
 # By this w the pattern is a sinusoid on a large offset. Further on, h has to grow with w, and the
 # offset's rounding errors swamp the likelihood.

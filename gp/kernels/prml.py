@@ -4,12 +4,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._forward import chain
-from gp._forward.rules import exp
-from gp._names import Role
+from gp._autodiff import chain
+from gp._autodiff.rules import exp
+from gp._evaluate.pairs import Pairs
+from gp._util.arrays import Array
 from gp.kernels.native import Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs
+from gp.parameters.names import Role
 
 
 class PRMLKernel(ParametricKernel):

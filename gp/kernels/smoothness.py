@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array
-from gp._forward import Jet, Products, as_jet
+from gp._autodiff import Jet, Products, as_jet
+from gp._evaluate.pairs import Pairs, Sweep
+from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
+from gp._util.arrays import Array
 from gp.kernels.formula import FormulaKernel
-from gp.kernels.pairs import Pairs, Sweep
-from gp.kernels.tiles import KernelTiles
 
 # Nearby points start this far away, relative to x and to the kernel's scale, and recede in steps.
 _NEAREST, _GROWTH, _MOST_STEPS = 1e-13, 8, 40

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
-from gp._forward import chain, term
-from gp._forward.rules import exp
-from gp._names import Role
+from gp._autodiff import chain, term
+from gp._autodiff.rules import exp
+from gp._evaluate.pairs import Pairs, PerColumn
+from gp._evaluate.scaling import divided
+from gp._evaluate.transition import Transition
+from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.kernels.pairs import Pairs, PerColumn
-from gp.kernels.scaling import divided
-from gp.kernels.transition import Transition
+from gp.parameters.names import Role
 
 
 class StationaryKernel(ParametricKernel):

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from gp._names import abbreviates
 from gp.kernels import naming
 from gp.kernels.base import Kernel
 from gp.kernels.composite import ScaledKernel, SumKernel
 from gp.kernels.recursion import Recursive, finish
+from gp.parameters.names import abbreviates
 
 
 def labelled_summands(root: Kernel) -> dict[str, Kernel]:

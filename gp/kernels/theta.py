@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._arrays import Array
 from gp._inputs import read_values
+from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 
 

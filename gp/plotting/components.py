@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gp._errstate import never_trapping
 from gp._inputs import read_scalar
-from gp.kernel_model import KernelModel
+from gp._util.errstate import never_trapping
 from gp.kernels.summands import find_summand, labelled_summands
+from gp.models.kernel_model import KernelModel
 from gp.plotting.captions import caption
 from gp.plotting.panels import panels
 from gp.plotting.posterior import Curve

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
-from gp._arrays import Array
-from gp._errstate import never_trapping
+from gp._util.arrays import Array
+from gp._util.errstate import never_trapping
 from gp.plotting.captions import caption
 from gp.plotting.posterior import Curve
 from gp.plotting.residuals import Observed

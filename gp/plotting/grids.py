@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 from gp.plotting.markers import spaced
 
 _START, _MOST, _ROUNDS = 1000, 20_000, 6

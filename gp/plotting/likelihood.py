@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
-from gp._arrays import Array
-from gp._errstate import never_trapping
 from gp._inputs import read_count, read_values
-from gp._names import resolve
-from gp._warn import warn
-from gp.model import Model
+from gp._util.arrays import Array
+from gp._util.errstate import never_trapping
+from gp._util.warn import warn
+from gp.models.base import Model
+from gp.parameters.names import resolve
 from gp.plotting.text import name_axis
 
 # How far a Gaussian's log density in two dimensions falls at the edge of its 68% and 95% regions.

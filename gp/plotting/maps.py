@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 from gp.plotting.captions import explain_points
 from gp.plotting.grids import mapped
 from gp.plotting.markers import marker_style, spaced

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gp._arrays import Array, Rows
+from gp._util.arrays import Array, Rows
 
 FEW = 2000  # points that can be told apart
 

@@ -7,8 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from gp._arrays import Array
 from gp._inputs import Layout, read_count, read_scalar
+from gp._util.arrays import Array
 from gp.plotting.captions import caption, explain_points
 from gp.plotting.grids import landmarks, traced
 from gp.plotting.maps import draw_map

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array, Rows, blocks
-from gp._rows import fetch, is_dask, sample_rows
+from gp._util.arrays import Array, Rows, blocks
+from gp._util.rows import fetch, is_dask, sample_rows
 from gp.gp import GP
-from gp.sparse import SparseGP
+from gp.models.sparse import SparseGP
 
 MOST_ROWS = 100_000  # to read from Dask, or to move onto a slice
 _BLOCK = 2**11  # rows, each with a number for every inducing point

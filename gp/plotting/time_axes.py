@@ -14,7 +14,7 @@ import matplotlib.dates as mdates
 import numpy as np
 from matplotlib.axis import Axis
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 
 Placement = Callable[[Array], Any]  # from a column's values to what an axis takes
 

@@ -12,10 +12,10 @@ import matplotlib.dates as mdates
 import numpy as np
 from matplotlib.axis import Axis
 
-from gp._arrays import Array
 from gp._inputs import Converted, Layout, read_points
 from gp._inputs.columns import Inputs
 from gp._inputs.units import DURATION
+from gp._util.arrays import Array
 from gp.bases import IndicatorBasis
 from gp.plotting.residuals import Observed
 from gp.plotting.text import name_axis

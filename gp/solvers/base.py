@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import EPS, Array, Rows
-from gp._cache import lazy
-from gp.kernels.tiles import KernelTiles
+from gp._evaluate.tiles import KernelTiles
+from gp._util.arrays import EPS, Array, Rows
+from gp._util.cache import lazy
 from gp.solvers.triangular import norm_estimate
 
 

@@ -9,12 +9,12 @@ from importlib.util import find_spec
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import Array
-from gp._backend import CPU, Backend
+from gp._backend.cpu import CPU, Backend
+from gp._evaluate.tiles import KernelTiles
+from gp._evaluate.transition import NoStateSpace
 from gp._inputs import Layout
+from gp._util.arrays import Array
 from gp.kernels.base import Kernel
-from gp.kernels.tiles import KernelTiles
-from gp.kernels.transition import NoStateSpace
 from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver
 
@@ -108,7 +108,7 @@ def gpu_backend() -> Backend:
             'device="cuda" needs PyTorch and an NVIDIA GPU: pip install torch. To compute without '
             'them, use device="cpu", or set model.device = "cpu".'
         )
-    from gp._torch import cuda
+    from gp._backend.torch import cuda
 
     return cuda()
 

@@ -7,11 +7,11 @@ from weakref import WeakSet
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import EPS, Array, Rows, blocks
-from gp._backend import CPU
-from gp._cache import lazy
-from gp._forward import as_jet
-from gp.kernels.tiles import Application, Contraction, KernelTiles, Tile
+from gp._autodiff import as_jet
+from gp._backend.cpu import CPU
+from gp._evaluate.tiles import Application, Contraction, KernelTiles, Tile
+from gp._util.arrays import EPS, Array, Rows, blocks
+from gp._util.cache import lazy
 from gp.solvers import triangular
 from gp.solvers.base import Solver
 

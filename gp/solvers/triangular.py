@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gp._arrays import Array, blocks
-from gp._backend import Backend
+from gp._backend.cpu import Backend
+from gp._util.arrays import Array, blocks
 
 _MIRROR_BLOCK = 256
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gp._backend import CPU
+from gp._backend.cpu import CPU
 from gp.storage.limits import TooLarge
 from gp.storage.replacing import replacing
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from types import MemberDescriptorType
 from typing import Any
 
-from gp._warn import warn
+from gp._util.warn import warn
 from gp.kernels import Kernel
 from gp.kernels.native import ParametricKernel
 

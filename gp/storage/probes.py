@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._arrays import Array
+from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
-from gp._rows import sample_rows
+from gp._util.arrays import Array
+from gp._util.rows import sample_rows
 from gp.bases.bound import as_table
-from gp.kernel_model import KernelModel
 from gp.kernels import Kernel
 from gp.kernels.theta import ThetaKernel
-from gp.kernels.tiles import KernelTiles
+from gp.models.kernel_model import KernelModel
 from gp.regression import GPRegression
 from gp.storage import custom
 

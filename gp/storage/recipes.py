@@ -11,18 +11,18 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from gp import bases, kernels
-from gp._arrays import Array
 from gp._inputs import Layout, read_errors, read_points, read_values
 from gp._inputs.columns import Inputs
-from gp._rows import all_gathered, is_dask
-from gp.data import Data
+from gp._util.arrays import Array
+from gp._util.rows import all_gathered, is_dask
 from gp.evidence import EvidenceApproximation
 from gp.evidence.kernel import BasisKernel
 from gp.gp import GP
-from gp.kernel_model import KernelModel
+from gp.inference.data import Data
 from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
+from gp.models.kernel_model import KernelModel
+from gp.models.sparse import SparseGP
 from gp.regression import GPRegression
-from gp.sparse import SparseGP
 
 Fields = dict[str, Any]
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 from gp import GP, FitWarning, GPRegression, RBFKernel
-from gp.likelihood import ExactLikelihood
+from gp.inference.likelihood import ExactLikelihood
 from gp.sklearn import EvidenceRegressor, GPRegressor
 from tests.support import ClassicRBF, noisy_sine, sine_model
 

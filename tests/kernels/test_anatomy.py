@@ -5,8 +5,8 @@ from numpy.testing import assert_array_equal
 
 import gp
 from gp._inputs import Layout
-from gp._names import Role
 from gp.kernels.anatomy import anatomy
+from gp.parameters.names import Role
 from tests.support import ClassicRBF
 
 LINE = Layout(1, 1, None, (False,))

@@ -6,8 +6,8 @@ import pytest
 from scipy import special
 
 import gp
-from gp._forward import overflow
-from tests import test_forward
+from gp._autodiff import overflow
+from tests._autodiff import test_jets
 from tests.kernels.test_formula import kernel_of
 from tests.support import assert_close
 
@@ -114,18 +114,18 @@ def widely(function):
     )
 
 
-@pytest.mark.parametrize("f", test_forward.UNARY, ids=lambda f: f.__name__)
+@pytest.mark.parametrize("f", test_jets.UNARY, ids=lambda f: f.__name__)
 def test_every_function_of_one_argument_keeps_its_digits(f):
-    test_forward.assert_exact(
+    test_jets.assert_exact(
         widely(lambda t, a, b: f(a * t * b**t) * f(t / 2)),
-        lambda t, a, b: test_forward.UNARY[f](a * t * b**t) * test_forward.UNARY[f](t / 2),
+        lambda t, a, b: test_jets.UNARY[f](a * t * b**t) * test_jets.UNARY[f](t / 2),
     )
 
 
-@pytest.mark.parametrize("f", test_forward.BINARY, ids=lambda f: f.__name__)
+@pytest.mark.parametrize("f", test_jets.BINARY, ids=lambda f: f.__name__)
 def test_every_function_of_two_arguments_keeps_its_digits(f):
-    g = test_forward.BINARY[f]
-    test_forward.assert_exact(
+    g = test_jets.BINARY[f]
+    test_jets.assert_exact(
         widely(lambda t, a, b: f(a * a * t, b * b / t) * f(t, 0.7)),
         lambda t, a, b: g(a * a * t, b * b / t) * g(t, 0.7),
     )

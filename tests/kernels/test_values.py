@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.gaussian_process import kernels as sk
 
 import gp
+from gp._evaluate.tiles import KernelTiles
 from gp._inputs import read_points
 from gp.kernels import check_kernel
-from gp.kernels.tiles import KernelTiles
 from tests.strategies import assert_matrices_close, kernel_trees, reference
 
 NUS = [0.5, 1.5, 2.5, 3.5]

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.linalg import lapack
 
-from gp import GP, MaternKernel, RBFKernel, _backend
-from gp._backend import Backend
+from gp import GP, MaternKernel, RBFKernel
+from gp._backend import cpu
+from gp._backend.cpu import Backend
 from tests.support import (
     ask,
     assert_close,
@@ -31,7 +32,7 @@ def limit_memory(monkeypatch):
     """A function that makes the machine seem to have only so many bytes from then on."""
 
     def limit(total):
-        monkeypatch.setattr(_backend, "_SURELY_FITS", 0)
+        monkeypatch.setattr(cpu, "_SURELY_FITS", 0)
         monkeypatch.setattr(
             Backend, "free_memory", lambda _: total - tracemalloc.get_traced_memory()[0]
         )

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import lapack
 
-from gp._backend import CPU, Backend
+from gp._backend.cpu import CPU, Backend
 from gp.solvers import triangular
 from tests.support import assert_close
 

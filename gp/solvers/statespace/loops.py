@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 
-from gp._jit import compiled
+from gp._util.jit import compiled
 
 Pattern = tuple[tuple[int, ...], ...]
 

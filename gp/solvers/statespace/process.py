@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._arrays import Array, blocks
-from gp._forward import Jet, Products, as_jet, value_of
-from gp.kernels.tiles import KernelTiles
-from gp.kernels.transition import Transition
+from gp._autodiff import Jet, Products, as_jet, value_of
+from gp._evaluate.tiles import KernelTiles
+from gp._evaluate.transition import Transition
+from gp._util.arrays import Array, blocks
 from gp.solvers.statespace.loops import loop
 
 # Each pattern of A gets its own compiled code, if the state is small and the series is long.

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._arrays import EPS, Array, Rows, blocks
-from gp._backend import CPU
-from gp._cache import lazy
+from gp._backend.cpu import CPU
+from gp._evaluate.tiles import KernelTiles
+from gp._util.arrays import EPS, Array, Rows, blocks
+from gp._util.cache import lazy
 from gp.kernels.summands import kept_or_not
-from gp.kernels.tiles import KernelTiles
 from gp.solvers.base import Solver
 from gp.solvers.statespace.process import Filtered, Process, Smoothed, Step
 from gp.solvers.statespace.timeline import Timeline

@@ -4,7 +4,7 @@ import weakref
 
 import numpy as np
 
-from gp._arrays import Array
+from gp._util.arrays import Array
 
 # Sorting costs more than filtering, so a model's timeline outlives its changes of parameters.
 _known: dict[int, "Timeline"] = {}

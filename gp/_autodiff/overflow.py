@@ -1,0 +1,83 @@
+"""A user's formula and its derivatives, however large the numbers on the way.
+
+It runs in float64 first. A derivative is a product of factors, which neither overflows nor loses
+more than a negligible amount to underflow while no factor is large. If one is, as in a steep
+sigmoid, the formula runs again on `Wide` numbers.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gp._autodiff.jet import Jet, as_jet
+from gp._autodiff.partials import ONE, Products, scaled, sum_of_products, watcher
+from gp._autodiff.wide import narrow, widen
+
+# The cube of this is in range, as the second derivative of a quotient needs, with room to spare.
+_LARGE = 1e60
+
+
+def evaluate(formula: Callable[..., Any], arguments: Callable[[], Sequence[Any]]) -> Any:
+    """``formula(*arguments())``. The arguments are made afresh, as a formula may write to them."""
+    watch = _Watch()
+    token = watcher.set(watch)
+    try:
+        # A branch that np.where discards may divide by zero.
+        with np.errstate(over="raise", divide="ignore", invalid="ignore"):
+            result = formula(*arguments())
+            if watch.is_satisfied(result):
+                return result
+    except FloatingPointError:
+        pass
+    finally:
+        watcher.reset(token)
+    with np.errstate(all="ignore"):
+        return _narrowed(formula(*map(_widened, arguments())))
+
+
+class _Watch:
+    """Is shown every factor as it enters a derivative. It reads from a device once, at the end."""
+
+    def __init__(self) -> None:
+        self._last: Any = None
+        self._doubtful: list[Any] = []
+
+    def __call__(self, factor: Any) -> None:
+        on_host = isinstance(factor, float | np.ndarray)
+        if factor is not self._last and not (on_host and _squares(factor) < _LARGE**2):
+            # Infinities and NaN are harmless in a branch that is discarded.
+            self._doubtful.append(_squares(np.where(np.isfinite(factor), factor, 0.0)))
+        self._last = factor
+
+    def is_satisfied(self, result: Any) -> bool:
+        """Whether no factor was large, and those that are left in the result are finite."""
+        if result is None:
+            return True
+        jet = as_jet(result)
+        partials = [*jet.partials(1).values(), *jet.partials(2).values()] if self._doubtful else []
+        terms = [(jet.value,), *((c, *factors) for each in partials for c, factors in each)]
+        left = {id(factor): factor for term in terms for factor in term}
+        finite = sum(map(_squares, left.values())) < np.inf
+        return bool(finite & (sum(self._doubtful) < _LARGE**2))
+
+
+def _squares(array: Any) -> Any:
+    if isinstance(array, float):
+        return array * array
+    return sum_of_products(array, array) if hasattr(array, "shape") else np.square(array).sum()
+
+
+def _widened(argument: Any) -> Any:
+    if isinstance(argument, Jet):
+        return Jet(widen(argument.value), argument.first, argument.second)
+    return widen(argument)
+
+
+def _narrowed(result: Any) -> Any:
+    if not isinstance(result, Jet):
+        return narrow(result)
+    products = Products()
+    return result.mapped(
+        lambda partial: scaled(ONE, narrow(products.evaluate(partial))), narrow(result.value)
+    )

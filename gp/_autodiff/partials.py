@@ -1,0 +1,187 @@
+"""Partial derivatives, held as sums of products that are not yet multiplied out.
+
+The chain and product rules only ever multiply a derivative by one more array. Recording the
+factor is free, and lets a consumer share work: the d²/2 second derivatives of a kernel with a
+scale per column are contracted with a weight matrix without any of them being formed.
+"""
+
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+Term = tuple[float, tuple[Any, ...]]
+"""A number times some arrays."""
+
+Partial = list[Term]
+"""A sum of terms."""
+
+ONE: Partial = [(1.0, ())]
+
+# Unchecked, the number of terms would grow exponentially with the depth of a formula.
+MOST_TERMS = 4
+
+# More factors than this, as from deeply nested products, are split in two to recurse less far.
+_LONGEST_RUN = 32
+
+# A longer dot product would wake NumPy's BLAS threads, so it is taken row by row.
+_LONGEST_SERIAL_DOT = 10_000
+
+watcher: ContextVar[Callable[[Any], None] | None] = ContextVar("watcher", default=None)
+"""While a user's formula runs, this is shown each factor; see `gp._autodiff.overflow`."""
+
+
+class Family(Protocol):
+    """Matrices Fₖ whose products cost less to find together than the matrices cost to form."""
+
+    def form(self, k: int) -> Any:
+        """Fₖ."""
+
+    def apply(self, weights: Any, V: Any, transposed: bool = False) -> Any:
+        """(weights ∘ Fₖ) V, or the same with that matrix transposed, for every k."""
+
+
+class Member(NamedTuple):
+    """A factor that stands for one matrix of a family."""
+
+    family: Family
+    k: int
+
+
+def scaled(partial: Partial, by: Any) -> Partial:
+    """The partial times a number, an array or a `Term`."""
+    return scaled_all({0: partial}, by)[0]
+
+
+def scaled_all(partials: dict[Any, Partial], by: Any) -> dict[Any, Partial]:
+    c, outer = (by, ()) if isinstance(by, float) else by if type(by) is tuple else (1.0, (by,))
+    if partials and (watch := watcher.get()):
+        for factor in (c, *outer):
+            watch(factor)
+    # Outer factors go first: they are the ones that different parameters have in common.
+    result = {}
+    for key, partial in partials.items():
+        if len(partial) == 1:  # the usual case, in which a comprehension would double the cost
+            result[key] = [(partial[0][0] * c, outer + partial[0][1])]
+        else:
+            result[key] = [(number * c, outer + arrays) for number, arrays in partial]
+    return result
+
+
+def term(number: float, *factors: Any) -> Term:
+    """A product that is left unexpanded. Factors may be numbers or arrays."""
+    for factor in factors:
+        if isinstance(factor, float):
+            number *= factor
+    return number, tuple([factor for factor in factors if not isinstance(factor, float)])
+
+
+def times(first: Partial, second: Partial) -> Partial:
+    if len(first) * len(second) > MOST_TERMS:
+        first, second = _merged(first), _merged(second)
+    return [(a * b, arrays + others) for a, arrays in first for b, others in second]
+
+
+def add_to(partials: dict[Any, Partial], key: Any, partial: Partial) -> None:
+    if key in partials:
+        partial = partials[key] + partial
+        if len(partial) > MOST_TERMS:
+            partial = _merged(partial)
+    partials[key] = partial
+
+
+def _merged(partial: Partial) -> Partial:
+    return partial if len(partial) == 1 else scaled(ONE, Products().evaluate(partial))
+
+
+class Products:
+    """Multiplies partials out, computing the leading factors that they share only once."""
+
+    def __init__(self) -> None:
+        # The factors are kept beside their product so that their ids stay taken.
+        self._known: dict[tuple[int, ...], tuple[Any, Any]] = {}
+
+    def evaluate(self, partial: Partial) -> Any:
+        """The partial as a number or a new array."""
+        total = None
+        for number, arrays in partial:
+            term = number * self.of(arrays, keep=False) if arrays else number
+            total = term if total is None else total + term
+        return 0.0 if total is None else total
+
+    def contract(self, weights: Any, partials: dict[Any, Partial]) -> dict[Any, Any]:
+        """For each partial, the sum over all entries of ``weights`` times it."""
+        sums: dict[tuple[int, ...], Any] = {}
+        totals = {}
+        for key, partial in partials.items():
+            total = 0.0
+            for number, arrays in partial:
+                last = arrays[-1] if arrays else None
+                ids = _ids(arrays)
+                if ids not in sums:
+                    sums[ids] = sum_of_products(self.of((weights, *arrays[:-1])), last)
+                total = total + number * (sums[ids][last.k] if type(last) is Member else sums[ids])
+            totals[key] = total
+        return totals
+
+    def apply(
+        self, partials: dict[Any, Partial], multiply: Callable[[Any, Family | None], list[Any]]
+    ) -> Iterator[tuple[Any, list[Any]]]:
+        """Some linear maps of each partial, in parts that add up.
+
+        ``multiply`` gives the maps of an array, or of that array times each member of a family.
+        """
+        shared: dict[tuple[int, ...], list[Any]] = {}
+        for key, partial in partials.items():
+            plain = []
+            for number, arrays in partial:
+                if len(arrays) < 2 or type(last := arrays[-1]) is not Member:
+                    plain.append((number, arrays))
+                    continue
+                if (ids := _ids(arrays)) not in shared:
+                    shared[ids] = multiply(self.of(arrays[:-1]), last.family)
+                yield key, [number * each[last.k] for each in shared[ids]]
+            if len(plain) == 1 and plain[0][1]:  # the number can wait for the smaller result
+                number, arrays = plain[0]
+                yield key, [number * each for each in multiply(self.of(arrays, keep=False), None)]
+            elif plain:
+                yield key, multiply(self.evaluate(plain), None)
+
+    def of(self, arrays: tuple[Any, ...], keep: bool = True) -> Any:
+        """The product of the arrays, which must not be written to."""
+        if len(arrays) == 1:
+            return _formed(arrays[0])
+        key = tuple(map(id, arrays))
+        if key in self._known:
+            return self._known[key][0]
+        if len(arrays) <= _LONGEST_RUN:
+            product = self.of(arrays[:-1]) * _formed(arrays[-1])
+        else:
+            cut = 1 << (len(arrays) - 1).bit_length() - 1
+            product = self.of(arrays[:cut]) * self.of(arrays[cut:], keep=False)
+        if keep:
+            self._known[key] = product, arrays
+        return product
+
+
+def _formed(factor: Any) -> Any:
+    return factor.family.form(factor.k) if type(factor) is Member else factor
+
+
+def _ids(arrays: tuple[Any, ...]) -> tuple[int, ...]:
+    """Equal for terms that differ only in which member of a family comes last."""
+    if arrays and type(arrays[-1]) is Member:
+        arrays = (*arrays[:-1], arrays[-1].family)
+    return tuple(map(id, arrays))
+
+
+def sum_of_products(a: Any, b: Any) -> Any:
+    if b is None:
+        return a.sum()
+    if type(b) is Member:
+        return b.family.apply(a, np.ones((a.shape[1], 1))).sum(axis=(1, 2)).tolist()
+    if a.shape != b.shape:
+        return (a * b).sum()
+    by_row = a.size > _LONGEST_SERIAL_DOT and isinstance(a, np.ndarray)
+    return np.vecdot(a, b).sum() if by_row else np.vdot(a, b)

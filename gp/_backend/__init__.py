@@ -1,0 +1,1 @@
+"""Where arrays live: in main memory, or on a GPU."""

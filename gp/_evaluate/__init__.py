@@ -1,0 +1,1 @@
+"""Evaluating a kernel: on tiles of point pairs, or as a state-space transition."""

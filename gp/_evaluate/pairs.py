@@ -1,0 +1,223 @@
+"""A tile of point pairs: what a kernel is evaluated on."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from gp._autodiff import Jet, chain, value_of
+from gp._evaluate.distances import Distances
+from gp._evaluate.scaling import divided, is_moderate
+from gp._inputs.columns import Columns, Inputs
+from gp._util.arrays import Array
+from gp._util.cache import lazy
+
+_WORTH_AN_IMPORT = 180_000  # differences in a sweep, for SciPy's distances to repay loading them
+
+
+class PerColumn(NamedTuple):
+    """A parameter with a value for each column; ``key`` is its first, if derivatives are wanted."""
+
+    values: Array
+    key: int | None
+    order: int
+
+    def vector(self) -> Any:
+        return (
+            self.values if self.key is None else Jet.vector(self.values, self._keys(), self.order)
+        )
+
+    def product(self) -> Any:
+        total = self.values.prod()
+        if self.key is None:
+            return total
+        slopes = dict(zip(self._keys(), total / self.values, strict=True))
+        jet = Jet(total, {key: [(slope, ())] for key, slope in slopes.items()}, None)
+        if self.order == 2:
+            jet.second = {
+                (i, j): [(slopes[i] / total * slopes[j], ())] for i, j in combinations(slopes, 2)
+            }
+        return jet
+
+    def _keys(self) -> range:
+        return range(self.key or 0, (self.key or 0) + len(self.values))
+
+
+class Angle(NamedTuple):
+    """a − b on a tile, from each point's sine and cosine, which cost far less than each pair's."""
+
+    sin_a: Any
+    cos_a: Any
+    sin_b: Any
+    cos_b: Any
+
+    def sin(self) -> Any:
+        sine = self.sin_a * self.cos_b
+        sine -= self.cos_a * self.sin_b
+        return sine
+
+    def cos(self) -> Any:
+        cosine = self.cos_a * self.cos_b
+        cosine += self.sin_a * self.sin_b
+        return cosine
+
+
+@dataclass
+class Sweep:
+    """Two point sets that broadcast to a matrix, and what all its tiles have in common.
+
+    Derivatives are either in the kernel's parameters, keyed by position in ``params``, or, when
+    points are ``moving``, in the input columns, keyed by position among the model's columns.
+    """
+
+    left: Any  # (d, n, 1)
+    right: Any  # (d, 1, m); or ``left`` itself, which pairs each point with itself
+    order: int
+    offsets: Mapping[int, int]  # id of a kernel → its first key
+    moving: Literal["left", "both"] | None = None
+    _waves: dict[tuple[int, float], list[Any]] = field(default_factory=dict)
+
+    def waves(self, column: int, period: float) -> list[Any]:
+        """The sine and cosine of 2πx/period, on the left and then on the right."""
+        if (column, period) not in self._waves:
+            # fmod is exact, so far-away points keep their digits; the origin keeps the angles
+            # small when the period is long.
+            a, b = (np.fmod(side[column], period) for side in (self.left, self.right))
+            a, b = ((side - b[:1, :1]) * (2 * math.pi / period) for side in (a, b))
+            self._waves[column, period] = [np.sin(a), np.cos(a), np.sin(b), np.cos(b)]
+        return self._waves[column, period]
+
+    def tile(self, rows: slice, columns: slice, inputs: Inputs) -> "Pairs":
+        on_right = (rows,) if self.right is self.left else (slice(None), columns)
+        left, right = self.left[:, rows], self.right[:, *on_right]
+        return Pairs(left, right, inputs, self, ((rows,), on_right))
+
+
+@dataclass
+class Pairs:
+    """One tile of a `Sweep`, in the columns that some kernel sees."""
+
+    left: Any
+    right: Any
+    inputs: Inputs
+    sweep: Sweep
+    place: tuple[tuple[slice, ...], ...]
+
+    def __post_init__(self) -> None:
+        self.order, self.offsets, self.moving = (
+            self.sweep.order,
+            self.sweep.offsets,
+            self.sweep.moving,
+        )
+
+    def select(self, columns: Columns) -> "Pairs":
+        if columns is None:
+            return self
+        found = self.inputs.locate(columns)
+        return replace(
+            self, left=self.left[found], right=self.right[found], inputs=self.inputs.select(columns)
+        )
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.inputs.positions)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.left.shape[1], self.right.shape[2]
+
+    def points(self) -> tuple[Any, Any]:
+        """Both sides as a formula takes them: with a last axis d, unless x was (n,)."""
+        if self.inputs.flat:
+            return self._coordinates(0)
+        left, right = self.left.transpose(1, 2, 0), self.right.transpose(1, 2, 0)
+        if self.moving:
+            left = Jet.vector(left, self.inputs.positions, self.order)
+        if self.moving == "both":
+            right = Jet.vector(right, self.inputs.positions, self.order)
+        return left, right
+
+    def dot(self) -> Any:
+        """xᵀx′."""
+        terms = [a * b for a, b in map(self._coordinates, range(self.n_columns))]
+        return sum(terms[1:], terms[0])
+
+    def squared_norm(self) -> Any:
+        """Σₖ Δₖ²."""
+        if self.moving == "left":
+            return sum(self.difference(k) ** 2 for k in range(self.n_columns))
+        return self._distances.norm
+
+    def squared_distance(self, w: Any, factor: float, steep: bool = False) -> Any:
+        """factor · Σₖ (Δₖ/wₖ)², for one scale or one per column.
+
+        ``steep`` says that the caller's function of it has an infinite slope at 0.
+        """
+        distances, per_column = self._distances, isinstance(w, PerColumn)
+        if not all(map(is_moderate, (w.values.min(), w.values.max()) if per_column else (w,))):
+            scales = w.vector() if per_column else w
+            each = (scales[..., k] if per_column else w for k in range(self.n_columns))
+            ratios = (divided(self.difference(k), scale) for k, scale in enumerate(each))
+            return factor * sum(ratio**2 for ratio in ratios)
+        coincident = self.sweep.right is self.sweep.left
+        if not per_column and not (self.moving and (distances.in_bulk or coincident)):
+            return factor * w**-2 * self.squared_norm()
+        scales = w.values if per_column else np.full(self.n_columns, w)
+        weights = factor * scales**-2
+        value = distances.weighted_norm(abs(weights))
+        if factor < 0:
+            value *= -1
+        safe_scales = None if steep else scales
+        if self.moving == "left":
+            keys, slopes = self.inputs.positions, (2 * weights).tolist()
+            # A point has no slope against itself, which spares the chain rule d² cross terms.
+            differences = [] if coincident else distances.factors(1, safe_scales)
+            first = {keys[k]: [(slopes[k], (each,))] for k, each in enumerate(differences)}
+            second: Any = {(k, k): [(c, ())] for k, c in zip(keys, slopes, strict=True)}
+            return Jet(value, first, second if self.order == 2 else None)
+        if not per_column or w.key is None:
+            return value
+        squares = list(enumerate(distances.factors(2, safe_scales)))
+        slopes, bends = (-2 * weights / scales).tolist(), (6 * weights / scales**2).tolist()
+        jet = Jet(value, {w.key + k: [(slopes[k], (each,))] for k, each in squares}, None)
+        if self.order == 2:
+            jet.second = {(w.key + k, w.key + k): [(bends[k], (each,))] for k, each in squares}
+        return jet
+
+    def wave(self, column: int, period: Any, rule: Callable[[Angle], Iterator[Any]]) -> Any:
+        """A function of one column's angle 2πΔ/period; ``rule`` yields it and its derivatives."""
+        whole = self.sweep.waves(self.inputs.positions[column], value_of(period))
+        angle = Angle(*(each[self.place[k // 2]] for k, each in enumerate(whole)))
+        if not self.order:
+            return next(rule(angle))
+        if not is_moderate(period):
+            return chain(
+                lambda _: rule(angle), divided(self.difference(column), period, 2 * math.pi)
+            )
+        rate, difference = 2 * math.pi / period, self.difference(column)
+        phase = difference.scaled(rate) if self.moving else rate.scaled(difference)
+        return chain(lambda _: rule(angle), phase)
+
+    def _coordinates(self, column: int) -> tuple[Any, Any]:
+        left, right = self.left[column], self.right[column]
+        key = self.inputs.positions[column]
+        return (
+            Jet.variable(left, key, self.order) if self.moving else left,
+            Jet.variable(right, key, self.order) if self.moving == "both" else right,
+        )
+
+    def difference(self, column: int) -> Any:
+        left, right = self._coordinates(column)
+        return left - right
+
+    @lazy
+    def _distances(self) -> Distances:
+        sweep, d = self.sweep, self.n_columns
+        matrix = sweep.right is not sweep.left and isinstance(self.left, np.ndarray)
+        large = sweep.left.shape[1] * sweep.right.shape[2] * d > _WORTH_AN_IMPORT
+        # Derivatives in a few scales are cheapest from each column's squares, which give the value.
+        few = 6 if self.order and not self.moving else 1
+        return Distances(self.left, self.right, in_bulk=matrix and large and d > few)

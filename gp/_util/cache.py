@@ -1,0 +1,149 @@
+"""Lazily cached properties that cannot go stale."""
+
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast
+
+from gp._util.arrays import read_only
+from gp._util.errstate import never_trapping
+from gp._util.user_code import fingerprint, user_code
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The model that is in the middle of an operation, and so has had its user code checked.
+_checked: ContextVar[object] = ContextVar("checked", default=None)
+
+
+class _Code(NamedTuple):
+    """Something about each of the two places where a model can hold users' code."""
+
+    kernel: Any = None
+    data: Any = None  # a mean or a basis
+
+
+class Caching:
+    """Holds a cache that is valid for as long as ``_state()`` and users' code stay the same.
+
+    Comparing state on every read, where a dirty flag would be the usual way, is what notices a
+    change made through a shared or nested kernel. Users' code costs more to compare, so that
+    happens once in each `operation`, and not at all in a model that has none.
+    """
+
+    _cache: dict[str, Any]
+    _cache_state: object = None
+    _cache_code: _Code | tuple[()] | None = None  # () if there is none, and None until it is sought
+    _cache_prints = _Code()
+
+    def _state(self) -> object:
+        raise NotImplementedError
+
+    def _callables(self) -> tuple[Any, Any]:
+        """The kernel, and the mean or the basis."""
+        raise NotImplementedError
+
+    def _renew_data(self) -> None:
+        """Drop what the data keep of the values of the mean or the basis."""
+        raise NotImplementedError
+
+    def _valid_cache(self) -> dict[str, Any]:
+        state = self._state()
+        if state != self._cache_state:
+            self._cache, self._cache_state = {}, state
+        return self._cache
+
+    def _forget(self) -> None:
+        self._cache, self._cache_state, self._cache_code = {}, None, None
+
+    def _data_changed(self) -> None:
+        """For new data, which have just been tried with the mean or the basis as it is now."""
+        self._forget()
+        self._cache_prints = _Code(None, fingerprint(user_code(self._callables()[1])))
+
+    def _user_code(self) -> _Code | tuple[()]:
+        if self._cache_code is None:
+            code = _Code(*map(user_code, self._callables()))
+            self._cache_code = code if any(code) else ()
+        return self._cache_code
+
+    def _follow_user_code(self) -> None:
+        now = _Code(*map(fingerprint, self._user_code()))
+        if now.data != self._cache_prints.data:
+            self._renew_data()
+        if now != self._cache_prints:
+            self._forget()
+            self._cache_prints = now
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__setstate__(self.__getstate__())
+        twin._cache_prints = self._cache_prints  # it shares the data, and what they keep
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if not key.startswith("_cache")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({key: read_only(value) for key, value in state.items()})
+
+
+def operation(method: F) -> F:
+    """A method that computes: it follows changes to users' code, and is `never_trapping`."""
+    compute = never_trapping(method)
+
+    @functools.wraps(method)
+    def run(self: Caching, /, *args: Any, **kwargs: Any) -> Any:
+        if not self._user_code() or _checked.get() is self:
+            return compute(self, *args, **kwargs)
+        self._follow_user_code()
+        token = _checked.set(self)
+        try:
+            return compute(self, *args, **kwargs)
+        finally:
+            _checked.reset(token)
+            # What the code changes by running, such as a count of its calls, is no reason to redo.
+            self._cache_prints = _Code(*map(fingerprint, self._user_code()))
+
+    return cast(F, run)
+
+
+class cached(property, Generic[T]):
+    """A read-only property of a `Caching` object, computed on first use; ``del`` drops it."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        name, safely = compute.__name__, never_trapping(compute)
+
+        def look_up(owner: Caching) -> Any:
+            cache = owner._valid_cache()
+            if name not in cache:
+                cache[name] = read_only(safely(owner))
+            return cache[name]
+
+        checked = operation(look_up)
+
+        def get(owner: Caching) -> Any:
+            return checked(owner) if owner._user_code() else look_up(owner)
+
+        def drop(owner: Caching) -> None:
+            owner._valid_cache().pop(name, None)
+
+        super().__init__(get, None, drop)
+        self.__doc__ = compute.__doc__
+
+    if TYPE_CHECKING:
+
+        def __get__(self, owner: Any, kind: Any = None, /) -> T: ...  # type: ignore[override]
+
+
+class lazy(Generic[T]):
+    """`functools.cached_property`, without the class-wide lock that it takes on Python 3.11."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, owner: Any, kind: Any = None) -> T:
+        if owner is None:
+            return self  # type: ignore[return-value]
+        value = vars(owner)[self._compute.__name__] = self._compute(owner)
+        return value

@@ -1,0 +1,1 @@
+"""The local optimiser: from one start to one maximum."""

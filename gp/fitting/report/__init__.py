@@ -1,0 +1,1 @@
+"""What a fit gives back: errors, predictions, and a table."""

@@ -1,0 +1,133 @@
+"""Predictions averaged over the parameters' posterior: a Gaussian in log θ about each maximum."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gp._util.arrays import Array
+from gp._util.cache import lazy
+from gp.fitting.local.climb import Optimum
+from gp.fitting.prediction import Mixture
+from gp.fitting.protocol import Fittable
+from gp.fitting.target import Point, Target
+from gp.fitting.weak_priors import ROWS_PER_PARAMETER
+
+# Somewhat beyond where the weak priors end, draws still do better than the first order.
+_CHEAP_ROWS = 150
+_PAIRS = 12  # of opposite draws
+_WIDEST = 2.0  # the standard deviation of log θ along a direction that nothing determines
+_LEAST_WEIGHT = 0.01
+# A posterior in log θ has longer tails than the Gaussian that matches its peak.
+_WIDENING = 1.35
+_MOST_SHORTENINGS = 4
+
+
+class Member(NamedTuple):
+    """One of the models that are averaged."""
+
+    weight: float
+    model: Any
+    param_cov: Array | None  # the uncertainty that it carries to first order
+
+
+class Average:
+    """A model that no longer changes, under the uncertainty that a fit left."""
+
+    def __init__(self, model: Fittable, target: Target, optima: Sequence[Optimum]) -> None:
+        self._model, self._target, self._optima = model, target, optima
+        few = ROWS_PER_PARAMETER * len(optima[0].u)
+        self._by_draws = target.likelihood.n_rows < max(few, min(2 * few, _CHEAP_ROWS))
+
+    def mean(self, xo: Any) -> Array:
+        return np.asarray(sum(each.weight * each.model.mean(xo) for each in self._in_turn()))
+
+    def mixture(self, xo: Any, noise: bool, yerr: Any) -> Mixture:
+        parts = [
+            (weight, model.mean(xo), model.var(xo, noise=noise, yerr=yerr, param_cov=param_cov))
+            for weight, model, param_cov in self._in_turn()
+        ]
+        return Mixture(*map(np.array, zip(*parts, strict=True)))
+
+    def mean_and_cov(self, xo: Any) -> tuple[Array, Array]:
+        """Of new observations, for a `GP`."""
+        weights, means, cov = [], [], 0
+        for weight, model, param_cov in self._in_turn():
+            weights.append(weight)
+            means.append(model.mean(xo))
+            cov += weight * model.cov(xo, noise=True)
+            if param_cov is not None:
+                slopes = model.dm_dtheta(xo)
+                cov += weight * slopes.T @ param_cov @ slopes
+        mean = np.array(weights) @ means
+        spread = np.sqrt(weights)[:, None] * (means - mean)
+        return mean, cov + spread.T @ spread
+
+    def _in_turn(self) -> Iterator[Member]:
+        for member in self._members:
+            yield member
+            if self._by_draws:  # so that their many factors are never held together
+                member.model._forget()
+
+    @lazy
+    def _members(self) -> list[Member]:
+        roots = [self._root(optimum) for optimum in self._optima]
+        # Laplace's approximation to the probability of each maximum.
+        masses = np.array([np.linalg.slogdet(root)[1] for root in roots])
+        masses -= [optimum.value for optimum in self._optima]
+        weights = np.exp(masses - masses.max())
+        about = self._draws if self._by_draws else self._linearised
+        members = [
+            member._replace(weight=weight * member.weight)
+            for weight, optimum, root in zip(weights, self._optima, roots, strict=True)
+            if weight > _LEAST_WEIGHT
+            for member in about(optimum, root)
+        ]
+        total = sum(member.weight for member in members)
+        return [member._replace(weight=member.weight / total) for member in members]
+
+    def _root(self, optimum: Optimum) -> Array:
+        """The symmetric square root of the covariance of u."""
+        curvature, likelihood = optimum.information, self._target.likelihood
+        # On many rows the Hessian would cost far more than the prediction, and change it little.
+        if self._by_draws or likelihood.n_rows <= likelihood.cheap_rows:
+            exact = Point(self._target, optimum.u).affordable_hessian()
+            curvature = curvature if exact is None else exact
+        values, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
+        return np.asarray(axes / np.sqrt(np.maximum(values, _WIDEST**-2)) @ axes.T)
+
+    def _linearised(self, optimum: Optimum, root: Array) -> list[Member]:
+        params, free = self._target.params(optimum.u), self._target.constraints.free
+        spread = np.zeros((len(params), len(free)))
+        spread[free] = params[free, None] * root
+        return [Member(1.0, self._model_at(optimum.u), spread @ spread.T)]
+
+    def _draws(self, optimum: Optimum, root: Array) -> list[Member]:
+        points = (self._draw(optimum, root, z) for z in _standard_draws(len(root)))
+        return [Member(1 / (2 * _PAIRS), self._model_at(u), None) for u in points]
+
+    def _draw(self, optimum: Optimum, root: Array, z: Array) -> Array:
+        """The point for a standard normal z, drawn in if it is far less likely than z is."""
+        target, step, expected = self._target, _WIDENING * root @ z, z @ z / 2
+        for _ in range(_MOST_SHORTENINGS):
+            u = np.clip(optimum.u + step, target.low, target.high)
+            fall = Point(target, u).value - optimum.value
+            if fall < 2 * (expected + 1):
+                return np.asarray(u)
+            step *= max(math.sqrt(expected / fall), 0.5)
+        return optimum.u
+
+    def _model_at(self, u: Array) -> Fittable:
+        model = self._model._snapshot()
+        model.params = self._target.params(u)
+        return model
+
+
+def _standard_draws(q: int) -> Array:
+    """Opposite pairs of points whose covariance is as near the identity as their number allows."""
+    U, _, Vt = np.linalg.svd(
+        np.random.default_rng(0).standard_normal((_PAIRS, q)), full_matrices=False
+    )
+    half = U @ Vt * math.sqrt(max(_PAIRS, q))
+    return np.vstack([half, -half])

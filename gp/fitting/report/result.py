@@ -1,0 +1,337 @@
+"""What a fit found, and how sure that is."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.linalg import LinAlgError
+from numpy.typing import ArrayLike
+
+from gp._util.arrays import Array, Rows, read_only
+from gp._util.cache import lazy
+from gp._util.errstate import never_trapping
+from gp._util.warn import warn
+from gp.fitting.local.climb import RIVAL, Optimum
+from gp.fitting.prediction import Prediction, read_level
+from gp.fitting.protocol import Fittable
+from gp.fitting.report import diagnosis, table
+from gp.fitting.report.averaging import Average
+from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty
+from gp.fitting.target import Point, Target
+
+_MOST_RIVALS = 5  # in the table
+
+
+class FitWarning(UserWarning, RuntimeWarning):
+    """A fit did not reach a maximum."""
+
+
+class Maximum(NamedTuple):
+    """One of a fit's `FitResult.maxima`."""
+
+    params: Array
+    """The parameters there, ``(p,)``."""
+    log_lh: float
+    """The log likelihood there, without the priors."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a search has to say of its best maximum."""
+
+    status: str
+    n_evaluations: int
+    history: Array
+    limits: Array  # for each free parameter: −1 on its lower limit, 1 on its upper
+    redundant: Sequence[int] = ()
+    notes: Sequence[Sequence[str]] = ()  # for each parameter
+    remarks: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # remarks that are also warned of
+    rows: Rows | None = None  # that were fitted, if not all
+
+
+class FitResult:
+    """What ``model.fit()`` found. ``print(result)`` gives a table.
+
+    The uncertainties come from the exact Hessian at the maximum, the priors' included, and are
+    computed when first asked for. Later changes to the model do not affect them.
+
+    Attributes
+    ----------
+    params : ndarray of shape (p,)
+        The fitted values, fixed ones included.
+    param_names : list of str
+        Their names.
+    log_lh : float
+        The log likelihood there, without the priors.
+    converged : bool
+        Whether a maximum was reached. If not, the fit has warned.
+    status : str
+        How the fit ended, in words.
+    n_evaluations : int
+        How many times the likelihood was computed, on subsamples too.
+    history : ndarray of shape (steps, p)
+        The parameters along the climb that won, ending at `params`.
+    maxima : list of Maximum
+        The distinct maxima that the search reached, the best first, which is this result's own.
+        With priors, they count in that order. The table lists those within 3 of the best.
+    """
+
+    def __init__(
+        self, model: Fittable, target: Target, optima: Sequence[Optimum], report: Report
+    ) -> None:
+        """``model`` is a snapshot, which the result keeps."""
+        self.maxima = [
+            Maximum(read_only(target.params(u)), np.float64(-value - target.log_prior(u)))
+            for u, value in ((each.u, each.value) for each in optima)
+        ]
+        self.params, self.log_lh = self.maxima[0]
+        self.param_names = [slot.name for slot in model._slots()]
+        self.converged, self.status = report.status == "converged", report.status
+        self.n_evaluations, self.history = report.n_evaluations, read_only(report.history)
+        model.params = self.params
+        self._model, self._target, self._report = model, target, report
+        self._u, self._free = optima[0].u, target.constraints.free
+        self._rivals = [each for each in optima if each.value < optima[0].value + RIVAL]
+        self._average = Average(model, target, self._rivals)
+
+    @never_trapping
+    def predict(
+        self,
+        xo: ArrayLike,
+        *,
+        level: float = 0.95,
+        noise: bool = True,
+        yerr: ArrayLike | None = None,
+    ) -> Prediction:
+        """As `GP.predict`, but averaged over the parameters that the data leave plausible.
+
+        Each of the `maxima` within 3 of the best counts by its probability. Where rows are few, the
+        average is over fixed draws about each. Where they are plentiful, the uncertainty is added
+        to first order, for little more than the price of ``mean`` and ``var``. The answer is the
+        same every time.
+
+        Parameters
+        ----------
+        xo, level, noise, yerr
+            As for `GP.predict`.
+
+        Returns
+        -------
+        Prediction
+        """
+        level = read_level(level)
+        return self._average.mixture(xo, noise, yerr).prediction(level, xo)
+
+    @lazy
+    @never_trapping
+    def _hessian(self) -> Array:
+        return Point(self._target, self._u).hessian
+
+    @lazy
+    def _on_bound(self) -> Any:
+        """Which free parameters are on a bound that the user gave."""
+        target, limits = self._target, self._report.limits
+        return (limits != 0) & (abs(np.where(limits < 0, target.low, target.high) - self._u) < 1e-5)
+
+    @lazy
+    @never_trapping
+    def _uncertainty(self) -> Uncertainty:
+        stopped = self._report.limits != 0
+        hessian = np.zeros((len(stopped),) * 2) if stopped.all() else self._hessian
+        return Uncertainty(hessian, self._on_bound, stopped)
+
+    @lazy
+    def _log_cov(self) -> Array:
+        """The covariance of the log parameters; infinite variances stand alone in their rows."""
+        cov = np.zeros((len(self.params),) * 2)
+        cov[np.ix_(self._free, self._free)] = self._uncertainty.cov
+        lost = [*self._free[self._uncertainty.lost], *self._report.redundant]
+        cov[lost, lost] = np.inf
+        return cov
+
+    @property
+    @never_trapping
+    def cov(self) -> Array:
+        """The covariance of `params`, ``(p, p)``: the inverse of the negative Hessian.
+
+        A fixed parameter has zeros. One that is on a bound or not determined has an infinite
+        variance and no covariances.
+
+        Raises
+        ------
+        MemoryError
+            If the exact Hessian does not fit in memory.
+        """
+        return np.asarray(self.params[:, None] * self._log_cov * self.params)
+
+    @property
+    @never_trapping
+    def stderr(self) -> Array:
+        """The standard errors of `params`, ``(p,)``: the square root of the diagonal of `cov`."""
+        return np.asarray(self.params * np.sqrt(self._log_cov.diagonal()))
+
+    @never_trapping
+    def interval(self, level: float = 0.95) -> Array:
+        r"""Intervals :math:`\theta \exp(\pm z\, \mathrm{stderr} / \theta)`, which stay positive.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The probability between the ends.
+
+        Returns
+        -------
+        ndarray of shape (p, 2)
+        """
+        z = NormalDist().inv_cdf((1 + read_level(level)) / 2)
+        reach = z * np.sqrt(self._log_cov.diagonal())
+        return self.params[:, None] * np.exp(np.outer(reach, [-1, 1]))
+
+    @property
+    def bic(self) -> float:
+        r""":math:`q \log n - 2 \log p(y)`, for `q` free parameters. Lower is better."""
+        return float(len(self._free) * math.log(self._target.likelihood.n_rows) - 2 * self.log_lh)
+
+    @property
+    def log_evidence(self) -> float | None:
+        r"""Laplace's approximation to the log of the likelihood integrated over the priors.
+
+        .. math:: \log p(y \mid \theta) + \log p(\theta) + \tfrac q2 \log 2\pi - \tfrac12 \log|{-H}|
+
+        None unless you gave each free parameter a prior, and the maximum is a peak within bounds.
+        """
+        target = self._target
+        if len(target.constraints.priors) < len(self._free) or self._report.limits.any():
+            return None
+        curvatures = np.linalg.eigvalsh(self._hessian)
+        if (curvatures <= UNDETERMINED**-2).any():
+            return None
+        log_volume = self._u.sum() + np.log(2 * np.pi / curvatures).sum() / 2
+        return float(self.log_lh + target.log_prior(self._u) + log_volume)
+
+    def to_frame(self) -> Any:
+        """The table as a `pandas.DataFrame`.
+
+        It has a row for each parameter and each coefficient of the prior mean, and the columns
+        ``value``, ``stderr``, ``lower`` and ``upper`` (the 95% interval), and ``note``.
+        """
+        return table.as_frame(self._table[0])
+
+    def __repr__(self) -> str:
+        values = ", ".join(
+            f"{n}={v:.4g}" for n, v in zip(self.param_names, self.params, strict=True)
+        )
+        state = "converged" if self.converged else "not converged"
+        return f"<FitResult: {values}; log_lh={self.log_lh:.3f}, {state}>"
+
+    def __str__(self) -> str:
+        (rows, remarks), report = self._table, self._report
+        totals = f"log likelihood {self.log_lh:.3f}, BIC {self.bic:.3f}"
+        if len(self._free) and not math.isnan(rows[0].stderr) and self.log_evidence is not None:
+            totals += f", log evidence {self.log_evidence:.3f}"
+        remarks = [*report.warnings, *report.remarks, *remarks, self._target.likelihood.caveat]
+        headline = table.paragraph(f"The fit {self.status} ({self.n_evaluations} evaluations).")
+        parts = [f"{headline}\n{totals}", table.as_text(rows), self._rivals_text()]
+        return "\n\n".join(filter(None, [*parts, *map(table.paragraph, remarks)]))
+
+    def _warn(self) -> None:
+        for text in self._report.warnings:
+            warn(text, UserWarning)
+        self._warn_unless_converged()
+
+    def _warn_unless_converged(self, subject: str = "The fit") -> None:
+        if not self.converged:
+            warn(f"{subject} {self.status}.", FitWarning)
+
+    @lazy
+    @never_trapping
+    def _table(self) -> tuple[list[table.Row], list[str]]:
+        """Its rows, and the remarks that take some work to find."""
+        try:
+            errors, ends, remarks = self.stderr, self.interval(), self._ridge_remarks()
+        except (MemoryError, NotImplementedError) as error:
+            errors, ends = np.full(len(self.params), np.nan), np.full((len(self.params), 2), np.nan)
+            remarks = [f"No standard errors, for want of the exact Hessian: {error}"]
+        rows = [
+            table.Row(name, self.params[i], errors[i], low, high, self._note(i, errors[i]))
+            for i, (name, (low, high)) in enumerate(zip(self.param_names, ends, strict=True))
+        ]
+        model, z = self._model._snapshot(), NormalDist().inv_cdf(0.975)
+        with suppress(LinAlgError, MemoryError):  # the parameters' rows stand without these
+            names, values, cov = model._coefficients()
+            for name, value, spread in zip(names, values, np.sqrt(cov.diagonal()), strict=True):
+                low, high = value - z * spread, value + z * spread
+                rows.append(table.Row(f"mean.{name}", value, spread, low, high, ""))
+            remarks += diagnosis.outliers(model._standard_residuals(), self._report.rows)
+        return rows, remarks
+
+    def _note(self, i: int, stderr: float) -> str:
+        report, k = self._report, int(np.searchsorted(self._free, i))
+        notes = list(report.notes[i]) if report.notes else []
+        if i in report.redundant:
+            notes.append("not determined: redundant with another amplitude, so left as it was")
+        elif i not in self._free:
+            notes.append("fixed")
+        elif stderr == math.inf and self._uncertainty.on_ridge[k]:
+            notes.append("not determined alone: on a ridge")
+        elif report.limits[k]:
+            side = "lower" if report.limits[k] < 0 else "upper"
+            notes.append(
+                f"on its {side} bound"
+                if self._on_bound[k]
+                else f"not determined: ran to the {side} bound of the search"
+            )
+        elif stderr == math.inf:
+            notes.append("not determined by the data")
+        elif 0 < self._prior_variances[k] < 2 * self._log_cov[i, i]:
+            notes.append("not determined by the data, but by the prior")
+        return "; ".join(notes)
+
+    @lazy
+    def _prior_variances(self) -> Array:
+        """Of u under the weak priors alone, by their curvature here; 0 where there is none."""
+        if not self._target.weak:
+            return np.zeros(len(self._u))
+        curvature = self._target.weak.derivatives(self._u)[2]
+        return np.asarray(np.linalg.pinv(curvature).diagonal().round(9))
+
+    def _ridge_remarks(self) -> list[str]:
+        found = self._uncertainty
+        names, values = np.array(self.param_names)[self._free], self.params[self._free]
+        if not found.on_ridge.any():
+            return []
+        text = (
+            f"The likelihood has a ridge, along which {' and '.join(names[found.on_ridge])} change "
+            "together and the fit stays as good, so their own values mean little."
+        )
+        ratios = [
+            f"{names[i]}{'' if power == 1 else f'^{power:g}'} / {names[j]} = "
+            f"{(value := values[i] ** power / values[j]):.4g} (std. error {value * error:.2g})"
+            for i, power, j, error in found.ratios
+        ]
+        return [f"{text} Only the ratio is determined: {', '.join(ratios)}." if ratios else text]
+
+    @never_trapping
+    def _rivals_text(self) -> str:
+        """Each rival maximum, by the parameters in which it differs most."""
+        best, *rivals = self._rivals
+        lines = [f"Other maxima within {RIVAL} of the best, which predict averages in:"]
+        for rival, (params, log_lh) in zip(rivals[:_MOST_RIVALS], self.maxima[1:], strict=False):
+            information = np.maximum(best.information.diagonal(), rival.information.diagonal())
+            distances = information * np.minimum(abs(rival.u - best.u), 3) ** 2
+            shown = np.sort(self._free[np.argsort(-distances)[:6]])
+            values = ", ".join(f"{self.param_names[i]}={params[i]:.5g}" for i in shown)
+            gap = f"{rival.value - best.value:.2f} lower{' with the priors' * self._has_priors}"
+            lines.append(table.paragraph(f"log likelihood {log_lh:.3f} ({gap}): {values}", "  "))
+        if len(rivals) > _MOST_RIVALS:
+            lines.append(f"  and {len(rivals) - _MOST_RIVALS} more, in maxima")
+        return "\n".join(lines) if rivals else ""
+
+    @property
+    def _has_priors(self) -> bool:
+        return bool(self._target.weak or self._target.constraints.priors)

@@ -1,0 +1,69 @@
+"""What the curvature at a maximum says of the log parameters."""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from gp._util.arrays import Array
+
+Mask = npt.NDArray[np.bool_]
+
+# A parameter whose logarithm has a larger standard error than this is not determined.
+UNDETERMINED = 5.0
+_FLAT = 1e-6  # a curvature that rounding or an unfinished climb could account for
+_STIFF = 0.25  # the curvature of a parameter that would be determined if the others were held
+
+
+class Ratio(NamedTuple):
+    """θ[first] ** power / θ[second], which stays the same along a ridge."""
+
+    first: int
+    power: float
+    second: int
+    error: float  # of its logarithm
+
+
+class Uncertainty:
+    """From the Hessian of the objective, and which parameters are on a bound or a search limit."""
+
+    def __init__(self, hessian: Array, on_bound: Mask, on_limit: Mask) -> None:
+        H = np.nan_to_num(hessian, posinf=0, neginf=0)
+        self.cov, self.lost = _covariance(H, ~(on_bound | on_limit))
+        # A ridge may have been followed until one of its parameters met a limit.
+        across, lost = _covariance(H, ~on_bound)
+        self.on_ridge = lost & ~on_bound & (H.diagonal() > _STIFF)
+        self.on_ridge &= self.on_ridge.sum() > 1
+        self.ratios = _ratios(H, across, np.flatnonzero(self.on_ridge))
+        self.lost |= self.on_ridge
+        self.cov[self.lost], self.cov[:, self.lost] = 0, 0
+
+
+def _covariance(H: Array, inside: Mask) -> tuple[Array, Mask]:
+    """That of the parameters inside, across any flat directions; and which are not determined."""
+    cov, lost = np.zeros(H.shape), ~inside
+    if inside.any():
+        curvatures, axes = np.linalg.eigh(H[np.ix_(inside, inside)])
+        # A flat direction loses the parameters that take part in it, and leaves the rest alone.
+        spread = axes / np.sqrt(np.maximum(curvatures, _FLAT))
+        lost[inside] = (spread**2).sum(axis=1) > UNDETERMINED**2
+        spread = spread[:, curvatures > _FLAT]
+        cov[np.ix_(inside, inside)] = spread @ spread.T
+    return cov, lost
+
+
+def _ratios(H: Array, cov: Array, ridge: npt.NDArray[np.intp]) -> list[Ratio]:
+    """What is determined, if these parameters have a single flat direction."""
+    if not len(ridge):
+        return []
+    curvatures, axes = np.linalg.eigh(H[np.ix_(ridge, ridge)])
+    if not curvatures[0] < _STIFF < curvatures[1] or abs(axes[:, 0]).min() < 0.01:
+        return []
+    found = []
+    for second, power in zip(ridge[1:].tolist(), axes[1:, 0] / axes[0, 0], strict=True):
+        weights = np.zeros(len(H))
+        weights[[ridge[0], second]] = power, -1
+        found.append(
+            Ratio(int(ridge[0]), round(power, 2), second, float(weights @ cov @ weights) ** 0.5)
+        )
+    return found

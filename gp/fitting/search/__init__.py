@@ -1,0 +1,1 @@
+"""The global search: where to start, and which maxima to keep."""

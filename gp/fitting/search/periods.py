@@ -1,0 +1,94 @@
+"""Keeping periodic parts in the roles that the user gave them.
+
+Nothing in the likelihood says which part is the year and which the week, so a search may swap
+them, or spend both on the week.
+"""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from gp._util.arrays import Array
+from gp.fitting.search.space import Space
+
+_DEFAULT = 1.0  # of every kernel's period, so it need not be a guess
+_HARMONICS = 1, 2, 3
+_NEAR = 0.1  # in log period: a guess this close was a guess at that period
+_PEAK = 0.5  # in cycles over the data: half the width of a peak
+
+
+def separated(space: Space, params: Array) -> Space | None:
+    """If periods traded roles on the way to ``params``, a space in which they cannot.
+
+    Each period then keeps to its own side of the geometric mean with each neighbour.
+    """
+    survey, free = space.survey, space.constraints.free.tolist()
+    low, high = space.constraints.low.copy(), space.constraints.high.copy()
+    start, traded, by_columns = space.params.copy(), False, defaultdict(list)
+    for i, role in enumerate(survey.roles):
+        if role.kind == "period" and start[i] > 0:
+            by_columns[survey.columns[i]].append(i)
+    for group in by_columns.values():
+        anchors = _anchors(space, group, params)
+        for i in (i for i in anchors if i in free):
+            others, k = np.array(list(anchors.values())), free.index(i)
+            below = others[others < anchors[i]].max(initial=-math.inf)
+            above = others[others > anchors[i]].min(initial=math.inf)
+            ends = np.sort(_value(space, i, (anchors[i] + np.array([below, above])) / 2))
+            if max(low[k], ends[0]) < min(high[k], ends[1]):
+                traded |= not ends[0] <= params[i] <= ends[1]
+                low[k], high[k] = max(low[k], ends[0]), min(high[k], ends[1])
+                start[i] = _value(space, i, anchors[i])
+    return space.within(low, high, start) if traded else None
+
+
+def _anchors(space: Space, group: list[int], params: Array) -> dict[int, float]:
+    """For parameters by position, the log period that each stands for."""
+    started, found = (
+        {i: _log_period(space, i, values[i]) for i in group} for values in (space.params, params)
+    )
+    moved = [i for i in group if i in space.constraints.free]
+    confirmed = [
+        i
+        for i in group
+        if any(abs(found[j] + math.log(m) - started[i]) < _NEAR for j in moved for m in _HARMONICS)
+    ]
+    if confirmed:
+        anchors = {i: started[i] for i in group if i in confirmed or space.params[i] != _DEFAULT}
+        # Parts that were left at the default share out the periods that nobody guessed.
+        rest = [i for i in moved if i not in anchors]
+        unclaimed = sorted(moved, key=lambda j: -min(abs(found[j] - a) for a in anchors.values()))
+        in_order = sorted(rest, key=found.__getitem__)
+        shared = sorted(found[j] for j in unclaimed[: len(rest)])
+        return anchors | dict(zip(in_order, shared, strict=True))
+    # The data bear out none of the starts, so those tell only which part has the longer period.
+    moved = [i for i in moved if space.params[i] != _DEFAULT]
+    if len({started[i] for i in moved}) < len(moved):
+        return {}
+    by_start = sorted(moved, key=started.__getitem__)
+    return dict(zip(by_start, sorted(found[i] for i in moved), strict=True))
+
+
+def left_their_peaks(space: Space, u: Array, information: Array) -> list[int]:
+    """The periods that are beyond both their peak's width and their errors from their starts."""
+    found = []
+    for k in space.of_kind("period"):
+        i = int(space.constraints.free[k])
+        if space.params[i] > 0 and space.extent(k):
+            start = math.log(space.params[i])
+            cycles = abs(space.cycles(k, u[k]) - space.cycles(k, start))
+            searched = space.box.low[k] <= start <= space.box.high[k]
+            if searched and cycles > _PEAK and (u[k] - start) ** 2 * information[k, k] > 3**2:
+                found.append(i)
+    return found
+
+
+def _log_period(space: Space, i: int, value: float) -> float:
+    role = space.survey.roles[i]
+    return math.log(role.unit) + role.power * math.log(value)
+
+
+def _value(space: Space, i: int, log_period: Array | float) -> Array:
+    role = space.survey.roles[i]
+    return np.asarray(np.exp((log_period - math.log(role.unit)) / role.power))

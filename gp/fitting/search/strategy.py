@@ -1,0 +1,289 @@
+"""The search for the highest of several maxima."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from itertools import filterfalse
+
+import numpy as np
+
+from gp._util.arrays import Array
+from gp.fitting.local.alternation import alternate
+from gp.fitting.local.climb import COARSE, FINE, RIVAL, Climb, Optimum
+from gp.fitting.search.space import Space
+from gp.fitting.search.starts import Starts, subsample
+from gp.fitting.target import Target
+
+_SAME = 0.1  # in log likelihood: coarse climbs that end this close have found one maximum
+_TIE = 1e-3  # the same, for fine climbs
+_MOST_ROUNDS = 12
+_FEW_ROWS, _FEW_COLUMNS = 150, 3
+_PEAKS = 3  # to climb from, among the periods that clustered data leave unresolved
+_GROWTH = 4  # of the subsample, from one stage to the next
+
+
+class Search:
+    """Screens many starts, climbs from the promising ones, and refines the best.
+
+    The work comes in rounds whose climbs do not depend on each other, so an executor changes
+    only where they run.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        space: Space,
+        rng: np.random.Generator,
+        executor: Executor | None,
+        observe: Callable[[Target, Array, float], None],
+    ) -> None:
+        self.target, self.space, self.rng = target, space, rng
+        self.executor, self.observe = executor, observe
+        self.starts = Starts(space, rng)
+        self.n_evaluations = 0
+
+    def within(self, space: Space) -> "Search":
+        """A search of another space, which goes on counting."""
+        search = Search(self.target, space, self.rng, self.executor, self.observe)
+        search.n_evaluations = self.n_evaluations
+        return search
+
+    def run(self, restarts: int | None, other_starts: Sequence[Array] = ()) -> list[Optimum]:
+        """The distinct maxima, the best first."""
+        own = self.starts.given(self.space.params)
+        if restarts == 0 or not len(own):
+            starts = [own, *map(self.starts.given, other_starts)]
+            return self._maxima([self._local(start) for start in starts])
+        first, *later = self._stages()
+        optima = self._sweep(first, self._explore(first, own))
+        for stage in later:
+            optima = self._promote(stage, optima, [own])
+        maxima = self._maxima(optima)
+        if not restarts:
+            return maxima
+        starts = self._screened(first, self.starts.spread(2 * restarts))[:restarts]
+        optima = self._climb(first, starts, COARSE)
+        for stage in later:
+            optima = self._promote(stage, optima, [])
+        return self._maxima(maxima + optima, maxima[0])
+
+    def _maxima(self, optima: list[Optimum], incumbent: Optimum | None = None) -> list[Optimum]:
+        """The best and the other distinct maxima, with its close rivals refined too."""
+        found = [self._refined(self._best(optima))]
+        if incumbent and incumbent.value <= found[0].value:
+            found = [incumbent]
+        if self.target.adaptive:  # each has inducing points of its own, so no two would agree
+            return found
+        # A climb from the user's start may end outside the limits, on the alias of a period.
+        for other in sorted(filterfalse(self._is_outside, optima), key=_value):
+            if _is_new(other, found) and other.value < found[0].value + RIVAL + _SAME:
+                other = self._refined(other)
+            if _is_new(other, found):
+                found.append(other)
+        return sorted(found, key=_value)
+
+    def _refined(self, optimum: Optimum) -> Optimum:
+        if optimum.refined or optimum.value == math.inf:
+            return optimum
+        final = self._refine(optimum.u)
+        return replace(final, path=optimum.path[:-1] + final.path)
+
+    def _from_own(self, target: Target, own: Array, cutoff: float = math.inf) -> Optimum:
+        """On all the data this is the climb of ``restarts=0``: a search must not fall below it."""
+        if target is not self.target or target.adaptive:
+            return self._climb(target, [own], COARSE, cutoff)[0]
+        return self._local(own, cutoff)
+
+    def _local(self, start: Array, cutoff: float = math.inf) -> Optimum:
+        """One climb, and a second if parameters are stuck where they have no slope.
+
+        With scales far too short or long, the kernel is only noise or a constant. And what an
+        earlier fit dropped from the model, such as a column, more data may call for.
+        """
+        optimum = self._refine(start, cutoff)
+        if optimum.value == math.inf:
+            return optimum
+        idle, kinds = optimum.idle, self.space.kinds
+        cutoff = min(optimum.value, cutoff)
+        if "length" in kinds and idle[~np.isin(kinds, ("amplitude", "noise"))].all():
+            second = self._refine(np.where(idle, self.space.typical, optimum.u), cutoff)
+        elif self.target.weak:  # then nothing is quite idle, and few rows had little to go by
+            fresh = np.where(np.isin(kinds, ("period", "unknown")), optimum.u, self.space.typical)
+            (second,) = self._climb(self.target, [fresh], COARSE, cutoff)
+        elif revived := self.starts.revived(optimum.u, idle & self.space.implausible(start)):
+            (second,) = self._climb(self.target, revived, COARSE, cutoff)
+        else:
+            return optimum
+        if second.value < optimum.value - _SAME:
+            second = self._refined(second)
+        if second.value < optimum.value - _SAME:
+            return replace(second, path=optimum.path + second.path)
+        return optimum
+
+    def _refine(self, start: Array, cutoff: float = math.inf) -> Optimum:
+        """A fine climb on all the data."""
+        if self.target.adaptive:
+            optimum = alternate(self.target, self.space.box, start, self._run)
+        else:
+            (optimum,) = self._climb(self.target, [start], FINE, cutoff)
+        return replace(optimum, refined=optimum.ending != "abandoned")
+
+    def _run(self, climb: Climb) -> Optimum:
+        return self._each(Climb.run, [climb])[0]
+
+    def _stages(self) -> list[Target]:
+        """The target on growing subsamples, and last on all the data."""
+        likelihood, x, stages = self.target.likelihood, self.space.survey.x, []
+        size = likelihood.cheap_rows
+        while 1.5 * size < len(x):
+            stages.append(self.target.on(likelihood.subset(subsample(x, size, self.rng))))
+            size *= _GROWTH
+        return [*stages, self.target]
+
+    def _promising(self, target: Target) -> list[Array]:
+        """Screened starts, the best first."""
+        typical = self.space.typical
+        count = min(4 * len(typical), 48)
+        return self._screened(
+            target, [typical, *self.starts.retuned(typical), *self.starts.spread(count)]
+        )
+
+    def _screened(self, target: Target, starts: list[Array]) -> list[Array]:
+        return [each.u for each in sorted(self._screen(target, starts), key=_value)]
+
+    def _screen(self, target: Target, starts: list[Array]) -> list[Optimum]:
+        climbs = [Climb(target.adapted(u), self.space.box, u) for u in starts]
+        return self._each(Climb.screen, climbs)
+
+    def _explore(self, target: Target, own: Array) -> list[Optimum]:
+        """Climb until the maxima found suggest that no better one is left."""
+        waiting = self._promising(target)
+        starts = [waiting.pop(0)]
+        # In many columns even neighbours are far apart, so screening has seen the short scales.
+        fine = len(self.space.columns) <= _FEW_COLUMNS and not self.starts.periods
+        starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
+        starts += self._screened(target, self.starts.paired(_PEAKS))[:_PEAKS]
+        optima = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
+        # The fewer the data, the more maxima there are, and the less each climb costs.
+        longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
+        quiet, examined = 0, math.inf
+        for _ in range(_MOST_ROUNDS):
+            best = self._best(optima)
+            if best.value == math.inf:
+                break
+            starts = []
+            if best.value < examined - _SAME:
+                examined = best.value
+                others = self.starts.retuned(best.u) + self.starts.overtones(best.u)
+                starts += self._screened(target, others)[: len(self.starts.periods)]
+                starts += self._screened(target, self.starts.complemented(best.u))[:2]
+                starts += self._screened(target, self.starts.coherent(best.u))[:1]
+                starts += self.starts.doubled(best.u)
+            doubts = 2 * (len(_distinct(optima)) - 1) + bool(best.idle.any())
+            if quiet < min(doubts, longest_wait):
+                starts += self.starts.perturbed(best.u, best.information.diagonal()) + waiting[:1]
+                del waiting[:1]
+            if not starts:
+                break
+            optima += self._climb(target, starts, COARSE, best.value + RIVAL)
+            quiet = 0 if min(map(_value, optima)) < best.value - _SAME else quiet + 1
+        return optima
+
+    def _sweep(self, target: Target, optima: list[Optimum]) -> list[Optimum]:
+        """On clustered data, climb from the peaks along each period for as long as that gains."""
+        for _ in range(_MOST_ROUNDS):
+            best = self._best(optima)
+            if best.value == math.inf:
+                break
+            starts = [
+                peak.u
+                for row in self.starts.sweeps(best.u)
+                for peak in _peaks(self._screen(target, row))[:_PEAKS]
+            ]
+            optima = optima + self._climb(target, starts, COARSE, best.value + RIVAL)
+            if min(map(_value, optima)) >= best.value - _SAME:
+                break
+        return optima
+
+    def _promote(self, target: Target, optima: list[Optimum], own: list[Array]) -> list[Optimum]:
+        """Carry the best maxima of a subsample over to more data."""
+        starts = [optimum.u for optimum in _distinct([self._best(optima), *optima])[:4]]
+        if target is self.target and target.adaptive:
+            # These data may be vast, so only the start that does best on them is climbed.
+            return self._climb(target, self._screened(target, starts + own)[:1], COARSE)
+        first, *others = self._screened(target, starts) if len(starts) > 1 else starts
+        found = self._climb(target, [first], COARSE)
+        found += self._climb(target, others[:1], COARSE, found[0].value + RIVAL)
+        if target is not self.target:
+            return found
+        # A subsample can mislead, so the user's start gets its own climb on all the data.
+        cutoff = min(map(_value, found)) + RIVAL
+        return [self._from_own(target, start, cutoff) for start in own] + found
+
+    def _best(self, optima: list[Optimum]) -> Optimum:
+        """The earliest among equals, so that interchangeable parts keep the user's roles."""
+        least = min(map(_value, optima))
+        ties = [
+            optimum
+            for optimum in optima
+            if optimum.value <= least + (_TIE if optimum.refined else COARSE)
+        ]
+        return min(ties, key=self._is_outside)
+
+    def _is_outside(self, optimum: Optimum) -> bool:
+        return bool(((optimum.u < self.space.box.low) | (optimum.u > self.space.box.high)).any())
+
+    def _climb(
+        self, target: Target, starts: list[Array], tolerance: float, cutoff: float = math.inf
+    ) -> list[Optimum]:
+        return self._each(
+            Climb.run,
+            [Climb(target.adapted(u), self.space.box, u, tolerance, cutoff) for u in starts],
+        )
+
+    def _each(self, job: Callable[[Climb], Optimum], climbs: list[Climb]) -> list[Optimum]:
+        results: Iterable[Optimum]
+        if self.executor is None or len(climbs) == 1:
+            results = (job(replace(climb, observe=self.observe)) for climb in climbs)
+        else:
+            results = self.executor.map(job, climbs)
+        optima = []
+        for climb, optimum in zip(climbs, results, strict=True):
+            self.observe(climb.target, optimum.u, optimum.value)
+            self.n_evaluations += optimum.n_evaluations
+            optima.append(optimum)
+        return optima
+
+
+def _value(optimum: Optimum) -> float:
+    return optimum.value
+
+
+def _is_new(optimum: Optimum, known: list[Optimum]) -> bool:
+    """Whether a climb reached a maximum, and none of those that are known."""
+
+    def differs(other: Optimum) -> bool:
+        gap = abs(optimum.value - other.value)
+        information = np.minimum(optimum.information.diagonal(), other.information.diagonal())
+        apart = information @ (optimum.u - other.u) ** 2 > 3**2
+        # Maxima that are exactly as high have only exchanged like parts.
+        return bool(gap > _SAME or (apart and gap > _TIE))
+
+    return optimum.ending == "converged" and all(map(differs, known))
+
+
+def _peaks(row: list[Optimum]) -> list[Optimum]:
+    """The points of a row that no neighbour overtops, the best first."""
+    values = [math.inf, *map(_value, row), math.inf]
+    peaks = [each for i, each in enumerate(row) if each.value <= min(values[i], values[i + 2])]
+    return sorted(peaks, key=_value)
+
+
+def _distinct(optima: list[Optimum]) -> list[Optimum]:
+    """One optimum for each maximum, the best first."""
+    found: list[Optimum] = []
+    for optimum in optima:
+        if all(abs(optimum.value - other.value) > _SAME for other in found):
+            found.append(optimum)
+    return sorted(found, key=_value)

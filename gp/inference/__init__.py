@@ -1,0 +1,1 @@
+"""The mathematics at fixed parameters: likelihoods, their derivatives, and predictions."""

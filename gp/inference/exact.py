@@ -1,0 +1,278 @@
+"""An exact GP at fixed parameters: its likelihood, the derivatives of it, and its predictions.
+
+The solver is zero-mean. A basis H with a flat prior on its coefficients (RW 2.7) enters here, as
+corrections of low rank. With L⁻¹H = QR and β̂ the coefficients' posterior mean, they all follow
+from the matrix Z = [y − Hβ̂, HR⁻¹].
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import LinAlgError
+from scipy import linalg
+
+from gp._backend.cpu import CPU
+from gp._util.arrays import EPS, Array, Rows
+from gp._util.cache import lazy
+from gp._util.warn import warn
+from gp.inference.data import Observations
+from gp.inference.prediction import Predictor, Query
+from gp.solvers import Solver
+
+# Shares of max|y| by which noise-free predictions may miss the data.
+_MISS_WARNS, _MISS_FAILS = 1e-6, 1e-3
+
+
+class _Regression(NamedTuple):
+    """The generalised least-squares fit of the basis."""
+
+    Z: Array
+    Q: Array
+    inverse_R: Array
+    coefficients: Array
+    misfit: float
+
+
+class Posterior(Predictor):
+    """Some observations under a solver's covariance. Everything is computed on first use."""
+
+    _margin = 1  # by which rounding errors must stay clear of what predictions allow
+
+    def __init__(self, solver: Solver, data: Observations) -> None:
+        super().__init__(solver, data)
+        self._n_params = solver.tiles.n_params + 1
+        self._has_basis = self._has_spread = data.basis.shape[1] > 0
+
+    def require_regular(self) -> None:
+        if self.solver.singular:
+            raise LinAlgError(self.solver.diagnosis())
+
+    @lazy
+    def _regression(self) -> _Regression:
+        y, H = self.data.y[:, None], self.data.basis
+        white = self.solver.whiten(np.hstack([y, H]) if self._has_basis else y)
+        residual = white[:, :1]
+        if not self._has_basis:
+            return _Regression(y, H, np.eye(0), np.empty(0), float((residual * residual).sum()))
+        Q, R = linalg.qr(white[:, 1:], mode="economic", check_finite=False)
+        inverse_R = linalg.solve_triangular(R, np.eye(len(R)), check_finite=False)
+        explained = CPU.matmul(Q.T, residual)
+        residual = residual - CPU.matmul(Q, explained)
+        coefficients = inverse_R @ explained
+        Z = np.hstack([y - CPU.matmul(H, coefficients), CPU.matmul(H, inverse_R)])
+        return _Regression(Z, Q, inverse_R, coefficients[:, 0], float((residual * residual).sum()))
+
+    @lazy
+    def weights(self) -> Array:
+        """C⁻¹Z. The first column is a = C⁻¹(y − the mean)."""
+        return self.solver.solve(self._regression.Z)
+
+    @property
+    def _mean_fit(self) -> tuple[Array, Array]:
+        return self._regression.coefficients, self._regression.inverse_R
+
+    # ---- The likelihood
+
+    @property
+    def misfit(self) -> tuple[float, int]:
+        """yᵀa, and its degrees of freedom."""
+        return self._regression.misfit, len(self.data.y) - self.data.basis.shape[1]
+
+    @lazy
+    def log_lh(self) -> float:
+        """RW 5.8 or, with a basis, 2.45."""
+        if self.solver.singular:
+            return -math.inf
+        q, n = self.misfit
+        value = -(q + self.solver.log_det() + n * math.log(2 * math.pi)) / 2
+        if self._has_basis:
+            value += np.log(abs(self._regression.inverse_R.diagonal())).sum()
+        return value
+
+    @lazy
+    def gradient(self) -> Array:
+        if self.solver.singular:
+            return np.full(self._n_params, np.nan)
+        return self.solver.gradient(self._regression.Z)
+
+    @lazy
+    def information(self) -> Array:
+        """The average information, ½ (Cᵢa)ᵀ C⁻¹ (Cⱼa), less what the basis explains."""
+        Z, Q = self._regression[:2]
+        vars(self)["gradient"], white = self.solver.gradient_and_whitened(Z)
+        if self._has_basis:
+            white -= CPU.matmul(Q, CPU.matmul(Q.T, white))
+        return np.asarray(CPU.matmul(white.T, white) / 2)
+
+    @lazy
+    def hessian(self) -> Array:
+        self.solver.require_hessian()
+        if self.solver.singular:
+            return np.full((self._n_params,) * 2, np.nan)
+        H = self.solver.hessian(self._regression.Z)
+        if self._has_basis:
+            # Z moves with the parameters too, by way of Mᵢ = ZᵀC⁻¹CᵢC⁻¹Z.
+            products = self.solver.products(self._regression.Z)
+            M = np.array([CPU.matmul(self.weights.T, each) for each in products])
+            first, rest = M[:, 0, 1:], M[:, 1:, 1:].reshape(len(M), -1)
+            H = H + first @ first.T + rest @ rest.T / 2
+        return H
+
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each y less its prediction from the others, and that difference's variance (RW 5.12)."""
+        self.require_regular()
+        explained = (self.weights[:, 1:] ** 2).sum(axis=1)  # before C⁻¹ can overwrite the factor
+        diagonal = self.solver.inverse_diagonal()
+        precision = diagonal - explained
+        # A point that alone determines a coefficient cannot be predicted without it.
+        alone = precision <= 1e-10 * diagonal
+        variance = 1 / np.where(alone, np.nan, precision)
+        return self.weights[:, 0] * variance, np.where(alone, np.inf, variance)
+
+    # ---- Interpolation, where C is singular or nearly so
+
+    @property
+    def predictor(self) -> "Posterior":
+        """The posterior that predictions come from: as a rule, this one."""
+        return self._stand_in or self
+
+    @lazy
+    def _stand_in(self) -> "Posterior | None":
+        fallback = self._fallback() if self.solver.fallback and self.solver.drifts() else None
+        if fallback and not fallback.solver.singular and not fallback._rounding_conflict:
+            return fallback
+        if self.solver.singular:
+            return self._interpolant()
+        if not self._rounding_conflict:
+            return None
+        if fallback := self._fallback():
+            return fallback.predictor
+        raise LinAlgError(self._rounding_conflict)
+
+    def _fallback(self) -> "Posterior | None":
+        solver = self.solver.fallback
+        if solver is None or not CPU.has_room(2 * len(solver.x) ** 2):
+            return None
+        return Posterior(solver, self.data)
+
+    @lazy
+    def _rounding_conflict(self) -> str:
+        """Just short of singular, conflicting rows can defeat the solve all the same."""
+        if self.solver.has_ample_noise():
+            return ""
+        rows = np.arange(len(self.data.y))
+        # The misses cost a pass over the kernel, which a bound on them can usually spare.
+        if 10 * self._margin * self._roundings.sum() <= _MISS_FAILS * self._size:
+            return ""
+        worst = self._misses(self.data, rows, self._margin).max()
+        if worst <= _MISS_FAILS * self._size:
+            return ""
+        return self._conflict(int(self._roundings.argmax()), rows, worst)
+
+    def _interpolant(self) -> "Posterior":
+        rows, solver = self.solver.independent()
+        data = self._pinned(rows, solver) if self._has_basis else self.data
+        kept = data.take(rows)
+        if kept.determined().basis.shape != kept.basis.shape:
+            raise LinAlgError(self.solver.diagnosis())
+        interpolant = Posterior(solver, kept)
+        misses = interpolant._misses(data, rows)
+        row, worst = int(misses.argmax()), misses.max()
+        # So narrow a failure may be down to which rows this solver chose.
+        narrow = _MISS_FAILS * self._size < worst < 10 * _MISS_FAILS * self._size
+        if narrow and (fallback := self._fallback()):
+            return fallback.predictor
+        if worst > _MISS_WARNS * self._size:
+            if row in rows or worst <= interpolant._roundings.sum():
+                row = int(rows[interpolant._roundings.argmax()])
+            if worst > _MISS_FAILS * self._size:
+                raise LinAlgError(self._conflict(row, rows, worst))
+            warn(self._conflict(row, rows, worst))
+        return interpolant
+
+    @property
+    def _size(self) -> float:
+        return float(self.data.size or abs(self.data.y).max(initial=0))
+
+    @lazy
+    def _roundings(self) -> Array:
+        """The rounding error that each row's weight brings into the mean.
+
+        Conflicting rows have huge weights of opposite signs, and so the largest of these. Which
+        row is then missed the most is an accident of the processor.
+        """
+        deviations = np.sqrt(abs(self.solver.variances))
+        return np.asarray(EPS * deviations.max(initial=0) * (deviations * abs(self.weights[:, 0])))
+
+    def _misses(self, data: Observations, rows: Rows, margin: float = 1) -> Array:
+        """How far the mean is from reproducing ``data``, of which this posterior has ``rows``."""
+        weights, noise = self.weights[:, :1], self.solver.noise
+        fitted = self.solver.cross(self.tiles, data.x, weights)[:, 0]
+        fitted += data.basis @ self._regression.coefficients
+        fitted[rows] += noise * weights[:, 0]
+        misses = abs(fitted - data.y)
+        # The posterior's own rows are missed by rounding alone. That may cancel by luck at the
+        # data, but not between them; and it does no harm where it is less than the noise.
+        misses[rows] = margin * np.maximum(misses[rows], self._roundings / 2) - np.sqrt(noise)
+        return misses
+
+    def _pinned(self, kept: Rows, solver: Solver) -> Observations:
+        """What the kernel cannot carry from the kept rows to the others fixes some coefficients.
+
+        The same time seen by two instruments without noise, say, fixes their offsets' difference.
+        """
+        data, scale = self.data, abs(self.data.basis).max(axis=0)
+        columns = np.column_stack([data.y, data.basis / scale])
+        left = columns - solver.cross(solver.tiles, data.x, solver.solve(columns[kept]))
+        left[kept] = 0
+        U, sizes, Vt = linalg.svd(left[:, 1:], full_matrices=False)
+        rank, directions = (sizes > _MISS_FAILS).sum(), (Vt / scale).T
+        known = directions[:, :rank] @ (left[:, 0] @ U[:, :rank] / sizes[:rank])
+        return data.pinned(known, directions[:, rank:]) if rank else data
+
+    def _conflict(self, missed: int, kept: Rows, by: float) -> str:
+        tiles, x = self.solver.tiles.on_cpu(), self.solver.x
+        others = kept[kept != missed]
+        # The nearest row by the kernel's own distance, k(a, a) − 2k(a, b) + k(b, b).
+        distances = tiles.diagonal(x[others]) - 2 * tiles.fill(x[[missed]], x[others])[0]
+        rows = sorted([missed, *others[np.argsort(distances)[:1]]])
+        who = "rows {} and {} conflict".format(*rows) if rows[1:] else f"row {missed} is impossible"
+        return (
+            f"No function under this kernel passes through all the data: {who}, and y is "
+            f"missed by {by:.3g}. If the data are noisy, set s to the noise's standard deviation. "
+            + self.solver.diagnosis()
+        )
+
+    # ---- Predictions
+
+    def mean_gradient(self, query: Query) -> Array:
+        """∂K(xo, x) a, less the prediction from the targets ∂C a; for the whole function."""
+        moved, solved = self._moved
+        gradient = -self._cross(query, solved)
+        if self._has_basis:
+            gradient -= CPU.matmul(self.spread(query), CPU.matmul(self.weights[:, 1:].T, moved))
+        direct = self.solver.cross(self.solver.tiles, query.points, self.weights[:, :1], order=1)
+        gradient[:, :-1] += direct[:, :, 0].T
+        return np.ascontiguousarray(gradient.T)
+
+    @lazy
+    def _moved(self) -> tuple[Array, Array]:
+        moved = self.solver.products(self._regression.Z)[:, :, 0].T
+        return moved, self.solver.solve(moved)
+
+
+class Candidate(Posterior):
+    """A posterior that a fit may end on: it has no likelihood where it could not predict."""
+
+    _margin = 4  # so that the fitted model predicts on any other processor too
+
+    def require_regular(self) -> None:
+        super().require_regular()
+        if self._rounding_conflict:
+            raise LinAlgError(self._rounding_conflict)
+
+    @lazy
+    def log_lh(self) -> float:
+        value = super().log_lh
+        return -math.inf if math.isfinite(value) and self._rounding_conflict else value

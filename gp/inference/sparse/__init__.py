@@ -1,0 +1,1 @@
+"""Titsias's variational GP, which needs only sums over blocks of rows."""

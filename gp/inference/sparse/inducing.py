@@ -1,0 +1,44 @@
+"""Choosing inducing points by greedy variance (Burt, Rasmussen & van der Wilk 2020)."""
+
+import numpy as np
+
+from gp._backend.cpu import CPU
+from gp._evaluate.tiles import KernelTiles
+from gp._util.arrays import Array
+
+_EXHAUSTED = 1e-14  # of the largest prior variance: what is left below it is rounding
+_TIE = 1e-9  # variances this close count as equal, so that rounding does not decide
+
+
+def n_candidates(count: int) -> int:
+    """How many rows to choose among. More cost time and, in many columns, crowd the corners."""
+    return max(2 * count, 3072)
+
+
+def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
+    """Candidates, each the one with the most variance left given those before it.
+
+    This is a pivoted Cholesky factorisation that evaluates one column at a time. If it reaches the
+    numerical rank, further candidates make up the count. The posterior drops those again, until a
+    climb moves to shorter scales at which they count.
+    """
+    if len(candidates) <= count:
+        return candidates
+    left = tiles.diagonal(candidates)
+    floor = _EXHAUSTED * left.max()
+    if len(candidates) <= 3 * count:  # then LAPACK's whole factorisation is the faster
+        order, _ = CPU.pivoted_cholesky(tiles.fill(candidates).T, floor)
+        return np.asarray(candidates[order[:count]])
+    factor, chosen = np.empty((count, len(left))), list[int]()
+    for j in range(count):
+        if not (most := left.max()) > floor:
+            break
+        i = int((left >= (1 - _TIE) * most).argmax())
+        factor[j] = tiles.fill(candidates[i : i + 1], candidates)[0]
+        factor[j] -= CPU.matmul(factor[:j].T, factor[:j, i : i + 1])[:, 0]
+        factor[j] /= np.sqrt(left[i])
+        left -= factor[j] ** 2
+        left[i] = 0
+        chosen.append(i)
+    spare = np.delete(np.arange(len(left)), chosen)
+    return candidates[[*chosen, *spare[: count - len(chosen)]]]

@@ -1,0 +1,269 @@
+"""Titsias's bound at fixed parameters and inducing points, its derivatives, and its predictions.
+
+The model is a linear regression on φ = ψ[:-1] (see `sums`). The kernel's M weights have a
+standard normal prior and those of the basis a flat one, so their posterior precision is
+P = Σ φφᵀ + diag(1, …, 1, 0, …, 0). The bound is that regression's evidence, less half of
+τ = Σ (k(x, x) − ‖L⁻¹k(z, x)‖²) / d, the variance that the inducing points leave out.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from gp._backend.cpu import CPU
+from gp._evaluate.tiles import KernelTiles
+from gp._util.arrays import EPS, Array
+from gp._util.cache import lazy
+from gp.inference.data import Observations
+from gp.inference.prediction import Predictor, Query
+from gp.inference.sparse.data import Stream
+from gp.inference.sparse.sums import Derivatives, Differentiation, Features, Moments
+from gp.solvers import DenseSolver
+from gp.solvers.triangular import cholesky, mirror
+
+_MOST_ROUNDING = 0.05  # in the bound, beyond which it counts as singular
+_CURVATURE_ROWS = 128
+
+
+class _Regression(NamedTuple):
+    factor: Array  # of P
+    weights: Array
+    misfit: float
+    log_det: float  # of P
+
+
+class SparsePosterior(Predictor):
+    """Everything is computed on first use: the bound in one pass, and derivatives in a second."""
+
+    _has_spread = True
+    _block = 2**11
+
+    def __init__(
+        self,
+        tiles: KernelTiles,
+        z: Array,
+        s: float,
+        stream: Stream,
+        sample: Observations,
+        at: Callable[[Array], "SparsePosterior"],
+    ) -> None:
+        solver = DenseSolver(tiles, z, 0.0, None)
+        _ = solver.singular  # an error if the kernel is not finite
+        super().__init__(solver.independent()[1] if len(z) else solver, sample)
+        self.z, self.s, self._stream, self._at = self.solver.x, s, stream, at
+        self._params = np.append(tiles.kernel.params, s)
+        self._M = len(self.z)
+        self._whitening = np.asfortranarray(self.solver.whiten(np.eye(self._M)))
+        self._features = Features(tiles, self.z, self._whitening, s, stream.targets)
+
+    @lazy
+    def _moments(self) -> Moments:
+        moments = self._stream.total(self._features.moments, self._features.height)
+        return moments._replace(gram=mirror(moments.gram))
+
+    @lazy
+    def left_out(self) -> float:
+        """τ."""
+        return max(self._moments.signal - float(self._moments.gram.diagonal()[: self._M].sum()), 0)
+
+    def _regress(self, inflation: float) -> _Regression | None:
+        """With the noise's variance multiplied by ``inflation``."""
+        gram = self._moments.gram / inflation
+        P = np.array(gram[:-1, :-1], order="F")
+        P[np.diag_indices(self._M)] += 1
+        if (factor := cholesky(P, CPU)) is None:
+            return None
+        white = CPU.solve(factor, gram[:-1, -1:])
+        misfit = max(gram[-1, -1] - float((white * white).sum()), 0)
+        weights = CPU.solve(factor, white, transposed=True)[:, 0]
+        return _Regression(factor, weights, misfit, 2 * float(np.log(factor.diagonal()).sum()))
+
+    @lazy
+    def _attempt(self) -> _Regression | None:
+        if self.s == 0 and self._stream.yerr is None and len(self._stream.x):
+            return None
+        moments = self._moments
+        if moments.n_noiseless or not EPS * moments.signal < _MOST_ROUNDING:
+            return None
+        return self._regress(1) if np.isfinite(moments.gram).all() else None
+
+    @property
+    def _regression(self) -> _Regression:
+        if self._attempt is None:
+            raise LinAlgError(self._diagnosis())
+        return self._attempt
+
+    def require_regular(self) -> None:
+        _ = self._regression
+
+    def _diagnosis(self) -> str:
+        variance = self.tiles.diagonal(self.data.x).mean()
+        if not np.isfinite(variance) or (not np.isfinite(self._moments.signal) and self.s > 1e-100):
+            return f"the kernel is NaN or infinite at some rows of x: {self.tiles.kernel!r}"
+        s = float(f"{2 * math.sqrt(EPS * len(self._stream.x) * variance / _MOST_ROUNDING):.0e}")
+        return (
+            f"A sparse GP needs noise on every row, since its bound divides by it, and s = "
+            f"{self.s:g} is too little. s = {s:g} or more would do, and fit() finds the best. For "
+            "data without noise, use gp.GP."
+        )
+
+    # ---- The bounds
+
+    @property
+    def misfit(self) -> tuple[float, int]:
+        return self._regression.misfit, len(self._stream.x) - self.data.basis.shape[1]
+
+    def _log_density(self, misfit: float) -> float:
+        log_det = self._regression.log_det + self._moments.log_noise
+        return -(misfit + log_det + self.misfit[1] * math.log(2 * math.pi)) / 2
+
+    @lazy
+    def log_lh(self) -> float:
+        if self._attempt is None:
+            return -math.inf
+        return self._log_density(self._regression.misfit + self.left_out)
+
+    @lazy
+    def log_lh_upper(self) -> float:
+        """The exact covariance lies between those with the noise as it is, and times 1 + τ."""
+        if self._attempt is None or (widest := self._regress(1 + self.left_out)) is None:
+            return math.inf
+        return max(self._log_density(widest.misfit), self.log_lh)
+
+    # ---- Derivatives
+
+    @lazy
+    def _root(self) -> Array:
+        """R, with RRᵀ = P⁻¹."""
+        factor = self._regression.factor
+        return np.asarray(CPU.solve(factor, np.eye(len(factor)), transposed=True))
+
+    def _unwhitened(self, matrix: Array) -> Array:
+        """L⁻ᵀ times the rows that belong to the kernel."""
+        return np.asarray(CPU.matmul(self._whitening.T, matrix[: self._M]))
+
+    @lazy
+    def _alpha(self) -> Array:
+        return self._unwhitened(self._regression.weights[:, None])
+
+    def _differentiate(self, with_products: bool) -> Derivatives:
+        M, gram, uniform = self._M, self._moments.gram, self._stream.yerr is None
+        to_residual = np.append(-self._regression.weights, 1)
+        # ψᵀΩψ is a row's expected squared residual less ‖L⁻¹k(z, x)‖², over d.
+        omega = np.pad(mirror(CPU.gram(self._root.T)), (0, 1))
+        omega[np.diag_indices(M)] -= 1
+        # The residual itself stays apart. It is a small difference, which α would swamp.
+        to_weights = -self._unwhitened(omega)
+        omega += np.outer(to_residual, to_residual)
+        job = Differentiation(
+            self._features,
+            to_weights,
+            None if uniform else omega,
+            to_residual,
+            self._alpha,
+            with_products,
+        )
+        slopes = self._stream.total(job, job.height)
+        gradient = slopes.gradient.copy()
+        in_Kzz = -self._unwhitened(self._unwhitened(omega[:M, :M] + gram[:M, :M]).T) / 2
+        gradient[:-1] += self.tiles.contract(self.z, self.z, in_Kzz.__getitem__, 1)
+        if uniform and self.s:
+            gradient[-1] += (omega * gram).sum() / self.s
+        return slopes._replace(gradient=gradient)
+
+    @lazy
+    def gradient(self) -> Array:
+        if self._attempt is None:
+            return np.full(len(self._params), np.nan)
+        return self._differentiate(with_products=False).gradient
+
+    @lazy
+    def _motion(self) -> tuple[Array, Array]:
+        """P times the derivatives of the weights at a fixed L, (·, p), and Σ uᵢuⱼ/d + cᵢᵀcⱼ."""
+        slopes = self._differentiate(with_products=True)
+        vars(self).setdefault("gradient", slopes.gradient)
+        pulls = slopes.pulls.copy()
+        pulls[:-1] -= self.tiles.apply(self.z, None, self._alpha, order=1)[:, :, 0]
+        c = CPU.matmul(self._whitening, pulls.T)
+        force = -slopes.cross[:, :-1].T
+        force[: self._M] += c
+        return force, slopes.squares + CPU.matmul(c.T, c)
+
+    @lazy
+    def information(self) -> Array:
+        """The regression's average information, plus the Gauss–Newton curvature of τ/2."""
+        force, squares = self._motion
+        white = CPU.matmul(self._root.T, force)
+        average = _semi_definite(squares - CPU.matmul(white.T, white))
+        return np.asarray((average + self._curvature_left_out()) / 2)
+
+    def _curvature_left_out(self) -> Array:
+        """Σ t ∇log t ∇log tᵀ over the terms t of τ, estimated from a few rows."""
+        rows = self.data.take(np.arange(min(len(self.data.y), _CURVATURE_ROWS)))
+        tiles, x, noise = self.tiles, rows.x, self._features.noise(rows.yerr)
+        white = CPU.matmul(self._whitening, tiles.fill(self.z, x))
+        prior, interpolation = tiles.diagonal(x), self._unwhitened(white)
+        left = np.maximum(prior - (white * white).sum(axis=0), 0)
+        moved = tiles.apply(self.z, self.z, interpolation, order=1) - 2 * tiles.fill(self.z, x, 1)
+        slopes = tiles.diagonal(x, 1) + (moved * interpolation).sum(axis=1)
+        slopes = np.vstack([slopes, -2 * self.s * left / noise])
+        # The floor keeps rounding errors from being divided by rounding errors.
+        scale = np.sqrt(noise * (left + 1e-10 * prior))
+        slopes = np.divide(slopes, scale, out=np.zeros_like(slopes), where=scale > 0)
+        return np.asarray(CPU.matmul(slopes, slopes.T) * len(self._stream.x) / max(len(x), 1))
+
+    @lazy
+    def hessian(self) -> Array:
+        """Differences of the exact gradient: central ones, but for a kernel's parameter at 0."""
+        params = self._params
+        if self._attempt is None:
+            return np.full((len(params),) * 2, np.nan)
+        # Steps grow with the gradient's rounding errors. But a period may be known to many digits,
+        # so none is over a tenth of a standard error.
+        rounding = max(EPS * self._moments.signal, 1e-12)
+        sharpness = 10 * np.sqrt(self.information.diagonal()) * abs(params)
+        sharpness = np.maximum(sharpness, rounding ** (-1 / 3))
+        steps = np.where(params, abs(params) / sharpness, 1e-7)
+        if self.s == 0 and self.data.yerr is not None and len(self.data.y):
+            steps[-1] = 1e-4 * self.data.yerr.min()
+        two_sided, rows = [*(params[:-1] != 0), True], []  # only s² counts, so s may go below 0
+        for central, step, move in zip(two_sided, steps, np.diag(steps), strict=True):
+            ahead = self._at(params + move).gradient
+            behind = self._at(params - move).gradient if central else self.gradient
+            rows.append((ahead - behind) / (2 * step if central else step))
+        return np.asarray((rows + np.transpose(rows)) / 2)
+
+    # ---- Predictions
+
+    @property
+    def predictor(self) -> "SparsePosterior":
+        self.require_regular()
+        return self
+
+    @lazy
+    def weights(self) -> Array:
+        return np.hstack([self._alpha, -self._unwhitened(self._root)])
+
+    @property
+    def _mean_fit(self) -> tuple[Array, Array]:
+        return self._regression.weights[self._M :], self._root[self._M :]
+
+    def mean_gradient(self, query: Query) -> Array:
+        white = CPU.matmul(self._root.T, self._motion[0])
+        gradient: Array = CPU.matmul(white.T, self.spread(query).T)
+        gradient[:-1] += self.solver.cross(self.tiles, query.points, self._alpha, order=1)[:, :, 0]
+        return gradient
+
+
+def _semi_definite(matrix: Array) -> Array:
+    """Without the negative eigenvalues that rounding leaves, whatever each row's units."""
+    if not np.isfinite(matrix).all():
+        return matrix
+    scale = np.sqrt(abs(matrix.diagonal()))
+    scale += scale == 0
+    values, axes = np.linalg.eigh(matrix / scale / scale[:, None])
+    root = scale[:, None] * axes * np.sqrt(np.maximum(values, 0))
+    return np.asarray(root @ root.T)

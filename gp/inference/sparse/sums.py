@@ -1,0 +1,136 @@
+"""What one block of rows adds to the bound and to its derivatives. This is all that workers run.
+
+With K(z, z) = LLᵀ, a row becomes ψ = [L⁻¹k(z, x), h(x), y] / √d: its M whitened kernel values, its
+basis functions and its target, over the deviation of its noise. Whitening each row, and not the
+sums, keeps their digits however ill-conditioned K(z, z) is.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import blas
+
+from gp._autodiff import Jet
+from gp._backend.cpu import CPU
+from gp._evaluate.tiles import Contraction, KernelTiles, Tile, tile_products
+from gp._util.arrays import Array
+from gp.inference.sparse.data import Targets
+
+_BLOCK_ENTRIES = 2**19  # 4 MB
+_KEPT_ENTRIES = 2**23
+
+
+class Moments(NamedTuple):
+    gram: Array  # Σ ψψᵀ, in the lower triangle
+    signal: float  # Σ k(x, x) / d
+    log_noise: float  # Σ log d
+    n_noiseless: int
+
+
+class Derivatives(NamedTuple):
+    """Subscript i is a derivative, a is the residual over d, and uᵢ = Kᵢ(x, z) α or, for s, 2sa."""
+
+    gradient: Array  # through K(z, x), k(x, x) and d
+    pulls: Any = 0.0  # Kᵢ(z, x) a, (p, M)
+    cross: Any = 0.0  # Σ uᵢ ψ / √d, (p, len(ψ))
+    squares: Any = 0.0  # Σ uᵢuⱼ / d, (p, p)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Turns blocks of rows into ψ."""
+
+    tiles: KernelTiles
+    z: Array
+    whitening: Array  # L⁻¹, column-major
+    s: float
+    targets: Targets
+
+    @property
+    def height(self) -> int:
+        """Of a block: small enough for the cache, and tall enough to outweigh adding up results."""
+        return max(_BLOCK_ENTRIES // max(len(self.z), 32), 1024)
+
+    def noise(self, yerr: Array | None) -> Any:
+        return np.float64(self.s) ** 2 + (0 if yerr is None else yerr * yerr)
+
+    def psi(self, x: Array, y: Array, scale: Any, kept: list[Any] | None = None) -> Array:
+        """A column for each row. The tiles of K(z, x) go into ``kept``, with their derivatives."""
+        M, targets = len(self.z), self.targets(x, y)
+        psi = np.empty((M + targets.shape[1], len(x)))
+
+        def write(jet: Jet, tile: Tile) -> None:
+            np.multiply(jet.value, scale[tile[1]], out=psi[tile])
+            if kept is not None:
+                kept.append((Jet(None, jet.first, None), tile))
+
+        self.tiles.sweep(self.z, x, 0 if kept is None else 1, write)
+        if M and len(x):  # in place; OpenBLAS multiplies by a triangle faster than it solves
+            blas.dtrmm(1.0, self.whitening, psi[:M].T, side=1, lower=1, trans_a=1, overwrite_b=1)
+        psi[M:] = targets.T * scale
+        return psi
+
+    def moments(self, x: Array, y: Array, yerr: Array | None) -> Moments:
+        noise = np.broadcast_to(self.noise(yerr), len(x))
+        n_noiseless = len(x) - np.count_nonzero(noise)
+        noise = np.where(noise, noise, 1.0)
+        with np.errstate(over="ignore"):  # next to no noise, which the posterior calls singular
+            signal = (self.tiles.diagonal(x) / noise).sum()
+        gram = CPU.gram(self.psi(x, y, noise**-0.5).T)
+        return Moments(gram, signal, np.log(noise).sum(), int(n_noiseless))
+
+
+@dataclass(frozen=True)
+class Differentiation:
+    """The second pass. A row's own share of the bound has the slopes of −½ ψᵀΩψ, at a fixed Ω."""
+
+    features: Features
+    to_weights: Array  # ψ ↦ the bound's derivatives in k(z, x), but for the residual's share
+    omega: Array | None  # needed only where rows differ in their noise
+    to_residual: Array  # ψ · this = (y − the mean) / √d
+    alpha: Array  # the kernels' weights in the mean, (M, 1)
+    with_products: bool  # or the gradient alone
+
+    @property
+    def height(self) -> int:
+        """Of a block, whose tiles keep a few arrays for each parameter until Ω has been applied."""
+        tiles, M = self.features.tiles, len(self.features.z)
+        arrays = tiles.n_params + tiles.layout.n_columns + 4
+        return min(max(_KEPT_ENTRIES // (arrays * max(M, 32)), 128), self.features.height)
+
+    def __call__(self, x: Array, y: Array, yerr: Array | None) -> Derivatives:
+        tiles, s = self.features.tiles, self.features.s
+        precision = 1 / np.broadcast_to(self.features.noise(yerr), len(x))
+        scale, kept = np.sqrt(precision), list[tuple[Jet, Tile]]()
+        psi = self.features.psi(x, y, scale, kept)
+        W = CPU.matmul(self.to_weights, psi)
+        residual = CPU.matmul(psi.T, self.to_residual[:, None])
+
+        def weights(tile: Tile) -> Array:
+            block: Array = self.alpha[tile[0]] * residual[tile[1], 0]
+            block += W[tile]
+            block *= scale[tile[1]]
+            return block
+
+        contraction = Contraction(tiles, weights, 1, symmetric=False)
+        for jet, tile in kept:
+            contraction(jet, tile)
+        rest = []
+        if self.with_products:
+            a = residual * scale[:, None]
+            u, pulls = (np.zeros((tiles.n_params + 1, size)) for size in (len(x), len(W)))
+            for jet, (rows, columns) in kept:
+                vectors = a[columns], self.alpha[rows]
+                for key, parts in tile_products(CPU, jet.first, (rows, columns), *vectors):
+                    pulls[key, rows] += parts[0][:, 0]
+                    u[key, columns] += parts[1][:, 0]
+            u[-1] = 2 * s * a[:, 0]
+            u *= scale
+            rest = [pulls, CPU.matmul(u, psi.T), CPU.matmul(u, u.T)]
+
+        in_kernel = contraction.result() - (tiles.diagonal(x, 1) * precision).sum(axis=1) / 2
+        misfits = tiles.diagonal(x) * precision - 1
+        if self.omega is not None:
+            misfits += np.einsum("ij,ij->j", psi, CPU.matmul(self.omega, psi))
+        return Derivatives(np.append(in_kernel, s * (misfits * precision).sum()), *rest)

@@ -1,0 +1,1 @@
+"""Models: they hold data and parameters, check them, and cache what follows from them."""

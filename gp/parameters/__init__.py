@@ -1,0 +1,1 @@
+"""Parameters: their names and roles."""

@@ -1,0 +1,99 @@
+"""Finding parameters by their names and by abbreviations of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._inputs import read_values
+from gp._util.arrays import Array
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a parameter θ means, from which fitting takes its starts and limits.
+
+    ``unit * θ**power`` is a variance (for an amplitude or the noise), or a length or period in
+    the units of x.
+    """
+
+    kind: Literal["amplitude", "noise", "length", "period", "shape", "unknown"]
+    power: float = 1.0
+    unit: float = 1.0
+    most: float = 1e6  # of a shape, beyond which a fit has nothing to gain
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One entry of ``params``."""
+
+    name: str
+    paths: tuple[tuple[str, ...], ...]  # the names that lead to it, for each use of its kernel
+    role: Role
+
+
+def covered(slots: Sequence[Slot], name: str) -> list[int]:
+    """The positions of all the parameters that a name matches."""
+    exact = [i for i, slot in enumerate(slots) if slot.name == name]
+    words = str(name).split(".")
+    found = exact or [
+        i for i, slot in enumerate(slots) if any(abbreviates(words, path) for path in slot.paths)
+    ]
+    if not found:
+        names = ", ".join(slot.name for slot in slots)
+        raise AttributeError(f"no parameter is called {name!r}; the parameters are {names}")
+    return found
+
+
+def resolve(slots: Sequence[Slot], name: str) -> int | list[int]:
+    """The position of one parameter, or the positions of one that has a value per column."""
+    found = covered(slots, name)
+    if len({_without_index(slots[i].name) for i in found}) > 1:
+        names = ", ".join(slots[i].name for i in found)
+        raise AttributeError(f"{name!r} is ambiguous: it could mean {names}")
+    per_column = slots[found[0]].name.endswith("]") and not name.endswith("]")
+    return found if per_column else found[0]
+
+
+def read_params(params: ArrayLike, owner: Any) -> Array:
+    """New values for all of a kernel's or model's ``params``."""
+    values = read_values(params, "params")
+    if len(values) != len(owner.params):
+        names = owner.param_names
+        raise ValueError(
+            f"params takes {len(names)} values ({', '.join(names)}), not {len(values)}"
+        )
+    return values
+
+
+def read_param_cov(given: ArrayLike, p: int) -> Array:
+    """A covariance of p parameters, with zeros for those of infinite variance."""
+    cov = np.array(given, dtype=float)
+    if cov.shape != (p, p):
+        raise ValueError(f"param_cov must have shape {(p, p)}, but has shape {cov.shape}")
+    lost = cov.diagonal() == np.inf
+    cov[lost], cov[:, lost] = 0, 0
+    if not np.isfinite(cov).all() or (cov.diagonal() < 0).any():
+        raise ValueError("param_cov must hold no NaN and no negative variance")
+    return cov
+
+
+def with_value(params: Array, slots: Sequence[Slot], name: str, value: ArrayLike) -> Array:
+    """A copy of ``params`` in which the named parameter has a new value."""
+    where, values = np.atleast_1d(resolve(slots, name)), read_values(value, name)
+    if len(values) not in (1, len(where)):
+        raise ValueError(f"{name} takes {len(where)} value(s), not {len(values)}")
+    changed = np.array(params, dtype=float)
+    changed[where] = values
+    return changed
+
+
+def abbreviates(words: list[str], path: tuple[str, ...]) -> bool:
+    remaining = iter(path)
+    return all(any(word in (step, _without_index(step)) for step in remaining) for word in words)
+
+
+def _without_index(name: str) -> str:
+    return name.rpartition("[")[0] if name.endswith("]") else name
