@@ -26,15 +26,14 @@ def alternate(target: Target, box: Box, u: Array, run: Callable[[Climb], Optimum
         u = optimum.u
         target = target.adapted(u)
         point = Point(target, u)
-        own = point.value
-        worthwhile = max(COARSE, point.resolution) if own < math.inf else math.inf
-        gain = value - own
+        gain = value - point.value
+        least_gain = max(COARSE, point.resolution) if point.value < math.inf else math.inf
         # A maximum is worth locating finely only where one choice is as good as another.
-        indifferent = abs(own - optimum.value) < COARSE
-        if gain > (-COARSE if indifferent else 0):
-            path, value = path[:-1] + optimum.path, own
+        choices_agree = abs(point.value - optimum.value) < COARSE
+        if gain > (-COARSE if choices_agree else 0):
+            path, value = path[:-1] + optimum.path, point.value
         best = replace(optimum, u=path[-1], value=value, path=path)
-        if not gain > worthwhile and (tolerance == FINE or not indifferent):
+        if not gain > least_gain and (tolerance == FINE or not choices_agree):
             return best
-        tolerance = FINE if indifferent else COARSE
+        tolerance = FINE if choices_agree else COARSE
     return replace(best, ending="out of steps")

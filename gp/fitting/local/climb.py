@@ -1,4 +1,8 @@
-"""One climb, from a start to a local maximum of the likelihood."""
+"""One climb, from a start to a local maximum of the likelihood.
+
+It minimises the objective, which is minus the log of the likelihood and priors, over the
+transformed parameters u. The method is Nocedal and Wright's algorithm 4.1, within bounds.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,22 +14,35 @@ import numpy.typing as npt
 
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
-from gp.fitting.local.trust_region import bounded_step, gain, secant_update
+from gp.fitting.local.quadratic_model import QuadraticModel
+from gp.fitting.local.trust_region import (
+    FIRST_RADIUS,
+    bounded_step,
+    next_radius,
+    predicted_reduction,
+)
 from gp.fitting.search.space import Box
 from gp.fitting.target import Point, Target
 
 Ending = Literal["converged", "abandoned", "singular", "stalled", "out of steps", "no start"]
 
-# Gains in log likelihood, which no choice of units affects.
-FINE, COARSE = 1e-7, 0.02
+# Differences in log likelihood, which no choice of units affects.
+FINE, COARSE = 1e-7, 0.02  # tolerances: a climb has converged when less than this is left to gain
 RIVAL = 3  # a maximum this close to the best is one that the data do not rule out
 _NEAR = 0.3  # to the optimum, where the exact Hessian starts to pay
 _NEGLIGIBLE = 1e-3, 0.1  # always; and where rounding errors are as large
+_WORTH_RESCALING = 1  # a gain for which the start is evaluated again, at its best overall scale
 
-_IDLE = 0.01  # the information in a log parameter that no longer matters
+_IDLE = 0.01  # the information in an entry of u that no longer matters
 
 _MOST_STEPS = 300
-_WIDEST = 3.0
+# A step is too short to try if it predicts less than either fraction: of the tolerance, or of what
+# is left to gain.
+_SHORT_OF_TOLERANCE, _SHORT_OF_REMAINING = 0.1, 1e-5
+_MARGIN = 3  # on estimates of the gain still to come, and of rounding errors
+
+# A start that cannot be evaluated is moved in u, by a stride that grows after every few attempts.
+_MOST_ATTEMPTS, _STRIDE, _ATTEMPTS_PER_STRIDE = 20, 0.35, 4
 
 
 @dataclass
@@ -48,11 +65,7 @@ class Optimum:
 
 @dataclass
 class Climb:
-    """A trust-region ascent in log parameters, to be run here or by an executor.
-
-    Its curvature is the average information plus a correction. Secant updates estimate the
-    correction; near the optimum, the exact Hessian supplies it once slow progress has cost as much.
-    """
+    """A trust-region search from one start, to be run here or by an executor."""
 
     target: Target
     box: Box
@@ -76,78 +89,90 @@ class Climb:
             return Optimum(self.start, math.inf, "no start", self.n_evaluations)
         self._path = [here.u]
         u, improvement = self._rescaled(here)
-        if improvement > 1:
-            here = self._lower(here, u)
+        if improvement > _WORTH_RESCALING:
+            here = self._better_of(here, u)
         self._low, self._high = self._limits(here.u)
-        here, ending = self._ascend(here)
+        self._model, self._radius = QuadraticModel(len(here.u)), FIRST_RADIUS
+        here, ending = self._iterate(here)
         if ending == "singular":  # the overall scale can still move, as it changes no conditioning
-            here = self._lower(here, self._rescaled(here)[0])
+            here = self._better_of(here, self._rescaled(here)[0])
         return Optimum(
-            here.u, here.value, ending, self.n_evaluations, self._path, self._information
+            here.u, here.value, ending, self.n_evaluations, self._path, self._model.information
         )
 
-    def _ascend(self, here: Point) -> tuple[Point, Ending]:
-        q = len(here.u)
-        radius, correction, corrected, slow_steps = 1.0, np.zeros((q, q)), False, 0
+    def _iterate(self, here: Point) -> tuple[Point, Ending]:
+        """Model the objective, test for convergence, and take a step, until the climb ends."""
+        model, steps_near_optimum = self._model, 0
+        hessian_cost = (len(here.u) + 1) / 2  # in steps
         values: list[float] = []
         for _ in range(_MOST_STEPS):
-            F, g = here.information, here.gradient
-            self._information = F
-            if not np.isfinite(F).all() or not np.isfinite(g).all():
+            model.expand_at(here)
+            if not model.is_finite:
                 return here, "stalled"
-            if slow_steps > (q + 1) / 2 and self.tolerance == FINE:
-                slow_steps = 0
-                if (exact := here.affordable_hessian()) is not None:
-                    correction, corrected = exact - F, True
-            # A parameter that is fading out of the model has an exponential tail, which its true
-            # curvature would have us crawl along.
-            lively = F.diagonal() > 0.01 * abs(g)
-            models = F, F + correction * np.outer(lively, lively)
-            room = self._low - here.u, self._high - here.u
-            step = bounded_step(g, models[corrected], 1.0, *room)
-            promise = gain(g, models[corrected], step)
-            if promise < max(self.tolerance, here.resolution):
-                if self.tolerance == FINE and promise > 0:
-                    here = self._lower(here, np.clip(here.u + step, self._low, self._high))
+            # The exact Hessian is worth its cost once slow progress has cost as much.
+            if steps_near_optimum > hessian_cost and self.tolerance == FINE:
+                steps_near_optimum = 0
+                if (hessian := here.affordable_hessian()) is not None:
+                    model.use_hessian(hessian)
+
+            # What is left to gain is judged at a fixed radius, as a small one would hide it.
+            step, remaining = self._solve_subproblem(here, FIRST_RADIUS)
+            if remaining < max(self.tolerance, here.resolution):
+                if self.tolerance == FINE and remaining > 0:
+                    here = self._better_of(here, self._moved(here, step))
                 return here, "converged"
             values.append(here.value)
-            if (
-                len(values) > 3
-                and here.value - 3 * (promise + values[-3] - here.value) > self.cutoff
-            ):
+            if self._cannot_reach_cutoff(values, remaining):
                 return here, "abandoned"
-            slow_steps += promise < _NEAR
+            steps_near_optimum += remaining < _NEAR
 
-            here.release()
-            blocked, roughness = False, 0.0
-            while True:
-                B = models[corrected]
-                step = bounded_step(g, B, radius, *room)
-                length, expected = float(np.sqrt(step @ step)), gain(g, B, step)
-                if expected < max(self.tolerance / 10, 1e-5 * promise):
-                    # Steps this short fail only where rounding errors or singularity rule.
-                    if promise < np.clip(3 * roughness, *_NEGLIGIBLE) and not blocked:
-                        return here, "converged"
-                    return here, "singular" if blocked else "stalled"
-                trial = self._visit(np.clip(here.u + step, self._low, self._high))
-                gained = here.value - trial.value
-                blocked |= trial.value == math.inf
-                errors = [abs(gain(g, each, step) - gained) for each in models]
-                if errors[not corrected] < errors[corrected] / 1.5:
-                    corrected = not corrected
-                if gained < 0.2 * expected:
-                    radius = length / (2 if gained > 0 else 4)
-                elif gained > 0.6 * expected:
-                    radius = min(max(radius, 2 * length), _WIDEST)
-                if gained > 0:
-                    break
-                roughness = -gained
-                del trial
-            known = (F + trial.information) / 2
-            correction = secant_update(correction, step, trial.gradient - g, known)
-            here = trial
+            outcome = self._take_step(here, remaining)
+            if not isinstance(outcome, Point):
+                return here, outcome
+            here = outcome
             self._path.append(here.u)
         return here, "out of steps"
+
+    def _take_step(self, here: Point, remaining: float) -> Point | Ending:
+        """Shrink the region until a step lowers the objective, or say why none does."""
+        here.release()
+        least = max(_SHORT_OF_TOLERANCE * self.tolerance, _SHORT_OF_REMAINING * remaining)
+        met_singular, last_rise = False, 0.0
+        while True:
+            step, predicted = self._solve_subproblem(here, self._radius)
+            if predicted < least:
+                break
+            trial = self._visit(self._moved(here, step))
+            actual = here.value - trial.value
+            self._radius = next_radius(self._radius, step, actual / predicted)
+            self._model.choose_curvature(step, actual)
+            if actual > 0:
+                self._model.update_correction(step, trial)
+                return trial
+            met_singular |= trial.value == math.inf
+            last_rise = -actual
+            trial.release()
+        # Steps this short fail only at a singular matrix, or through rounding errors, whose size
+        # the last rise then shows.
+        if met_singular:
+            return "singular"
+        return "converged" if remaining < np.clip(_MARGIN * last_rise, *_NEGLIGIBLE) else "stalled"
+
+    def _solve_subproblem(self, here: Point, radius: float) -> tuple[Array, float]:
+        """The model's best step within the radius and the limits, and the reduction it predicts."""
+        g, B = self._model.g, self._model.B
+        step = bounded_step(g, B, radius, self._low - here.u, self._high - here.u)
+        return step, predicted_reduction(g, B, step)
+
+    def _cannot_reach_cutoff(self, values: list[float], remaining: float) -> bool:
+        """Judged by the predicted gain and that of the last two steps. The first is atypical."""
+        if len(values) <= 3:
+            return False
+        return values[-1] - _MARGIN * (remaining + values[-3] - values[-1]) > self.cutoff
+
+    def _moved(self, here: Point, step: Array) -> Array:
+        """Rounding must not carry a step beyond the limits."""
+        return np.clip(here.u + step, self._low, self._high)
 
     def _visit(self, u: Array) -> Point:
         self.n_evaluations += 1
@@ -156,7 +181,7 @@ class Climb:
             self.observe(self.target, u, point.value)
         return point
 
-    def _lower(self, here: Point, u: Array) -> Point:
+    def _better_of(self, here: Point, u: Array) -> Point:
         here.release()
         trial = self._visit(u)
         if trial.value > here.value:
@@ -167,10 +192,10 @@ class Climb:
     def regular_start(self) -> Point:
         """The start, with its scales shrunk and its noise raised until it can be evaluated."""
         point = self._visit(self.start)
-        for attempt in range(20):
+        for attempt in range(_MOST_ATTEMPTS):
             if point.value < math.inf:
                 break
-            stride = 0.35 * (1 + attempt // 4)
+            stride = _STRIDE * (1 + attempt // _ATTEMPTS_PER_STRIDE)
             u = np.clip(point.u + stride * self.box.loosening, self.target.low, self.target.high)
             if (u == point.u).all():
                 break

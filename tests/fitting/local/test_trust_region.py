@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize
 
-from gp.fitting.local.trust_region import bounded_step, gain, secant_update
+from gp.fitting.local.trust_region import bounded_step, predicted_reduction, secant_update
 
 seeds, radii = st.integers(0, 10**6), st.floats(0.01, 3)
 OPEN = np.full(4, np.inf)
@@ -28,7 +28,7 @@ def test_the_step_gains_as_much_as_any_within_the_radius(seed, radius, convex):
         tol=1e-10,
     )
     assert np.linalg.norm(step) <= 1.01 * radius
-    assert gain(g, B, step) >= -reference.fun * (1 - 1e-4)
+    assert predicted_reduction(g, B, step) >= -reference.fun * (1 - 1e-4)
 
 
 @given(seeds)
@@ -43,7 +43,7 @@ def test_the_step_keeps_to_the_bounds_and_never_loses(seed, radius, room):
     low, high = -np.array(room[:4]), np.array(room[4:])
     step = bounded_step(g, B, radius, low, high)
     assert ((low <= step) & (step <= high)).all()
-    assert gain(g, B, step) >= 0
+    assert predicted_reduction(g, B, step) >= 0
 
 
 @given(seeds)
