@@ -9,11 +9,8 @@ from numpy.typing import ArrayLike
 from gp._util.arrays import read_only
 from gp._util.errstate import never_trapping
 from gp.bases import Basis
-from gp.evidence.fitting import Fit
-from gp.evidence.likelihood import SLOTS
-from gp.evidence.model import EvidenceApproximation
+from gp.evidence.model import EvidenceApproximation, given_precisions
 from gp.fitting import FitResult
-from gp.fitting.constraints import Constraints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -139,16 +136,12 @@ def compare_bases(
     if not given:
         raise ValueError("bases is empty: there is nothing to compare")
     names = list(map(str, bases)) if isinstance(bases, Mapping) else _names(given)
-    fixed = {name: v for name, v in {"alpha": alpha, "beta": beta}.items() if v is not None}
-    constraints = Constraints(SLOTS, list(fixed), None, None)
-
+    fixed = given_precisions(alpha, beta)
     first = EvidenceApproximation(given[0], x, t, **fixed)
     models = [first.copy(deep=False) for _ in given]  # they share one copy of the data
     for model, basis in zip(models[1:], given[1:], strict=True):
         model.basis = basis
-    results = [Fit(model, model._likelihood(), constraints).scan() for model in models]
-    for model, result in zip(models, results, strict=True):
-        model.params = result.params
+    results = [model._fit_without_warning(fixed) for model in models]
     comparison = BasisComparison(names, models, results)
     best = comparison._order[0]
     results[best]._warn_unless_converged(f"The fit of the best basis, {names[best]},")

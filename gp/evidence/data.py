@@ -18,7 +18,7 @@ from gp.evidence.decomposition import Decomposition
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class BasisData:
     basis: Bound
     x: Array
     layout: Layout
@@ -66,5 +66,5 @@ class Data:
         return _restore, tuple(getattr(self, field.name) for field in fields(self))
 
 
-def _restore(*values: Any) -> Data:
-    return Data(*map(read_only, values))
+def _restore(*values: Any) -> BasisData:
+    return BasisData(*map(read_only, values))

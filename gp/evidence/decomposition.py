@@ -24,13 +24,13 @@ class Decomposition:
         self.eigenvalues = self.s**2
         along = CPU.matmul(self.U.T, targets)
         self.z = along[:, 0]  # Uᵀt
-        self.unreached = (targets - CPU.matmul(self.U, along))[:, 0]
+        self.residual = (targets - CPU.matmul(self.U, along))[:, 0]  # of least squares
 
     @lazy
     def spectrum(self) -> Spectrum:
         groups = np.ones((3, len(self.s) + 1))
         groups[0, :-1], groups[1, :-1] = self.eigenvalues, self.z**2
-        groups[:, -1] = 0, self.unreached @ self.unreached, self.summary.n - len(self.s)
+        groups[:, -1] = 0, self.residual @ self.residual, self.summary.n - len(self.s)
         return Spectrum(*(groups if groups[2, -1] else groups[:, :-1]))
 
     def weights(self, ratio: float) -> Array:
@@ -45,7 +45,7 @@ class Decomposition:
         return np.asarray(CPU.matmul(self.V, along[:, None])[:, 0])
 
     def split(self, design: Array) -> tuple[Array, Array]:
-        """Rows of a design as coordinates along V, and what is left, where the prior rules.
+        """Rows of a design as coordinates along V, and the remainder, which has only the prior.
 
         The second has no columns if V spans everything.
         """
@@ -60,7 +60,7 @@ class Decomposition:
         along /= np.sqrt(alpha + beta * self.eigenvalues)
         return np.hstack([along, left / math.sqrt(alpha)]) if left.shape[1] else along
 
-    def coloured(self, normal: Array, alpha: float, beta: float) -> Array:
+    def deviations(self, normal: Array, alpha: float, beta: float) -> Array:
         """Rows of M standard normal numbers, as draws with the covariance SN."""
         along, left = self.split(normal)
         draws: Array = CPU.matmul(along / np.sqrt(alpha + beta * self.eigenvalues), self.V.T)
@@ -83,7 +83,7 @@ def _singular_triplets(R: Array, n: int) -> tuple[Array, Array, Array]:
     norms, A = np.sqrt(squares[order]), R[:, order]
     U, s, W = _svd(A, jacobi=False)
     sizes = s[0]
-    # That method's errors are relative to the largest column. If this drowns the small columns,
+    # That method's errors are relative to the largest column. If they exceed the small columns,
     # as with raw powers or mixed units, Jacobi's slower one keeps each column's own digits.
     if s[-1] < 1e-5 * s[0] and norms[-1] < 1e-3 * norms[0]:
         U, s, W = _svd(A, jacobi=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gp._util.arrays import Array
 from gp.evidence.likelihood import Spectrum
-from gp.evidence.ridge import Peak, Ridge, highest
+from gp.evidence.profile import EvidenceProfile, ProfileMaximum, highest
 from gp.fitting import FitResult
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
@@ -15,13 +15,15 @@ from gp.fitting.protocol import Fittable
 from gp.fitting.report.result import Report
 from gp.fitting.target import Point, Target
 
+_DISTINCT = 1e-3  # maxima that differ by less in log evidence count as one
+
 _LIMITS = (
     "alpha runs to infinity, where all the weights are zero and t is taken for noise",
     "beta runs to infinity, where the basis passes through every point",
 )
 
 
-class Fit:
+class PrecisionFit:
     """One request to fit. None of its methods changes a model, or warns."""
 
     def __init__(self, model: Fittable, spectrum: Spectrum, constraints: Constraints) -> None:
@@ -31,23 +33,23 @@ class Fit:
         self._target = Target(spectrum, params, constraints)
         low, high = params.copy(), params.copy()
         low[constraints.free], high[constraints.free] = constraints.low, constraints.high
-        self._ridge = Ridge(spectrum, low, high)
+        self._profile = EvidenceProfile(spectrum, low, high)
 
     def scan(self, local: bool = False) -> FitResult:
         """The highest maximum, or the one that lies uphill from the start."""
         start = self._target.start
-        peaks = self._ridge.peaks(math.log(start[0]) - math.log(start[1]) if local else None)
-        best = highest(peaks)
+        maxima = self._profile.maxima(math.log(start[0]) - math.log(start[1]) if local else None)
+        best = highest(maxima)
         status = _status(best.infinite)
-        if any(best.infinite) and (finite := [p for p in peaks if not any(p.infinite)]):
+        if any(best.infinite) and (finite := [p for p in maxima if not any(p.infinite)]):
             status += f"; the best finite maximum is {_describe(highest(finite))}"
-        others = [peak for peak in peaks if peak.log_lh < best.log_lh - 1e-3]
-        n_evaluations = self._ridge.n_evaluations
+        others = [each for each in maxima if each.log_lh < best.log_lh - _DISTINCT]
+        n_evaluations = self._profile.n_evaluations
         return self._result([start, best.params], best.infinite, status, n_evaluations, (), others)
 
     def start_for_priors(self) -> Array:
-        """The point of the ridge that evidence and priors together favour."""
-        params, values = self._ridge.points(self._ridge.grid())
+        """The point of the profile that evidence and priors together favour."""
+        params, values = self._profile.points(self._profile.grid())
         constraints = self._target.constraints
         with np.errstate(all="ignore"):
             for k, prior in constraints.priors.items():
@@ -55,36 +57,36 @@ class Fit:
         return np.asarray(params[:, np.where(np.isfinite(values), values, -np.inf).argmax()])
 
     def re_estimate(self, max_iter: int, tol: float) -> FitResult:
-        ridge, history, settled = self._ridge, [self._target.start], False
-        while not settled and len(history) <= max_iter:
+        profile, history, converged = self._profile, [self._target.start], False
+        while not converged and len(history) <= max_iter:
             history.append(self._step(*history[-1]))
-            settled = bool((abs(history[-1] - history[-2]) <= tol * history[-1]).all())
-        infinite = ridge.infinite(history[-1]) if settled else (False, False)
+            converged = bool((abs(history[-1] - history[-2]) <= tol * history[-1]).all())
+        infinite = profile.infinite(history[-1]) if converged else (False, False)
         status = (
             _status(infinite)
-            if settled
+            if converged
             else f"stopped at max_iter={max_iter}, before alpha and beta had both settled"
         )
-        best, remarks = highest(ridge.peaks()), []
-        if best.log_lh > ridge.spectrum.at(history[-1]).log_lh + 1e-3:
+        best, remarks = highest(profile.maxima()), []
+        if best.log_lh > profile.spectrum.at(history[-1]).log_lh + _DISTINCT:
             remarks.append(f"fit() finds a higher maximum, {_describe(best)}.")
         return self._result(history, infinite, status, len(history) - 1, remarks)
 
     def _step(self, alpha: float, beta: float) -> Array:
         """PRML 3.92 and 3.95, kept within the bounds and short of infinity."""
-        ridge, spectrum = self._ridge, self._ridge.spectrum
+        profile, spectrum = self._profile, self._profile.spectrum
         e, ratio = spectrum.eigenvalues, alpha / beta
         signal, noise = e / (e + ratio), ratio / (e + ratio)
         with np.errstate(all="ignore"):
-            weights = 0 if ridge.silent else (signal / (e + ratio)) @ spectrum.squares  # mNᵀmN
+            weights = 0 if profile.t_is_zero else (signal / (e + ratio)) @ spectrum.squares  # mNᵀmN
             residual = noise**2 @ spectrum.squares
             # N − γ is summed as it stands, since γ can be within rounding of N.
             alpha = signal.sum() / weights if e[0] else alpha
             beta = float(noise @ spectrum.counts / residual)
-        (least, most), low, high = np.exp(ridge.ends), ridge.low, ridge.high
+        (least, most), low, high = np.exp(profile.ends), profile.low, profile.high
         alpha, beta = max(alpha, low[0]), min(max(beta, low[1]), high[1])
         alpha = max(min(alpha, most * beta, high[0]), low[0])
-        if e[-1]:  # only then can β run away
+        if e[-1]:  # with an eigenvalue of 0, the residual keeps β finite
             beta = max(min(beta, alpha / least), low[1])
         return np.array([alpha, beta])
 
@@ -95,10 +97,10 @@ class Fit:
         status: str,
         n_evaluations: int,
         remarks: Sequence[str] = (),
-        others: Sequence[Peak] = (),
+        others: Sequence[ProfileMaximum] = (),
     ) -> FitResult:
         target, free = self._target, self._target.constraints.free
-        lower = sorted(others, key=lambda peak: -peak.log_lh)
+        lower = sorted(others, key=lambda each: -each.log_lh)
         points = [Point(target, np.log(p[free])) for p in [history[-1], *(p.params for p in lower)]]
         optima = [
             Optimum(p.u, -p.evaluation.log_lh, "converged", 0, information=p.information)
@@ -119,6 +121,6 @@ def _status(infinite: tuple[bool, bool]) -> str:
     )
 
 
-def _describe(peak: Peak) -> str:
-    alpha, beta = np.where(peak.infinite, np.inf, peak.params)
-    return f"{peak.log_lh:.5f}, at alpha = {alpha:.5g} and beta = {beta:.5g}"
+def _describe(maximum: ProfileMaximum) -> str:
+    alpha, beta = np.where(maximum.infinite, np.inf, maximum.params)
+    return f"{maximum.log_lh:.5f}, at alpha = {alpha:.5g} and beta = {beta:.5g}"

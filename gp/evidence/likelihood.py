@@ -1,7 +1,7 @@
 """The evidence as a function of (α, β), in O(M).
 
 Along the left singular vectors of Φ, the targets are independent with variances e/α + 1/β, where
-e is an eigenvalue of ΦᵀΦ. All the directions that Φ cannot reach form one more group, with e = 0.
+e is an eigenvalue of ΦᵀΦ. The directions outside Φ's column space form one more group, with e = 0.
 """
 
 import math
@@ -42,7 +42,7 @@ class Spectrum:
         return Evidence(self, params)
 
     def require_room(self) -> None:
-        """An evaluation takes no more than the spectrum does."""
+        """Never refuses: an evaluation needs no more memory than the spectrum."""
 
     def subset(self, rows: Rows) -> "Spectrum":
         return Spectrum(self.eigenvalues[rows], self.squares[rows], self.counts[rows])
@@ -104,7 +104,7 @@ class Evidence:
         return float(self._misfits.sum()), self._spectrum.n_rows
 
     def require_regular(self) -> None:
-        """Every positive α and β will do."""
+        """Never raises: the evidence is finite at every positive α and β."""
 
     def _weighted(self, weights: Array) -> Array:
         slopes = self._shares / self._params[:, None]

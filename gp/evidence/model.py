@@ -23,9 +23,9 @@ from gp._util.arrays import Array
 from gp._util.cache import cached, operation
 from gp.bases import bind
 from gp.evidence import validation
-from gp.evidence.data import Data
+from gp.evidence.data import BasisData
 from gp.evidence.decomposition import row_squares
-from gp.evidence.fitting import Fit
+from gp.evidence.fitting import PrecisionFit
 from gp.evidence.kernel import BasisKernel
 from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
 from gp.fitting import FitResult
@@ -78,7 +78,7 @@ class EvidenceApproximation(Model):
     array([1., 2.])
     """
 
-    _data: Data
+    _data: BasisData
 
     def __init__(
         self, basis: Any, x: ArrayLike, t: ArrayLike, alpha: float = 1, beta: float = 1
@@ -169,7 +169,7 @@ class EvidenceApproximation(Model):
         if new.x is None or new.layout is None or new.y is None:
             raise ValueError("the model needs both x and t")
         basis = bind(self._basis, new.x, new.layout)
-        data = Data(basis, new.x, new.layout, new.y, new.y_label, new.y_unit, new.indexes)
+        data = BasisData(basis, new.x, new.layout, new.y, new.y_label, new.y_unit, new.indexes)
         data.check_lengths()
         self._data = data
         self._data_changed()
@@ -300,7 +300,7 @@ class EvidenceApproximation(Model):
         constraints = Constraints(SLOTS, fixed, bounds, priors)
         if method == "fixed-point" and constraints.priors:
             raise ValueError('method="fixed-point" takes no priors: use the default method')
-        request = Fit(self, self._likelihood(), constraints)
+        request = PrecisionFit(self, self._likelihood(), constraints)
         if constraints.priors:
             seeded = self.copy(deep=False)
             seeded.params = self.params if local else request.start_for_priors()
@@ -338,8 +338,7 @@ class EvidenceApproximation(Model):
         It is ``(m,)`` and never negative. `noise` adds 1/β, for new observations (PRML 3.59).
         `yerr` and `param_cov` are as for `GP.var`.
         """
-        points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(len(points), noise, yerr)
+        points, added = self._points_and_noise(xo, noise, yerr)
         variance = self._data.map(lambda rows: row_squares(self._root(rows)), points)
         variance += added
         if param_cov is not None:
@@ -356,11 +355,11 @@ class EvidenceApproximation(Model):
 
         It is ``(m, m)``. `noise` adds 1/β to the diagonal, with the square of any `yerr`.
         """
-        points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
+        points, added = self._points_and_noise(xo, noise, yerr)
         m = len(points)
         CPU.require(m * (2 * m + 5 * self._size), f"cov at {m:,} points", "var gives its diagonal.")
         covariance = _outer(self._root(self._data.basis.design(points)))
-        covariance[np.diag_indices(m)] += self._noise_variance(m, noise, yerr)
+        covariance[np.diag_indices(m)] += added
         return covariance
 
     @operation
@@ -378,12 +377,10 @@ class EvidenceApproximation(Model):
         The arguments are those of `GP.sample`, but for ``component``. It is ``(size, m)``.
         """
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
-        points, decomposition = self._layout.read(xo), self._data.decomposition
+        points, added = self._points_and_noise(xo, noise, yerr)
         CPU.require(size * (2 * len(points) + 4 * self._size), "This sample", "Draw it in parts.")
-        yerr = read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(len(points), noise, yerr)
         normal = rng.standard_normal((size, self._size))
-        weights = self.mN + decomposition.coloured(normal, self._alpha, self._beta)
+        weights = self.mN + self._data.decomposition.deviations(normal, self._alpha, self._beta)
         draws = self._functions(points, weights.T).T
         if noise:
             draws += np.sqrt(added) * rng.standard_normal(draws.shape)
@@ -517,11 +514,30 @@ class EvidenceApproximation(Model):
     def _evidence(self) -> Evidence:
         return self._likelihood().at(self.params)
 
+    def _fit_without_warning(self, fixed: Iterable[str]) -> FitResult:
+        """`fit`, for a caller that fits many models and warns only about the one that it keeps."""
+        constraints = Constraints(SLOTS, list(fixed), None, None)
+        result = PrecisionFit(self, self._likelihood(), constraints).scan()
+        self.params = result.params
+        return result
+
+    def _points_and_noise(
+        self, xo: ArrayLike, noise: bool, yerr: ArrayLike | None
+    ) -> tuple[Array, float | Array]:
+        """New points, and the variance that observing them adds."""
+        points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
+        return points, self._noise_variance(len(points), noise, yerr)
+
     def _root(self, design: Array) -> Array:
         return self._data.decomposition.root(design, self._alpha, self._beta)
 
     def _functions(self, points: Array, weights: Array) -> Array:
         return self._data.map(lambda rows: CPU.matmul(rows, weights), points, weights.shape[1])
+
+
+def given_precisions(alpha: float | None, beta: float | None) -> dict[str, float]:
+    """By name, those that are not None and so are held fixed."""
+    return {name: v for name, v in {"alpha": alpha, "beta": beta}.items() if v is not None}
 
 
 def _outer(root: Array) -> Array:

@@ -14,7 +14,7 @@ from gp._util.arrays import Array, read_only
 from gp._util.rows import over_rows
 from gp.bases import Bound
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
-from gp.evidence.data import Data
+from gp.evidence.data import BasisData
 from gp.evidence.decomposition import Decomposition, row_squares
 from gp.inference.loo import LeaveOneOut
 
@@ -64,7 +64,7 @@ class CrossValidation:
         )
 
 
-def by_folds(data: Data, folds: int, alphas: Array, betas: Array) -> CrossValidation:
+def by_folds(data: BasisData, folds: int, alphas: Array, betas: Array) -> CrossValidation:
     data.require_room()
     if folds > len(data.t):
         raise ValueError(f"folds must not exceed the {len(data.t)} points, but is {folds}")
@@ -77,7 +77,7 @@ def by_folds(data: Data, folds: int, alphas: Array, betas: Array) -> CrossValida
     return CrossValidation(alphas, betas, *read_only(np.divide(totals, len(data.t))))
 
 
-def by_holdout(data: Data, x: Array, t: Array, alphas: Array, betas: Array) -> CrossValidation:
+def by_holdout(data: BasisData, x: Array, t: Array, alphas: Array, betas: Array) -> CrossValidation:
     if len(x) != len(t) or not len(t):
         raise ValueError(
             f"holdout needs one t for each x, and at least one, but has {len(x)} x and {len(t)} t"
@@ -97,7 +97,7 @@ def _complements(parts: Sequence[Summary], outside: list[Summary]) -> Iterator[S
 
 
 def _totals(
-    data: Data, training: Decomposition, x: Array, t: Array, alphas: Array, betas: Array
+    data: BasisData, training: Decomposition, x: Array, t: Array, alphas: Array, betas: Array
 ) -> Array:
     """The sums of the squared errors and of the log densities, (2, len(alphas), len(betas))."""
     score = partial(_block_totals, data.basis, training, alphas, betas)
@@ -109,9 +109,10 @@ def _block_totals(
 ) -> Array:
     beta = np.tile(betas, len(alphas))
     ratio = np.repeat(alphas, len(betas)) / beta
-    totals, pull = np.zeros((2, len(beta))), training.s * training.z
+    totals = np.zeros((2, len(beta)))
     along, left = training.split(basis.design(x))
-    for_mean, for_variance, unseen = along * pull, along**2, row_squares(left)[:, None]
+    for_mean, for_variance = along * (training.s * training.z), along**2
+    left_squares = row_squares(left)[:, None]
     width = max(_GRID_ENTRIES // max(along.shape), 32)
     for start in range(0, len(beta), width):
         grid = slice(start, start + width)
@@ -119,7 +120,7 @@ def _block_totals(
         squares = (CPU.matmul(for_mean, shrinkage) - t[:, None]) ** 2
         inflation = CPU.matmul(for_variance, shrinkage) + 1  # the variance, over the noise's
         if left.size:
-            inflation += unseen / ratio[grid]
+            inflation += left_squares / ratio[grid]
         totals[0, grid] += squares.sum(axis=0)
         misfit = beta[grid] * (squares / inflation).sum(axis=0)
         totals[1, grid] -= (misfit + np.log(inflation).sum(axis=0)) / 2
@@ -127,7 +128,7 @@ def _block_totals(
     return totals.reshape(2, len(alphas), len(betas))
 
 
-def leave_one_out(data: Data, alpha: float, beta: float) -> LeaveOneOut:
+def leave_one_out(data: BasisData, alpha: float, beta: float) -> LeaveOneOut:
     x, t = data.in_memory("loo")
     whole, weights = data.decomposition, data.decomposition.weights(alpha / beta)[:, None]
 
@@ -136,23 +137,24 @@ def leave_one_out(data: Data, alpha: float, beta: float) -> LeaveOneOut:
         return np.column_stack([CPU.matmul(design, weights), leverage])
 
     fitted, leverage = data.map(fit_and_leverage, x, 2).T
-    residual, slack = t - fitted, 1 - leverage
-    if (pinned := slack < _DIGITS_LOST).any():
-        residual[pinned], slack[pinned] = _pinned_rows(data.basis, x, t, pinned, alpha / beta)
-    return LeaveOneOut.of(t, residual / slack, 1 / (beta * slack))
+    residual, complement = t - fitted, 1 - leverage
+    if (high := complement < _DIGITS_LOST).any():
+        residual[high], complement[high] = _high_leverage_rows(data.basis, x, t, high, alpha / beta)
+    return LeaveOneOut.of(t, residual / complement, 1 / (beta * complement))
 
 
-def _pinned_rows(
-    basis: Bound, x: Array, t: Array, pinned: NDArray[np.bool_], ratio: float
+def _high_leverage_rows(
+    basis: Bound, x: Array, t: Array, high: NDArray[np.bool_], ratio: float
 ) -> Array:
     """The residual and 1 − leverage of the few points that the fit all but passes through.
 
-    They stay unrotated beside a summary of the rest, so that U holds their own rows.
+    Subtraction would lose their digits. Their rows are stacked as they are on a summary of the
+    others, so that each has its own row of U, from which both follow as sums.
     """
-    rest = summarise_all(basis, x[~pinned], t[~pinned])
-    own = augmented(basis, x[pinned], t[pinned])
+    rest = summarise_all(basis, x[~high], t[~high])
+    own = augmented(basis, x[high], t[high])
     both = Decomposition(Summary(np.vstack([own, rest.rows]), len(t)))
     U, noise = both.U[: len(own)], ratio / (both.eigenvalues + ratio)
     outside = np.eye(len(own), len(both.U)) - CPU.matmul(U, both.U.T)
-    residual = (U * (noise * both.z)).sum(axis=1) + (outside * both.unreached).sum(axis=1)
+    residual = (U * (noise * both.z)).sum(axis=1) + (outside * both.residual).sum(axis=1)
     return np.array([residual, (U**2 * noise).sum(axis=1) + row_squares(outside)])

@@ -2,9 +2,14 @@
 
 Dividing each row by its deviation, and leaving out the direction in which the intercept moves them,
 leaves a plain `EvidenceApproximation`. Its evidence has the intercept integrated out (RW 2.45).
+
+A `GP` with a linear kernel and a constant mean is the same model, but costs O(N³) in place of
+O(NM²). Nor can `maximise` choose the noise here: it needs derivatives, and the noise changes the
+rows and so the whole decomposition. That is why the noise has a scan of its own.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,22 +20,21 @@ from gp._inputs import read_errors, read_points, read_scalar, read_values
 from gp._util.arrays import Array
 from gp._util.warn import warn
 from gp.bases import bind
-from gp.evidence.fitting import Fit
-from gp.evidence.likelihood import SLOTS
-from gp.evidence.model import EvidenceApproximation
+from gp.evidence.model import EvidenceApproximation, given_precisions
 from gp.fitting import FitResult, FitWarning
-from gp.fitting.constraints import Constraints
 from gp.inference.data import Data
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
 _SCANS_PER_DECADE = 3
 
 
-class _Reduced(NamedTuple):
+class _WhitenedFit(NamedTuple):
+    """A fit at one level of noise, to rows that are centred and divided by their deviations."""
+
     model: EvidenceApproximation
     centre: Array  # of the design's rows
-    level: float  # the mean of y
-    level_variance: float
+    y_mean: float  # weighted, as the centre is
+    y_mean_variance: float
     log_evidence: float
     result: FitResult | None
 
@@ -42,7 +46,14 @@ class WeightedRegression:
     """
 
     def __init__(
-        self, basis: Any, x: Any, y: Any, yerr: Any, alpha: Any, beta: Any, intercept: bool
+        self,
+        basis: Any,
+        x: Any,
+        y: Any,
+        yerr: Any,
+        alpha: float | None,
+        beta: float | None,
+        intercept: bool,
     ) -> None:
         points, self._layout = read_points(x, "X")
         y, yerr = read_values(y, "y"), read_errors(yerr, points)
@@ -56,12 +67,12 @@ class WeightedRegression:
             alpha, beta = (1.0 if each is None else each for each in (alpha, beta))
 
         if yerr is None or not yerr.any():
-            self._fit = _reduce(Phi, y, np.ones(len(y)), alpha, beta, intercept)
+            self._fit = _fit_whitened(Phi, y, np.ones(len(y)), alpha, beta, intercept)
             self.beta = float(self._fit.model.beta)
         else:
 
-            def at(s: float) -> _Reduced:
-                return _reduce(Phi, y, np.hypot(s, yerr), alpha, 1.0, intercept)
+            def at(s: float) -> _WhitenedFit:
+                return _fit_whitened(Phi, y, np.hypot(s, yerr), alpha, 1.0, intercept)
 
             s = _best_noise(at, y, yerr) if beta is None else read_scalar(beta, "beta") ** -0.5
             self._fit, self.beta = at(s), s**-2
@@ -70,18 +81,18 @@ class WeightedRegression:
         self._noise_variance = 1 / self.beta + data.median_error**2
         self.alpha, self.log_evidence = float(self._fit.model.alpha), self._fit.log_evidence
         self.weights = self._fit.model.mN.copy()
-        self.intercept = float(self._fit.level - self._fit.centre @ self.weights)
+        self.intercept = float(self._fit.y_mean - self._fit.centre @ self.weights)
 
     def mean(self, xo: Any) -> Array:
-        return self._fit.level + self._fit.model.mean(self._rows(xo))
+        return self._fit.y_mean + self._fit.model.mean(self._rows(xo))
 
     def var(self, xo: Any, *, noise: bool) -> Array:
-        added = self._fit.level_variance + noise * self._noise_variance
+        added = self._fit.y_mean_variance + noise * self._noise_variance
         return self._fit.model.var(self._rows(xo)) + added
 
     def cov(self, xo: Any, *, noise: bool) -> Array:
         covariance = self._fit.model.cov(self._rows(xo))
-        covariance += self._fit.level_variance
+        covariance += self._fit.y_mean_variance
         covariance[np.diag_indices(len(covariance))] += noise * self._noise_variance
         return covariance
 
@@ -89,31 +100,32 @@ class WeightedRegression:
         return self._basis.design(self._layout.read(xo, "X")) - self._fit.centre
 
 
-def _reduce(
-    Phi: Array, y: Array, deviations: Array, alpha: Any, beta: Any, intercept: bool
-) -> _Reduced:
+def _fit_whitened(
+    Phi: Array,
+    y: Array,
+    deviations: Array,
+    alpha: float | None,
+    beta: float | None,
+    intercept: bool,
+) -> _WhitenedFit:
     """Fit the model whose noise variances are deviations² / β."""
     precisions = deviations**-2
     shares = intercept * precisions / precisions.sum()
-    centre, level = np.einsum("i,ij->j", shares, Phi), float((shares * y).sum())
-    given = {k: v for k, v in {"alpha": alpha, "beta": beta}.items() if v is not None}
-    rows = (Phi - centre) / deviations[:, None], (y - level) / deviations
+    centre, y_mean = np.einsum("i,ij->j", shares, Phi), float((shares * y).sum())
+    fixed = given_precisions(alpha, beta)
+    rows = (Phi - centre) / deviations[:, None], (y - y_mean) / deviations
     if intercept:
-        rows = _across(np.sqrt(shares), rows[0]), _across(np.sqrt(shares), rows[1])
-    model, result = EvidenceApproximation(None, *rows, **given), None
-    if len(given) < 2:
-        # Not model.fit, which would warn about every level of noise that is tried.
-        constraints = Constraints(SLOTS, list(given), None, None)
-        result = Fit(model, model._likelihood(), constraints).scan()
-        model.params = result.params
-    level_variance = float(intercept / (model.beta * precisions.sum()))
-    volume = np.log(deviations).sum() + intercept * math.log(precisions.sum()) / 2
-    return _Reduced(
-        model, centre, level, level_variance, float(model.log_evidence - volume), result
-    )
+        unit = np.sqrt(shares)
+        rows = _in_complement(unit, rows[0]), _in_complement(unit, rows[1])
+    model = EvidenceApproximation(None, *rows, **fixed)
+    result = model._fit_without_warning(fixed) if len(fixed) < 2 else None
+    y_mean_variance = float(intercept / (model.beta * precisions.sum()))
+    log_jacobian = np.log(deviations).sum() + intercept * math.log(precisions.sum()) / 2
+    log_evidence = float(model.log_evidence - log_jacobian)
+    return _WhitenedFit(model, centre, y_mean, y_mean_variance, log_evidence, result)
 
 
-def _across(unit: Array, columns: Array) -> Array:
+def _in_complement(unit: Array, columns: Array) -> Array:
     """Columns at right angles to a positive unit vector, in the n − 1 directions that are left.
 
     A Householder reflection takes that vector to the first axis, and so their first row to zero.
@@ -121,11 +133,11 @@ def _across(unit: Array, columns: Array) -> Array:
     return np.asarray(columns[1:] - np.multiply.outer(unit[1:] / (1 + unit[0]), columns[0]))
 
 
-def _best_noise(at: Any, y: Array, yerr: Array) -> float:
-    """Scan the noise from negligible up to all of y, and refine the best."""
+def _best_noise(at: Callable[[float], _WhitenedFit], y: Array, yerr: Array) -> float:
+    """Scan the noise from negligible up to the size of y, and refine the best."""
 
     def cost(log_s: float) -> float:
-        return -float(at(math.exp(log_s)).log_evidence)
+        return -at(math.exp(log_s)).log_evidence
 
     low = math.log(_NEGLIGIBLE * yerr[yerr > 0].min())
     high = math.log(2 * max(abs(y).max(), yerr.max()))

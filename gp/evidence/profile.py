@@ -1,4 +1,4 @@
-"""The evidence along α/β, with the best overall scale found in closed form."""
+"""The profile of the evidence: its maximum over the overall scale, for each ratio α/β."""
 
 import math
 from typing import NamedTuple
@@ -8,32 +8,33 @@ import numpy as np
 from gp._util.arrays import Array
 from gp.evidence.likelihood import Spectrum
 
-_STEP = 0.25  # in log α/β, where every term of the evidence turns over a width of about 4
-_FAR = 1e12  # this far beyond the eigenvalues, the evidence is at its limit
+_STEP = 0.25  # in log α/β; each term of the evidence changes over a range of about 4
+_FAR = 1e12  # with α/β this factor beyond the eigenvalues, the evidence is at its limit
 _ROUNDING = 1e-26  # a residual with this share of tᵀt is an exact fit
+_FLAT = 1e-14  # a slope this small beside its terms is a rounding error
 
 
-class Peak(NamedTuple):
+class ProfileMaximum(NamedTuple):
     params: Array
     log_lh: float
     infinite: tuple[bool, bool]  # whether α, and β, stand in for infinity
 
 
-class Ridge:
+class EvidenceProfile:
     """For each ρ = log α/β, the best (α, β) within the bounds. A fixed value is both its bounds."""
 
     def __init__(self, spectrum: Spectrum, low: Array, high: Array) -> None:
         self.low, self.high, self.n = low, high, spectrum.n_rows
         e, squares, counts = spectrum.eigenvalues, spectrum.squares.copy(), spectrum.counts
-        # An exact fit would have β = ∞, so it gets a residual the size of rounding errors.
-        self.silent = not squares.any()  # t is all zeros
-        if self.silent:
+        # An exact fit would have β = ∞, so it is given a residual the size of rounding errors.
+        self.t_is_zero = not squares.any()
+        if self.t_is_zero:
             squares = _ROUNDING * counts
-        self._exact = e[-1] == 0 and squares[-1] <= _ROUNDING * squares.sum()
-        if self._exact:
+        self._exact_fit = e[-1] == 0 and squares[-1] <= _ROUNDING * squares.sum()
+        if self._exact_fit:
             squares[-1] = _ROUNDING * squares.sum()
         self.spectrum = Spectrum(e, squares, counts)
-        self._reached = e[e > 0] if e[0] else np.ones(1)
+        self._positive = e[e > 0] if e[0] else np.ones(1)  # eigenvalues, or a stand-in
         with np.errstate(divide="ignore"):
             self._allowed = np.log(low[0] / high[1]), np.log(high[0] / low[1])
         self._bounded = bool(low.any() or high.min() < math.inf)
@@ -42,7 +43,7 @@ class Ridge:
 
     def _ends(self) -> tuple[float, float]:
         """A range of ρ that holds every maximum, from the re-estimation equations."""
-        squares, e, (alpha, beta) = self.spectrum.squares, self._reached, self.low
+        squares, e, (alpha, beta) = self.spectrum.squares, self._positive, self.low
         most = max(_FAR * e.sum(), 10 * alpha * squares.sum())
         length = (squares[: len(e)] / e).sum()  # of the least-squares weights, squared
         least = e[-1] / _FAR
@@ -60,7 +61,7 @@ class Ridge:
         return np.linspace(first, last, 1 + math.ceil((last - first) / _STEP))
 
     def _at(self, rho: Array) -> tuple[Array, Array, Array, Array]:
-        """α; β; the shares of noise in each group's variance; and the slope along the ridge."""
+        """α; β; the shares of noise in each group's variance; and the profile's slope."""
         self.n_evaluations += len(rho)
         e, squares, counts = self.spectrum.eigenvalues, self.spectrum.squares, self.spectrum.counts
         ratio = np.exp(rho)
@@ -70,7 +71,8 @@ class Ridge:
         misfits = noise * squares
         beta = best = self.n / misfits.sum(axis=1)
         alpha = beta * ratio
-        # ρ moves α, or else −β. If both are free they agree, and the smaller sum has more digits.
+        # The slope is the derivative in log α or, if α is on a bound, minus that in log β. If both
+        # are free the two are equal, and the one with the smaller terms loses fewer digits.
         by_beta = signal.sum(axis=1) > self.n / 2
         if self._bounded:
             wanted = best.clip(self.low[1], self.high[1]) * ratio
@@ -78,9 +80,9 @@ class Ridge:
             beta = np.where(alpha == wanted, best, alpha / ratio).clip(self.low[1], self.high[1])
             by_beta = (alpha != wanted) | ((beta == best) & by_beta)
         shares = np.where(by_beta[:, None], -noise, signal)
-        pull = (shares * counts).sum(axis=1)
-        slope = pull - beta * (shares * misfits).sum(axis=1)
-        return alpha, beta, noise, slope * (abs(slope) > 1e-14 * abs(pull))
+        from_log_det = (shares * counts).sum(axis=1)
+        slope = from_log_det - beta * (shares * misfits).sum(axis=1)
+        return alpha, beta, noise, slope * (abs(slope) > _FLAT * abs(from_log_det))
 
     def points(self, rho: Array) -> tuple[Array, Array]:
         """(α, β) at each ρ, (2, k), and the log evidence."""
@@ -89,21 +91,22 @@ class Ridge:
         terms = self.spectrum.counts * np.log(precisions / (2 * math.pi))
         return np.array([alpha, beta]), (terms - precisions * self.spectrum.squares).sum(axis=1) / 2
 
-    def peaks(self, start: float | None = None) -> list[Peak]:
+    def maxima(self, start: float | None = None) -> list[ProfileMaximum]:
         """Every local maximum, or only the one that lies uphill from ρ = `start`."""
         rho = self.grid()
         slopes = self._at(rho)[3]
         rho, rising = rho[slopes != 0], slopes[slopes != 0] > 0
         if not len(rho):  # the data cannot tell signal from noise
-            return self._peaks(np.clip([math.log(self._reached.mean())], *self.ends))
+            return self._maxima_at(np.clip([math.log(self._positive.mean())], *self.ends))
         edges = np.concatenate([[True], rising, [False]])
-        tops = np.flatnonzero(edges[:-1] & ~edges[1:])
+        highs = np.flatnonzero(edges[:-1] & ~edges[1:])
         if start is not None:
-            valleys = np.flatnonzero(~edges[:-1] & edges[1:])
-            tops = tops[[np.searchsorted([self._turn(rho, k) for k in valleys.tolist()], start)]]
-        return self._peaks(np.array([self._turn(rho, k) for k in tops.tolist()]))
+            lows = np.flatnonzero(~edges[:-1] & edges[1:])
+            minima = [self._stationary_point(rho, k) for k in lows.tolist()]
+            highs = highs[[np.searchsorted(minima, start)]]
+        return self._maxima_at(np.array([self._stationary_point(rho, k) for k in highs.tolist()]))
 
-    def _turn(self, rho: Array, k: int) -> float:
+    def _stationary_point(self, rho: Array, k: int) -> float:
         """Where the slope changes sign just before rho[k], or else the end of the range."""
         from scipy.optimize import brentq  # importing it would slow `import gp`
 
@@ -114,25 +117,25 @@ class Ridge:
     def _slope(self, rho: float) -> float:
         return float(self._at(np.array([rho]))[3][0])
 
-    def _peaks(self, rho: Array) -> list[Peak]:
+    def _maxima_at(self, rho: Array) -> list[ProfileMaximum]:
         params, values = self.points(rho)
         return [
-            Peak(each, float(value), self.infinite(each))
+            ProfileMaximum(each, float(value), self.infinite(each))
             for each, value in zip(params.T, values, strict=True)
         ]
 
     def infinite(self, params: Array) -> tuple[bool, bool]:
-        """Whether α, and β, have stopped only because the search has to end somewhere."""
+        """Whether α, and β, stand for infinity: the evidence still rises where the scan ends."""
         (alpha, beta), e = params, self.spectrum.eigenvalues
         no_weights = e[0] > 0 and alpha / beta > _FAR * e.sum() / 2
-        if self._exact:
+        if self._exact_fit:
             no_noise = beta * self.spectrum.squares[-1] > self.spectrum.counts[-1] / 2
         else:
             no_noise = alpha / beta < 2 * e[-1] / _FAR
         free = params < self.high * (1 - 1e-9)
-        return bool(no_weights and free[0]), bool((no_noise or self.silent) and free[1])
+        return bool(no_weights and free[0]), bool((no_noise or self.t_is_zero) and free[1])
 
 
-def highest(peaks: list[Peak]) -> Peak:
+def highest(maxima: list[ProfileMaximum]) -> ProfileMaximum:
     """The best, where a finite one wins a tie."""
-    return max(peaks, key=lambda peak: peak.log_lh - 1e-9 * any(peak.infinite))
+    return max(maxima, key=lambda each: each.log_lh - 1e-9 * any(each.infinite))
