@@ -2,15 +2,15 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from gp._autodiff import rules
-from gp._autodiff.jet import Jet, as_jet, chain, value_of
-from gp._autodiff.partials import ONE, Products, scaled
+from gp._autodiff.jet import Jet, Operand, as_jet, chain, value_of
+from gp._autodiff.partials import ONE, Numeric, Products, scaled
 
 
 def call(name: str, args: Any, options: dict[str, Any]) -> Any:
@@ -24,7 +24,7 @@ def call(name: str, args: Any, options: dict[str, Any]) -> Any:
 
 
 def _arithmetic(name: str) -> Callable[[Any, Any], Any]:
-    def apply(a: Any, b: Any) -> Any:
+    def apply(a: Operand, b: Operand) -> Any:
         if isinstance(a, Jet):
             return getattr(a, f"__{name}__")(b)
         return getattr(b, f"__r{name}__")(a)
@@ -32,7 +32,7 @@ def _arithmetic(name: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power(base: Operand, exponent: Operand) -> Any:
     if isinstance(exponent, Jet):
         return _variable_power(base, exponent)
     if np.ndim(exponent) == 0 and exponent == round(exponent):
@@ -43,63 +43,66 @@ def _power(base: Any, exponent: Any) -> Any:
     return _fixed_power(base, exponent)
 
 
-def _variable_power(base: Any, exponent: Jet) -> Any:
-    # b^e = b^e₀ · exp((e − e₀) log b), in which log 0 has no weight.
+def _variable_power(base: Operand, exponent: Jet) -> Any:
+    # b^e = b^e₀ · exp((e − e₀) log b), where log 0 is replaced by 0, as b^e₀ is 0.
     fixed = exponent.value
-    head = _fixed_power(base, fixed) if isinstance(base, Jet) else base**fixed
-    return head * np.exp((exponent - fixed) * np.log(base + (value_of(base) == 0)))
+    at_fixed = _fixed_power(base, fixed) if isinstance(base, Jet) else base**fixed
+    return at_fixed * np.exp((exponent - fixed) * np.log(base + (value_of(base) == 0)))
 
 
-def _fixed_power(base: Jet, exponent: Any) -> Any:
+def _fixed_power(base: Jet, exponent: Numeric) -> Any:
     """A real power, with the right limits where the base is zero, as a distance can be."""
     products = Products()
     zero = base.value == 0
-    sloped, curved = (
+    has_first, has_second = (
         reduce(operator.or_, (products.evaluate(p) != 0 for p in base.partials(k).values()), False)
         for k in (1, 2)
     )
     root = np.ndim(exponent) == 0 and exponent == 0.5
 
-    def rule(x: Any) -> Iterator[Any]:
+    def rule(x: Numeric) -> rules.Derivatives:
         yield x**exponent
-        # An infinite slope counts only where the base moves away from zero.
-        still = zero & (sloped == 0)
-        yield exponent * (x + (still if root else still & (curved == 0))) ** (exponent - 1)
-        yield exponent * (exponent - 1) * (x + still) ** (exponent - 2)
+        # An infinite derivative counts only where the base varies. Elsewhere 1 stands in for 0.
+        stationary = zero & (has_first == 0)
+        constant = stationary if root else stationary & (has_second == 0)
+        yield exponent * (x + constant) ** (exponent - 1)
+        yield exponent * (exponent - 1) * (x + stationary) ** (exponent - 2)
 
     power = chain(rule, base)
     if not root or base.second is None:
         return power
     # √(c t²) is √c |t|: take the slope from the right, as for abs.
-    tips = {
-        i: scaled(ONE, np.sqrt(abs(products.evaluate(bend)) / 2))
-        for (i, j), bend in base.second.items()
+    from_right = {
+        i: scaled(ONE, np.sqrt(abs(products.evaluate(second)) / 2))
+        for (i, j), second in base.second.items()
         if i == j
     }
-    return _where(zero & (sloped == 0), Jet(power.value, tips, {}), power)
+    return _where(zero & (has_first == 0), Jet(power.value, from_right, {}), power)
 
 
-def _where(condition: Any, a: Any, b: Any) -> Any:
+def _where(condition: Operand, a: Operand, b: Operand) -> Any:
     # A selection, not a product with a mask: the branch not taken may be NaN.
     return as_jet(a).linear(partial(np.where, value_of(condition)), as_jet(b))
 
 
-def _ahead(a: Any, b: Any) -> Any:
+def _is_greater(a: Operand, b: Operand) -> Any:
     """a ≥ b, where a tie goes to the one that rises faster, so that max − min is |a − b|."""
     tied = a == b
     # On a GPU, waiting to learn whether there is a tie costs more than breaking it.
     if isinstance(tied, np.ndarray | np.bool_) and not tied.any():
         return a > b
-    lead = sum(map(Products().evaluate, (as_jet(a) - b).first.values()))
-    return (a > b) | (tied & (lead >= 0))
+    derivative = sum(map(Products().evaluate, (as_jet(a) - b).first.values()))
+    return (a > b) | (tied & (derivative >= 0))
 
 
 def _absolute(a: Jet) -> Jet:
     # At zero, the slope as the variables rise: it keeps a smooth function of |a| exact there.
-    return a.scaled(np.where(_ahead(a, 0.0), 1.0, -1.0)[()], abs(a.value))
+    return a.scaled(np.where(_is_greater(a, 0.0), 1.0, -1.0)[()], abs(a.value))
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(
+    a: Operand, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
     for limit, bound in (
         (np.maximum, a_min),
         (np.maximum, min),
@@ -111,13 +114,13 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return a
 
 
-def _arctan2(y: Any, x: Any) -> Any:
+def _arctan2(y: Operand, x: Operand) -> Any:
     # The angle from the present direction is zero, so it is far from any branch cut.
     y0, x0 = value_of(y), value_of(x)
     return np.arctan2(y0, x0) + np.arctan((y * x0 - x * y0) / (x * x0 + y * y0))
 
 
-def _logaddexp(a: Any, b: Any) -> Any:
+def _logaddexp(a: Operand, b: Operand) -> Any:
     return np.maximum(a, b) + np.log1p(np.exp(-abs(a - b)))
 
 
@@ -127,7 +130,7 @@ def _norm(a: Jet, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     return abs(a).sum(axis, keepdims) if ord == 1 else np.sqrt((a**2).sum(axis, keepdims))
 
 
-def _dot(a: Any, b: Any) -> Any:
+def _dot(a: Operand, b: Operand) -> Any:
     if np.ndim(b) != 1:
         raise TypeError("a matrix product can be differentiated only with a vector on the right")
     return (a * b).sum(-1)
@@ -188,8 +191,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log10": lambda a: np.log(a) / math.log(10),
     "remainder": lambda a, b: a - np.floor(a / b) * b,
     "where": _where,
-    "maximum": lambda a, b: _where(_ahead(a, b), a, b),
-    "minimum": lambda a, b: _where(_ahead(b, a), a, b),
+    "maximum": lambda a, b: _where(_is_greater(a, b), a, b),
+    "minimum": lambda a, b: _where(_is_greater(b, a), a, b),
     "clip": _clip,
     "sum": Jet.sum,
     "mean": Jet.mean,

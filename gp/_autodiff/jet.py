@@ -1,14 +1,17 @@
 """A value with its first and second partial derivatives, and their arithmetic."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._autodiff import rules
-from gp._autodiff.partials import ONE, Partial, Products, add_to, scaled, scaled_all, times
+from gp._autodiff.partials import ONE, Numeric, Partial, Products, add_to, scaled, scaled_all, times
 from gp._autodiff.wide import Wide
+
+Operand: TypeAlias = "Jet | Numeric"
+"""What a formula computes with: a jet if it depends on a variable, and plain numbers if not."""
 
 
 class Jet(NDArrayOperatorsMixin):
@@ -21,18 +24,21 @@ class Jet(NDArrayOperatorsMixin):
     __slots__ = ("first", "second", "value")
 
     def __init__(
-        self, value: Any, first: dict[int, Partial], second: dict[tuple[int, int], Partial] | None
+        self,
+        value: Numeric,
+        first: dict[int, Partial],
+        second: dict[tuple[int, int], Partial] | None,
     ) -> None:
         self.value = value
         self.first = first
         self.second = second
 
     @classmethod
-    def variable(cls, value: Any, key: int, order: int) -> "Jet":
+    def variable(cls, value: Numeric, key: int, order: int) -> "Jet":
         return cls(value, {key: ONE}, {} if order == 2 else None)
 
     @classmethod
-    def vector(cls, values: Any, keys: Any, order: int) -> "Jet":
+    def vector(cls, values: Numeric, keys: Sequence[int], order: int) -> "Jet":
         """An array whose entries along the last axis are variables."""
         first = {key: [(1.0, (unit,))] for key, unit in zip(keys, np.eye(len(keys)), strict=True)}
         return cls(values, first, {} if order == 2 else None)
@@ -40,19 +46,19 @@ class Jet(NDArrayOperatorsMixin):
     def partials(self, order: int) -> dict[Any, Partial]:
         return self.first if order == 1 else self.second or {}
 
-    def __add__(self, other: Any) -> "Jet":
+    def __add__(self, other: Operand) -> "Jet":
         if not isinstance(other, Jet):
             return Jet(self.value + other, self.first, self.second)
         total = Jet(self.value + other.value, dict(self.first), None)
-        total._absorb(other.first, self.second, other.second)
+        total._add_partials(other.first, self.second, other.second)
         return total
 
-    def __mul__(self, other: Any) -> "Jet":
+    def __mul__(self, other: Operand) -> "Jet":
         if not isinstance(other, Jet):
             return self._times_constant(_constant(other))
         product = self.scaled(other.value, self.value * other.value)
         rest = other.scaled(self.value)
-        product._absorb(rest.first, rest.second)
+        product._add_partials(rest.first, rest.second)
         if product.second is not None:
             for i, left in self.first.items():
                 for j, right in other.first.items():
@@ -61,12 +67,12 @@ class Jet(NDArrayOperatorsMixin):
                     add_to(product.second, key, scaled(cross, 2.0) if i == j else cross)
         return product
 
-    def _times_constant(self, constant: Any) -> "Jet":
+    def _times_constant(self, constant: Numeric) -> "Jet":
         value = self.value * constant
         if isinstance(constant, float):
             return self.scaled(constant, value)
-        # Partials are multiplied out later, when a formula may have overwritten its array. The
-        # product is ours alone, and where it is a plain multiple of that array it saves a copy.
+        # Partials are multiplied out later, when a formula may have overwritten its array. So
+        # they need a copy of it, unless they can use the product, which is a new array, instead.
         if _is_safe_divisor(self.value):
             evaluate = Products().evaluate
             return self.mapped(
@@ -77,21 +83,21 @@ class Jet(NDArrayOperatorsMixin):
     def __neg__(self) -> "Jet":
         return self.scaled(-1.0, -self.value)
 
-    def __sub__(self, other: Any) -> "Jet":
+    def __sub__(self, other: Operand) -> "Jet":
         if not isinstance(other, Jet):
             return Jet(self.value - other, self.first, self.second)
         return self + -other
 
-    def __rsub__(self, other: Any) -> "Jet":
-        return -self + other  # type: ignore[no-any-return]
+    def __rsub__(self, other: Operand) -> "Jet":
+        return -self + other
 
-    def __truediv__(self, other: Any) -> "Jet":
+    def __truediv__(self, other: Operand) -> "Jet":
         return self * (1 / _constant(other))  # type: ignore[no-any-return]
 
-    def __rtruediv__(self, other: Any) -> "Jet":
+    def __rtruediv__(self, other: Operand) -> "Jet":
         return self**-1 * other  # type: ignore[no-any-return]
 
-    def __pow__(self, exponent: Any) -> Any:
+    def __pow__(self, exponent: Operand) -> Any:
         if isinstance(exponent, int) and exponent not in (0, 1):
             return chain(rules.whole_power(exponent), self)
         return np.power(self, exponent)
@@ -99,19 +105,21 @@ class Jet(NDArrayOperatorsMixin):
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def scaled(self, by: Any, value: Any = None) -> "Jet":
+    def scaled(self, by: Numeric, value: Numeric = None) -> "Jet":
         """The given value, with this jet's derivatives times a constant."""
         second = None if self.second is None else scaled_all(self.second, by)
         return Jet(value, scaled_all(self.first, by), second)
 
-    def mapped(self, change: Callable[[Partial], Partial], value: Any) -> "Jet":
+    def mapped(self, change: Callable[[Partial], Partial], value: Numeric) -> "Jet":
         """The given value, with a function of each of this jet's partials."""
         first = {key: change(partial) for key, partial in self.first.items()}
         if self.second is None:
             return Jet(value, first, None)
         return Jet(value, first, {key: change(partial) for key, partial in self.second.items()})
 
-    def _absorb(self, first: dict[int, Partial], *seconds: Any) -> None:
+    def _add_partials(
+        self, first: dict[int, Partial], *seconds: dict[tuple[int, int], Partial] | None
+    ) -> None:
         for key, partial in first.items():
             add_to(self.first, key, partial)
         for second in seconds:
@@ -120,7 +128,7 @@ class Jet(NDArrayOperatorsMixin):
                 for pair, partial in second.items():
                     add_to(self.second, pair, partial)
 
-    def linear(self, operation: Callable[..., Any], *others: "Jet") -> "Jet":
+    def linear(self, operation: Callable[..., Numeric], *others: "Jet") -> "Jet":
         """Apply a linear operation, such as a selection, to this jet and any others."""
         jets, products = (self, *others), Products()
 
@@ -134,12 +142,12 @@ class Jet(NDArrayOperatorsMixin):
         second = None if all(jet.second is None for jet in jets) else apply(2)
         return Jet(operation(*(jet.value for jet in jets)), apply(1), second)
 
-    def _along_axes(self, operation: Callable[..., Any], *others: "Jet") -> "Jet":
+    def _along_axes(self, operation: Callable[..., Numeric], *others: "Jet") -> "Jet":
         """As `linear`, for an operation that needs each partial in this jet's full shape."""
         zero = np.zeros_like(self.value)
         return self.linear(lambda array, *rest: operation(array + zero, *rest), *others)
 
-    def _become(self, other: "Jet") -> "Jet":
+    def _assign(self, other: "Jet") -> "Jet":
         self.value, self.first, self.second = other.value, other.first, other.second
         return self
 
@@ -164,12 +172,12 @@ class Jet(NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> "Jet":
         return self._along_axes(lambda array: array[index])
 
-    def __setitem__(self, index: Any, new: Any) -> None:
-        def assign(array: Any, entries: Any) -> Any:
+    def __setitem__(self, index: Any, new: Operand) -> None:
+        def assign(array: Numeric, entries: Numeric) -> Numeric:
             array[index] = entries
             return array
 
-        self._become(self._along_axes(assign, as_jet(new)))
+        self._assign(self._along_axes(assign, as_jet(new)))
 
     def sum(self, axis: Any = None, keepdims: bool = False) -> "Jet":
         return self._along_axes(lambda array: array.sum(axis=axis, keepdims=keepdims))
@@ -191,13 +199,13 @@ class Jet(NDArrayOperatorsMixin):
 
     flatten = ravel
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         (target,) = options.pop("out", (None,))
         result = self.__array_function__(name, (), inputs, options)
         if isinstance(target, Jet):
             if target.ndim:  # as in NumPy, `*=` changes an array but rebinds a number
-                return target._become(as_jet(result))
+                return target._assign(as_jet(result))
         elif target is not None:
             # A plain array cannot hold derivatives. `array *= jet` takes the result instead, and
             # any other name for that array must not pass its old values off as the new ones.
@@ -221,13 +229,13 @@ class Jet(NDArrayOperatorsMixin):
         return bool(self.value)
 
 
-def _constant(value: Any) -> Any:
+def _constant(value: Numeric) -> Numeric:
     if isinstance(value, int):
         return float(value)
     return np.asarray(value, dtype=float) if isinstance(value, list | tuple) else value
 
 
-def _is_safe_divisor(value: Any) -> bool:
+def _is_safe_divisor(value: Numeric) -> bool:
     """Whether this is one number, or one per column, far from both zero and overflow."""
     if isinstance(value, float):
         return 1e-50 < abs(value) < 1e50
@@ -235,15 +243,15 @@ def _is_safe_divisor(value: Any) -> bool:
     return per_column and all(map(_is_safe_divisor, value.tolist()))
 
 
-def value_of(number: Any) -> Any:
+def value_of(number: Operand) -> Numeric:
     return number.value if isinstance(number, Jet) else number
 
 
-def as_jet(number: Any) -> Jet:
+def as_jet(number: Operand) -> Jet:
     return number if isinstance(number, Jet) else Jet(number, {}, None)
 
 
-def chain(rule: rules.Rule, inner: Any) -> Any:
+def chain(rule: rules.Rule, inner: Operand) -> Any:
     """f(inner), by the chain rule; ``rule`` yields f, f′ and f″."""
     derivatives = rule(value_of(inner))
     value = next(derivatives)
@@ -251,29 +259,29 @@ def chain(rule: rules.Rule, inner: Any) -> Any:
         return value
     outer = inner.scaled(next(derivatives), value)
     if outer.second is not None:
-        curvature = next(derivatives)
+        second = next(derivatives)
         ordered = sorted(inner.first.items())
         for position, (i, left) in enumerate(ordered):
             for j, right in ordered[position:]:
-                add_to(outer.second, (i, j), scaled(times(left, right), curvature))
+                add_to(outer.second, (i, j), scaled(times(left, right), second))
     return _through_infinity(inner, outer) if type(value) is Wide else outer
 
 
 def _through_infinity(inner: Jet, outer: Jet) -> Jet:
     """The chain rule where it meets a division by zero, such as w/d in exp(−w/d) at d = 0.
 
-    If that zero stays put as the variables move, so does a finite function of the infinity. If it
-    moves, there is no derivative to be had, and the result is NaN.
+    If that zero does not depend on the variables, a finite function of the infinity has zero
+    derivatives. If it does, there is no derivative, and the result is NaN.
     """
     infinite, was_infinite = np.isinf(outer.value), np.isinf(inner.value)
     if not np.any(infinite | was_infinite):
         return outer
-    products, moves = Products(), False
+    products, varies = Products(), False
     for partial in (*inner.partials(1).values(), *inner.partials(2).values()):
-        moves = moves | (products.evaluate(partial) != 0)
-    at_rest = was_infinite & np.isfinite(outer.value)
+        varies = varies | (products.evaluate(partial) != 0)
+    constant = was_infinite & np.isfinite(outer.value)
     pole = infinite & (abs(inner.value) <= 1)  # and not an exponential beyond even this range
     return outer.mapped(
-        lambda partial: scaled(ONE, np.where(at_rest, 0.0, products.evaluate(partial))),
-        np.where(pole & moves, np.nan, outer.value),
+        lambda partial: scaled(ONE, np.where(constant, 0.0, products.evaluate(partial))),
+        np.where(pole & varies, np.nan, outer.value),
     )

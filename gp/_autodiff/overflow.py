@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gp._autodiff.jet import Jet, as_jet
-from gp._autodiff.partials import ONE, Products, scaled, sum_of_products, watcher
+from gp._autodiff.jet import Jet, Operand, as_jet
+from gp._autodiff.partials import ONE, Factor, Numeric, Products, scaled, sum_of_products, watcher
 from gp._autodiff.wide import narrow, widen
 
 # The cube of this is in range, as the second derivative of a quotient needs, with room to spare.
@@ -20,13 +20,13 @@ _LARGE = 1e60
 
 def evaluate(formula: Callable[..., Any], arguments: Callable[[], Sequence[Any]]) -> Any:
     """``formula(*arguments())``. The arguments are made afresh, as a formula may write to them."""
-    watch = _Watch()
-    token = watcher.set(watch)
+    check = _RangeCheck()
+    token = watcher.set(check)
     try:
         # A branch that np.where discards may divide by zero.
         with np.errstate(over="raise", divide="ignore", invalid="ignore"):
             result = formula(*arguments())
-            if watch.is_satisfied(result):
+            if check.passes(result):
                 return result
     except FloatingPointError:
         pass
@@ -36,45 +36,45 @@ def evaluate(formula: Callable[..., Any], arguments: Callable[[], Sequence[Any]]
         return _narrowed(formula(*map(_widened, arguments())))
 
 
-class _Watch:
-    """Is shown every factor as it enters a derivative. It reads from a device once, at the end."""
+class _RangeCheck:
+    """Checks each factor as it enters a derivative. It reads from a device once, at the end."""
 
     def __init__(self) -> None:
-        self._last: Any = None
-        self._doubtful: list[Any] = []
+        self._last: Factor = None
+        self._suspects: list[Numeric] = []  # squared norms of factors: large, or on a device
 
-    def __call__(self, factor: Any) -> None:
+    def __call__(self, factor: Factor) -> None:
         on_host = isinstance(factor, float | np.ndarray)
         if factor is not self._last and not (on_host and _squares(factor) < _LARGE**2):
             # Infinities and NaN are harmless in a branch that is discarded.
-            self._doubtful.append(_squares(np.where(np.isfinite(factor), factor, 0.0)))
+            self._suspects.append(_squares(np.where(np.isfinite(factor), factor, 0.0)))
         self._last = factor
 
-    def is_satisfied(self, result: Any) -> bool:
+    def passes(self, result: Operand) -> bool:
         """Whether no factor was large, and those that are left in the result are finite."""
         if result is None:
             return True
         jet = as_jet(result)
-        partials = [*jet.partials(1).values(), *jet.partials(2).values()] if self._doubtful else []
+        partials = [*jet.partials(1).values(), *jet.partials(2).values()] if self._suspects else []
         terms = [(jet.value,), *((c, *factors) for each in partials for c, factors in each)]
         left = {id(factor): factor for term in terms for factor in term}
         finite = sum(map(_squares, left.values())) < np.inf
-        return bool(finite & (sum(self._doubtful) < _LARGE**2))
+        return bool(finite & (sum(self._suspects) < _LARGE**2))
 
 
-def _squares(array: Any) -> Any:
+def _squares(array: Numeric) -> Numeric:
     if isinstance(array, float):
         return array * array
     return sum_of_products(array, array) if hasattr(array, "shape") else np.square(array).sum()
 
 
-def _widened(argument: Any) -> Any:
+def _widened(argument: Operand) -> Operand:
     if isinstance(argument, Jet):
         return Jet(widen(argument.value), argument.first, argument.second)
     return widen(argument)
 
 
-def _narrowed(result: Any) -> Any:
+def _narrowed(result: Operand) -> Operand:
     if not isinstance(result, Jet):
         return narrow(result)
     products = Products()

@@ -7,11 +7,22 @@ scale per column are contracted with a weight matrix without any of them being f
 
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-Term = tuple[float, tuple[Any, ...]]
+Numeric: TypeAlias = Any
+"""A number or an array without derivatives: NumPy's, a `DeviceArray` or a `Wide`.
+
+These share NumPy's functions through dispatch at run time, which a type checker cannot follow.
+"""
+
+Factor: TypeAlias = Any
+"""A `Numeric` or a `Member`."""
+
+Key = TypeVar("Key")  # of a partial: one variable's, or a pair
+
+Term = tuple[float, tuple[Factor, ...]]
 """A number times some arrays."""
 
 Partial = list[Term]
@@ -28,17 +39,17 @@ _LONGEST_RUN = 32
 # A longer dot product would wake NumPy's BLAS threads, so it is taken row by row.
 _LONGEST_SERIAL_DOT = 10_000
 
-watcher: ContextVar[Callable[[Any], None] | None] = ContextVar("watcher", default=None)
-"""While a user's formula runs, this is shown each factor; see `gp._autodiff.overflow`."""
+watcher: ContextVar[Callable[[Factor], None] | None] = ContextVar("watcher", default=None)
+"""While a user's formula runs, this is called with each factor; see `gp._autodiff.overflow`."""
 
 
 class Family(Protocol):
     """Matrices Fₖ whose products cost less to find together than the matrices cost to form."""
 
-    def form(self, k: int) -> Any:
+    def form(self, k: int) -> Numeric:
         """Fₖ."""
 
-    def apply(self, weights: Any, V: Any, transposed: bool = False) -> Any:
+    def apply(self, weights: Numeric, V: Numeric, transposed: bool = False) -> Numeric:
         """(weights ∘ Fₖ) V, or the same with that matrix transposed, for every k."""
 
 
@@ -49,12 +60,12 @@ class Member(NamedTuple):
     k: int
 
 
-def scaled(partial: Partial, by: Any) -> Partial:
+def scaled(partial: Partial, by: Numeric) -> Partial:
     """The partial times a number, an array or a `Term`."""
     return scaled_all({0: partial}, by)[0]
 
 
-def scaled_all(partials: dict[Any, Partial], by: Any) -> dict[Any, Partial]:
+def scaled_all(partials: dict[Key, Partial], by: Numeric) -> dict[Key, Partial]:
     c, outer = (by, ()) if isinstance(by, float) else by if type(by) is tuple else (1.0, (by,))
     if partials and (watch := watcher.get()):
         for factor in (c, *outer):
@@ -69,7 +80,7 @@ def scaled_all(partials: dict[Any, Partial], by: Any) -> dict[Any, Partial]:
     return result
 
 
-def term(number: float, *factors: Any) -> Term:
+def term(number: float, *factors: Factor) -> Term:
     """A product that is left unexpanded. Factors may be numbers or arrays."""
     for factor in factors:
         if isinstance(factor, float):
@@ -83,7 +94,7 @@ def times(first: Partial, second: Partial) -> Partial:
     return [(a * b, arrays + others) for a, arrays in first for b, others in second]
 
 
-def add_to(partials: dict[Any, Partial], key: Any, partial: Partial) -> None:
+def add_to(partials: dict[Key, Partial], key: Key, partial: Partial) -> None:
     if key in partials:
         partial = partials[key] + partial
         if len(partial) > MOST_TERMS:
@@ -99,10 +110,10 @@ class Products:
     """Multiplies partials out, computing the leading factors that they share only once."""
 
     def __init__(self) -> None:
-        # The factors are kept beside their product so that their ids stay taken.
-        self._known: dict[tuple[int, ...], tuple[Any, Any]] = {}
+        # The factors are kept beside their product so that no other array can get their ids.
+        self._known: dict[tuple[int, ...], tuple[Numeric, tuple[Factor, ...]]] = {}
 
-    def evaluate(self, partial: Partial) -> Any:
+    def evaluate(self, partial: Partial) -> Numeric:
         """The partial as a number or a new array."""
         total = None
         for number, arrays in partial:
@@ -110,9 +121,9 @@ class Products:
             total = term if total is None else total + term
         return 0.0 if total is None else total
 
-    def contract(self, weights: Any, partials: dict[Any, Partial]) -> dict[Any, Any]:
+    def contract(self, weights: Numeric, partials: dict[Key, Partial]) -> dict[Key, Numeric]:
         """For each partial, the sum over all entries of ``weights`` times it."""
-        sums: dict[tuple[int, ...], Any] = {}
+        sums: dict[tuple[int, ...], Numeric] = {}
         totals = {}
         for key, partial in partials.items():
             total = 0.0
@@ -126,13 +137,15 @@ class Products:
         return totals
 
     def apply(
-        self, partials: dict[Any, Partial], multiply: Callable[[Any, Family | None], list[Any]]
-    ) -> Iterator[tuple[Any, list[Any]]]:
+        self,
+        partials: dict[Key, Partial],
+        multiply: Callable[[Numeric, Family | None], list[Numeric]],
+    ) -> Iterator[tuple[Key, list[Numeric]]]:
         """Some linear maps of each partial, in parts that add up.
 
         ``multiply`` gives the maps of an array, or of that array times each member of a family.
         """
-        shared: dict[tuple[int, ...], list[Any]] = {}
+        shared: dict[tuple[int, ...], list[Numeric]] = {}
         for key, partial in partials.items():
             plain = []
             for number, arrays in partial:
@@ -142,13 +155,13 @@ class Products:
                 if (ids := _ids(arrays)) not in shared:
                     shared[ids] = multiply(self.of(arrays[:-1]), last.family)
                 yield key, [number * each[last.k] for each in shared[ids]]
-            if len(plain) == 1 and plain[0][1]:  # the number can wait for the smaller result
+            if len(plain) == 1 and plain[0][1]:  # scale the result, which is smaller
                 number, arrays = plain[0]
                 yield key, [number * each for each in multiply(self.of(arrays, keep=False), None)]
             elif plain:
                 yield key, multiply(self.evaluate(plain), None)
 
-    def of(self, arrays: tuple[Any, ...], keep: bool = True) -> Any:
+    def of(self, arrays: tuple[Factor, ...], keep: bool = True) -> Numeric:
         """The product of the arrays, which must not be written to."""
         if len(arrays) == 1:
             return _formed(arrays[0])
@@ -165,18 +178,18 @@ class Products:
         return product
 
 
-def _formed(factor: Any) -> Any:
+def _formed(factor: Factor) -> Numeric:
     return factor.family.form(factor.k) if type(factor) is Member else factor
 
 
-def _ids(arrays: tuple[Any, ...]) -> tuple[int, ...]:
+def _ids(arrays: tuple[Factor, ...]) -> tuple[int, ...]:
     """Equal for terms that differ only in which member of a family comes last."""
     if arrays and type(arrays[-1]) is Member:
         arrays = (*arrays[:-1], arrays[-1].family)
     return tuple(map(id, arrays))
 
 
-def sum_of_products(a: Any, b: Any) -> Any:
+def sum_of_products(a: Numeric, b: Factor | None) -> Numeric:
     if b is None:
         return a.sum()
     if type(b) is Member:

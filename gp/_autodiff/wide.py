@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from gp._autodiff.partials import Numeric
+
 # Far below the exponent of any other number, and far enough from -inf for arithmetic.
 _EXPONENT_OF_ZERO = -1e100
 
@@ -29,13 +31,13 @@ class Wide(NDArrayOperatorsMixin):
 
     __slots__ = ("exponent", "mantissa")
 
-    def __init__(self, mantissa: Any, exponent: Any) -> None:
+    def __init__(self, mantissa: Numeric, exponent: Numeric) -> None:
         self.mantissa, self.exponent = mantissa, exponent
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = options.pop("out", (None,))
         if any(hasattr(type(each), "partials") for each in (*inputs, target)):
-            return NotImplemented  # a jet's turn
+            return NotImplemented  # the jet handles it
         if method != "__call__" or options:
             result = _through_floats(getattr(ufunc, method), inputs, options)
         else:
@@ -47,7 +49,9 @@ class Wide(NDArrayOperatorsMixin):
             target[...] = np.nan  # as with a jet, `array += wide` takes the result instead
         return result
 
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: Any, options: Any
+    ) -> Any:
         if any(hasattr(kind, "partials") for kind in types):
             return NotImplemented
         return _call(function, args, options)
@@ -74,15 +78,15 @@ class Wide(NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Wide":
-        return self._moved(lambda array: array[index])
+        return self._rearranged(lambda array: array[index])
 
-    def __setitem__(self, index: Any, new: Any) -> None:
+    def __setitem__(self, index: Any, new: Numeric) -> None:
         # Results share these arrays with their operands.
         new, self.mantissa, self.exponent = widen(new), 1.0 * self.mantissa, 1.0 * self.exponent
         self.mantissa[index], self.exponent[index] = new.mantissa, new.exponent
 
-    def _moved(self, move: Callable[[Any], Any]) -> "Wide":
-        return Wide(move(self.mantissa), move(self.exponent))
+    def _rearranged(self, rearrange: Callable[[Numeric], Numeric]) -> "Wide":
+        return Wide(rearrange(self.mantissa), rearrange(self.exponent))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -98,10 +102,10 @@ class Wide(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "Wide":
-        return self._moved(lambda array: array.T)
+        return self._rearranged(lambda array: array.T)
 
     def reshape(self, *shape: Any) -> "Wide":
-        return self._moved(lambda array: array.reshape(*shape))
+        return self._rearranged(lambda array: array.reshape(*shape))
 
     def copy(self) -> "Wide":
         return Wide(self.mantissa, self.exponent)
@@ -123,13 +127,13 @@ class Wide(NDArrayOperatorsMixin):
         return getattr(narrow(self), name)
 
 
-def widen(number: Any) -> Wide:
+def widen(number: Numeric) -> Wide:
     if isinstance(number, Wide):
         return number
     return _normalised(np.multiply(number, 1.0), 0.0)
 
 
-def narrow(number: Any) -> Any:
+def narrow(number: Numeric) -> Numeric:
     """As float64, which overflows or underflows where it must."""
     if not isinstance(number, Wide):
         return number
@@ -139,15 +143,15 @@ def narrow(number: Any) -> Any:
     return number.mantissa * np.exp2(half) * np.exp2(exponent - half)
 
 
-def _normalised(mantissa: Any, exponent: Any) -> Wide:
+def _normalised(mantissa: Numeric, exponent: Numeric) -> Wide:
     shift = np.clip(np.floor(np.log2(abs(mantissa))), -1000, 1000)
-    # An infinity or a NaN is the same at any exponent, but must not drown in a sum.
+    # An infinity or a NaN is the same at any exponent, and a high one keeps it in a sum.
     special = np.where(mantissa == 0, _EXPONENT_OF_ZERO, -_EXPONENT_OF_ZERO)
     ordinary = np.isfinite(mantissa) & (mantissa != 0)
     return Wide(mantissa * np.exp2(-shift), np.where(ordinary, exponent + shift, special)[()])
 
 
-def _call(function: Any, args: Any, options: dict[str, Any]) -> Any:
+def _call(function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
     name = function.__name__
     if name in _COMPARISONS:
         return function(*_aligned(*map(widen, args))[:2])
@@ -165,7 +169,7 @@ def _call(function: Any, args: Any, options: dict[str, Any]) -> Any:
     return _through_floats(function, args, options)
 
 
-def _through_floats(function: Any, args: Any, options: dict[str, Any]) -> Any:
+def _through_floats(function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
     def plain(item: Any) -> Any:
         return type(item)(map(plain, item)) if type(item) in (list, tuple) else narrow(item)
 
@@ -173,7 +177,7 @@ def _through_floats(function: Any, args: Any, options: dict[str, Any]) -> Any:
     return widen(result) if getattr(result, "dtype", None) == np.float64 else result
 
 
-def _aligned(a: Wide, b: Wide) -> tuple[Any, Any, Any]:
+def _aligned(a: Wide, b: Wide) -> tuple[Numeric, Numeric, Numeric]:
     """Both mantissas at the larger exponent, and that exponent."""
     top = np.maximum(a.exponent, b.exponent)
     # Shifts stop short of underflow, which is slow, and would turn an infinity into NaN.
@@ -181,22 +185,22 @@ def _aligned(a: Wide, b: Wide) -> tuple[Any, Any, Any]:
     return first, second, top
 
 
-def _add(a: Any, b: Any) -> Wide:
+def _add(a: Numeric, b: Numeric) -> Wide:
     first, second, top = _aligned(widen(a), widen(b))
     return _normalised(first + second, top)
 
 
-def _multiply(a: Any, b: Any) -> Wide:
+def _multiply(a: Numeric, b: Numeric) -> Wide:
     a, b = widen(a), widen(b)
     return Wide(a.mantissa * b.mantissa, a.exponent + b.exponent)
 
 
-def _divide(a: Any, b: Any) -> Wide:
+def _divide(a: Numeric, b: Numeric) -> Wide:
     a, b = widen(a), widen(b)
     return _normalised(a.mantissa / b.mantissa, a.exponent - b.exponent)
 
 
-def _power(base: Any, power: Any) -> Wide:
+def _power(base: Numeric, power: Numeric) -> Wide:
     base, power = widen(base), narrow(power)
     # The sign, and the cases of zero and infinity, are those of the mantissa's own power.
     ordinary = np.isfinite(base.mantissa) & (base.mantissa != 0)
@@ -209,7 +213,7 @@ def _power(base: Any, power: Any) -> Wide:
     return _normalised(mantissa, np.floor(twos) + np.floor(rest))
 
 
-def _exp(a: Any) -> Wide:
+def _exp(a: Numeric) -> Wide:
     x = narrow(a)
     twos = np.where(abs(x) < _MOST_GROWTH, np.rint(x / math.log(2)), 0.0)
     return _normalised(np.exp(x - twos * _LOG_2[0] - twos * _LOG_2[1]), twos)
@@ -220,7 +224,7 @@ def _log(a: Wide) -> Wide:
     return widen(np.where(abs(a.exponent) < _FAR, np.log(narrow(a)), far)[()])
 
 
-def _moderate(function: Any, a: Wide) -> Any:
+def _moderate(function: Callable[..., Any], a: Wide) -> Any:
     """The function of a number that is not tiny."""
     x, name = narrow(a), function.__name__
     result = widen(function(x))
@@ -229,7 +233,7 @@ def _moderate(function: Any, a: Wide) -> Any:
     return _where(np.isinf(result.mantissa) | np.isinf(x), _FAR_OUT[name](a), result)
 
 
-def _where(condition: Any, a: Any = None, b: Any = None) -> Any:
+def _where(condition: Numeric, a: Numeric = None, b: Numeric = None) -> Any:
     condition = condition.mantissa != 0 if isinstance(condition, Wide) else condition
     if a is None:
         return np.where(condition)
@@ -239,11 +243,13 @@ def _where(condition: Any, a: Any = None, b: Any = None) -> Any:
     )
 
 
-def _maximum(a: Any, b: Any) -> Any:
+def _maximum(a: Numeric, b: Numeric) -> Any:
     return _where((a > b) | np.isnan(a), a, b)
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(
+    a: Numeric, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
     low, high = a_min if min is None else min, a_max if max is None else max
     a = a if low is None else np.maximum(a, low)
     return a if high is None else np.minimum(a, high)
@@ -266,7 +272,7 @@ def _prod(a: Wide, axis: Any = None, *, keepdims: bool = False) -> Wide:
     return _normalised(np.prod(a.mantissa, **options), np.sum(a.exponent, **options))
 
 
-def _dot(a: Any, b: Any) -> Any:
+def _dot(a: Numeric, b: Numeric) -> Any:
     return (widen(a) * b).sum(-1) if np.ndim(b) == 1 else _through_floats(np.dot, (a, b), {})
 
 

@@ -1,13 +1,16 @@
 """Where arrays live, and the few primitives that depend on it."""
 
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from gp._backend.memory import OVERRIDE, free_bytes
 from gp._util.arrays import Array
+
+BackendArray: TypeAlias = Any
+"""An array where its backend keeps it: NumPy's in main memory, or a `DeviceArray` on a GPU."""
 
 # Smaller jobs skip the memory check, which would cost more than they do.
 _SURELY_FITS = 2**26
@@ -35,13 +38,13 @@ class Backend:
     direct_limit = 10_000
     block_size = 2048
 
-    def put(self, array: Array) -> Any:
+    def put(self, array: Array) -> BackendArray:
         return array
 
-    def get(self, array: Any) -> Array:
+    def get(self, array: BackendArray) -> Array:
         return array  # type: ignore[no-any-return]
 
-    def zeros(self, shape: tuple[int, ...]) -> Any:
+    def zeros(self, shape: tuple[int, ...]) -> BackendArray:
         return np.zeros(shape)
 
     def free_memory(self) -> int:
@@ -60,7 +63,7 @@ class Backend:
                 f"{self.free_memory() / 1e9:,.1f} GB are free. {advice}"
             )
 
-    def matmul(self, a: Any, b: Any) -> Any:
+    def matmul(self, a: BackendArray, b: BackendArray) -> BackendArray:
         """The product of two matrices, row-major."""
         if not (a.size and b.size):
             return np.zeros((a.shape[0], b.shape[1]))
@@ -71,13 +74,15 @@ class Backend:
         left, right = (b if flip_b else b.T), (a if flip_a else a.T)
         return blas.dgemm(1.0, left, right, trans_a=flip_b, trans_b=flip_a).T
 
-    def gram(self, V: Any) -> Any:
+    def gram(self, V: BackendArray) -> BackendArray:
         """At least the lower triangle of VᵀV."""
         if not V.size or V.shape[1] > self.direct_limit:
             return self.matmul(V.T, V).T
         return blas.dsyrk(1.0, V, trans=True, lower=True)
 
-    def solve(self, L: Any, B: Any, transposed: bool = False, overwrite: bool = False) -> Any:
+    def solve(
+        self, L: BackendArray, B: BackendArray, transposed: bool = False, overwrite: bool = False
+    ) -> BackendArray:
         """L⁻¹B, or L⁻ᵀB, for a matrix B."""
         if not B.size:
             return np.zeros(B.shape)
@@ -85,19 +90,21 @@ class Backend:
 
     # The rest may overwrite their first argument, and return the result.
 
-    def cholesky(self, A: Any) -> Any:
+    def cholesky(self, A: BackendArray) -> BackendArray:
         """The lower factor of A, or None if it has none."""
         L, info = lapack.dpotrf(A, lower=True, clean=False, overwrite_a=True)
         return None if info else L
 
-    def cholesky_inverse(self, L: Any) -> Any:
+    def cholesky_inverse(self, L: BackendArray) -> BackendArray:
         return lapack.dpotri(L, lower=True, overwrite_c=True)[0]
 
-    def congruence(self, A: Any, L: Any) -> Any:
+    def congruence(self, A: BackendArray, L: BackendArray) -> BackendArray:
         """L⁻¹AL⁻ᵀ for a symmetric A."""
         return lapack.dsygst(A, L, lower=True, overwrite_a=True)[0]
 
-    def pivoted_cholesky(self, A: Any, tolerance: float) -> tuple[Any, Any]:
+    def pivoted_cholesky(
+        self, A: BackendArray, tolerance: float
+    ) -> tuple[BackendArray, BackendArray]:
         """An order of A's rows, and the (n, rank) factor of A in that order.
 
         The factorisation ends when no remaining pivot is above ``tolerance``.

@@ -47,11 +47,11 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     __slots__ = ("tensor",)
 
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: torch.Tensor) -> None:
         self.tensor = tensor
 
     @explaining_errors()
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = targets = options.pop("out", (None,))
         if not all(
             isinstance(each, (DeviceArray, *_PLAIN)) or each is None for each in inputs + targets
@@ -112,7 +112,7 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     # ---- Other operands, on this array's device
 
-    def _tensor(self, value: Any) -> Any:
+    def _tensor(self, value: Any) -> torch.Tensor:
         if isinstance(value, DeviceArray):
             return value.tensor
         return constant(value, self.tensor.device)
@@ -136,7 +136,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     # ---- The methods of an ndarray
 
     @explaining_errors()
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Any) -> "DeviceArray":
         return DeviceArray(self.tensor[self._index(index)])
 
     @explaining_errors()
@@ -178,16 +178,16 @@ class DeviceArray(NDArrayOperatorsMixin):
         return int(self.tensor.numel())
 
     @property
-    def T(self) -> Any:
+    def T(self) -> "DeviceArray":
         return self.transpose(*reversed(range(self.ndim)))
 
-    def transpose(self, *axes: int) -> Any:
+    def transpose(self, *axes: int) -> "DeviceArray":
         return DeviceArray(self.tensor.permute(axes))
 
     def reshape(self, *shape: Any) -> Any:
         return launch(self.tensor.reshape, *shape)
 
-    def diagonal(self) -> Any:
+    def diagonal(self) -> "DeviceArray":
         return DeviceArray(self.tensor.diagonal())
 
     def copy(self) -> Any:

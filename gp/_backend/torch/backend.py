@@ -1,11 +1,10 @@
 """The backend's primitives in PyTorch."""
 
 from functools import cache
-from typing import Any
 
 import torch
 
-from gp._backend.cpu import CPU, Backend
+from gp._backend.cpu import CPU, Backend, BackendArray
 from gp._backend.torch.array import DeviceArray, launch
 from gp._backend.torch.errors import USE_THE_CPU, explaining_errors
 from gp._backend.torch.tensors import upload
@@ -31,33 +30,37 @@ class TorchBackend(Backend):
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
 
-    def put(self, array: Array) -> Any:
+    def put(self, array: Array) -> BackendArray:
         return launch(upload, array, self.device)
 
-    def get(self, array: Any) -> Array:
+    def get(self, array: DeviceArray) -> Array:
         CPU.require(array.size, f"An array of shape {array.shape}", "Ask for it in parts.")
         with explaining_errors():  # a strided array is first gathered on the device
             return array.tensor.cpu().numpy()  # type: ignore[no-any-return]
 
-    def zeros(self, shape: tuple[int, ...]) -> Any:
+    def zeros(self, shape: tuple[int, ...]) -> BackendArray:
         return launch(torch.zeros, shape, dtype=torch.float64, device=self.device)
 
-    def matmul(self, a: Any, b: Any) -> Any:
+    def matmul(self, a: DeviceArray, b: DeviceArray) -> BackendArray:
         return a @ b
 
-    def gram(self, V: Any) -> Any:
+    def gram(self, V: DeviceArray) -> BackendArray:
         return (V.T @ V).T
 
-    def solve(self, L: Any, B: Any, transposed: bool = False, overwrite: bool = False) -> Any:
+    def solve(
+        self, L: DeviceArray, B: DeviceArray, transposed: bool = False, overwrite: bool = False
+    ) -> BackendArray:
         # A factor that is contiguous in either order is not copied.
         matrix, out = (L.T if transposed else L).tensor, B.tensor if overwrite else None
         return launch(torch.linalg.solve_triangular, matrix, B.tensor, upper=transposed, out=out)
 
-    def cholesky(self, A: Any) -> Any:
+    def cholesky(self, A: DeviceArray) -> BackendArray:
         L, info = launch(torch.linalg.cholesky_ex, A.tensor)
         return None if info.item() else DeviceArray(L)
 
-    def pivoted_cholesky(self, A: Any, tolerance: float) -> tuple[Any, Any]:
+    def pivoted_cholesky(
+        self, A: DeviceArray, tolerance: float
+    ) -> tuple[BackendArray, BackendArray]:
         """By LAPACK in main memory, as PyTorch has none."""
         order, L = CPU.pivoted_cholesky(self.get(A), tolerance)
         factor = A[:, : L.shape[1]]
@@ -68,7 +71,7 @@ class TorchBackend(Backend):
 class CudaBackend(TorchBackend):
     """The current GPU, whose memory PyTorch keeps in a cache once it has used it."""
 
-    def put(self, array: Array) -> Any:
+    def put(self, array: Array) -> BackendArray:
         # An array that lives on inside the cached block of a past n × n matrix would pin all of
         # that block, and leave no room for the next. Every solver begins by putting x.
         if self._cached() > torch.cuda.get_device_properties(self.device).total_memory // 4:

@@ -6,24 +6,26 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
+from torch import Tensor
 
 from gp._backend.torch.tensors import DTYPES
 
 
-def _matmul(a: Any, b: Any) -> Any:
+def _matmul(a: Tensor, b: Tensor) -> Tensor:
     if a.ndim == 1 and b.ndim > 2:  # one product over the whole tile, and no copy of it
         return torch.tensordot(a, b.movedim(-2, 0), 1)
     return a @ b
 
 
-def _dot(a: Any, b: Any) -> Any:
+def _dot(a: Tensor, b: Tensor) -> Tensor:
     if not (a.ndim and b.ndim):
         return a * b
     return torch.tensordot(a, b, ([a.ndim - 1], [max(b.ndim - 2, 0)]))
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
-    def apply(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    def apply(a: Tensor, axis: Any = None, *, keepdims: bool = False) -> Tensor:
         if axis == ():  # no axis to NumPy, but every axis to PyTorch
             return function(a[None], dim=0)
         return function(a, dim=tuple(range(a.ndim)) if axis is None else axis, keepdim=keepdims)
@@ -31,15 +33,17 @@ def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
-def _prod(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+def _prod(a: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
     return a.prod() if axis is None else a.prod(axis, keepdims)
 
 
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def _norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
     return torch.linalg.norm(x, ord, axis, keepdims)
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(
+    a: Tensor, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+) -> Tensor:
     low, high = a_min if min is None else min, a_max if max is None else max
     return a.clone() if low is None and high is None else torch.clamp(a, low, high)
 
@@ -52,7 +56,7 @@ def _filled(value: int) -> Callable[..., Any]:
     return lambda a, dtype=None: torch.full_like(a, value, dtype=dtype and as_dtype(dtype))
 
 
-def as_dtype(dtype: Any) -> Any:
+def as_dtype(dtype: DTypeLike) -> torch.dtype:
     return DTYPES[np.dtype(dtype).kind]
 
 

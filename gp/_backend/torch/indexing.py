@@ -13,7 +13,7 @@ def is_basic(part: Any) -> bool:
     return part is None or part is ... or type(part) in (slice, int)
 
 
-def translated(parts: list[Any], tensor: Any) -> tuple[Any, ...]:
+def translated(parts: list[Any], tensor: torch.Tensor) -> tuple[Any, ...]:
     """The index that selects from a tensor what these parts select from an array."""
     if any(isinstance(part, slice) and (part.step or 1) < 0 for part in parts):
         # A reversed copy would not follow later writes, as NumPy's view does.
@@ -65,7 +65,7 @@ def _is_mask(part: Any) -> bool:
     return part.dtype in (torch.bool, bool)
 
 
-def safe_to_read(source: Any, target: Any, entry_by_entry: bool) -> Any:
+def safe_to_read(source: Any, target: torch.Tensor, entry_by_entry: bool) -> Any:
     """The source, or a copy of it if writing to the target could change it before it is read."""
     if not torch.is_tensor(source) or source.untyped_storage() is not target.untyped_storage():
         return source
@@ -73,5 +73,5 @@ def safe_to_read(source: Any, target: Any, entry_by_entry: bool) -> Any:
     return source if same_view and entry_by_entry else source.clone()
 
 
-def _layout(tensor: Any) -> tuple[Any, ...]:
+def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
     return tensor.storage_offset(), tensor.shape, tensor.stride()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike, NDArray
 
 _MOST_REMEMBERED_ENTRIES = 4096
 
@@ -12,13 +13,13 @@ _MOST_REMEMBERED_ENTRIES = 4096
 DTYPES = {"b": torch.bool, "i": torch.int64, "u": torch.int64, "f": torch.float64}
 
 
-def upload(array: Any, device: Any) -> Any:
+def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
     """A new tensor with the array's values."""
     # PyTorch takes neither read-only arrays nor negative strides, and a copy has neither.
     return torch.from_numpy(np.array(array)).to(device, DTYPES[array.dtype.kind])
 
 
-def constant(value: Any, device: Any) -> Any:
+def constant(value: ArrayLike, device: torch.device) -> torch.Tensor:
     """A tensor that must not be written to.
 
     An upload waits for all the work queued on the device. Every tile of a sweep uses the same
@@ -33,5 +34,7 @@ def constant(value: Any, device: Any) -> Any:
 
 
 @lru_cache(4096)
-def _remembered(contents: bytes, dtype: Any, shape: tuple[int, ...], device: Any) -> Any:
+def _remembered(
+    contents: bytes, dtype: np.dtype[Any], shape: tuple[int, ...], device: torch.device
+) -> torch.Tensor:
     return upload(np.frombuffer(contents, dtype).reshape(shape), device)

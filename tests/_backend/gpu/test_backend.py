@@ -40,7 +40,7 @@ class Launches(TorchDispatchMode):
 def test_tiles_never_read_from_the_device_and_upload_only_once(name, monkeypatch):
     # The meta device has no values, and refuses to mix with tensors in main memory.
     # The one exception is a user's formula, which asks once a tile whether it stayed in range.
-    monkeypatch.setattr(overflow._Watch, "is_satisfied", lambda watch, result: True)
+    monkeypatch.setattr(overflow._RangeCheck, "passes", lambda check, result: True)
     meta = TorchBackend("meta")
     tiles, x = on(meta, KERNELS[name], 100, 2)
     V, order = meta.zeros((100, 1)), 1 if name == "oscillator 0.5" else 2
