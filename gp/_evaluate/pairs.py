@@ -114,12 +114,16 @@ class Pairs:
         )
 
     def select(self, columns: Columns) -> "Pairs":
-        if columns is None:
+        if columns is None and not self.inputs.labels:
             return self
         found = self.inputs.locate(columns)
         return replace(
             self, left=self.left[found], right=self.right[found], inputs=self.inputs.select(columns)
         )
+
+    def for_parts(self, columns: Columns) -> "Pairs":
+        """See `Inputs.for_parts`."""
+        return self if columns is None else self.select(columns)
 
     @property
     def n_columns(self) -> int:
@@ -134,11 +138,10 @@ class Pairs:
         if self.inputs.flat:
             return self._coordinates(0)
         left, right = self.left.transpose(1, 2, 0), self.right.transpose(1, 2, 0)
-        if self.moving:
-            left = Jet.vector(left, self.inputs.positions, self.order)
-        if self.moving == "both":
-            right = Jet.vector(right, self.inputs.positions, self.order)
-        return left, right
+        return (
+            self._variables(left) if self.moving else left,
+            self._variables(right) if self.moving == "both" else right,
+        )
 
     def dot(self) -> Any:
         """xᵀx′."""
@@ -201,8 +204,17 @@ class Pairs:
         phase = difference.scaled(rate) if self.moving else rate.scaled(difference)
         return chain(lambda _: rule(angle), phase)
 
+    def _variables(self, points: Any) -> Jet:
+        """Labels do not move: there is nothing between them."""
+        keys = self.inputs.positions
+        jet = Jet.vector(points, keys, self.order)
+        jet.first = {keys[k]: jet.first[keys[k]] for k in self.inputs.locate(None)}
+        return jet
+
     def _coordinates(self, column: int) -> tuple[Any, Any]:
         left, right = self.left[column], self.right[column]
+        if self.inputs.labels and self.inputs.labels[column] is not None:
+            return left, right
         key = self.inputs.positions[column]
         return (
             Jet.variable(left, key, self.order) if self.moving else left,

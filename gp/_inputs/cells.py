@@ -28,6 +28,8 @@ def as_array(values: Any, name: str) -> tuple[npt.NDArray[Any], Unit]:
     if isinstance(values, list | tuple):
         return _from_list(values, name), PLAIN
     bare, unit = units.split(values)
+    if hasattr(getattr(bare, "type", None), "index_type"):
+        bare = bare.cast(bare.type.value_type)  # Arrow would fill a missing category with another
     array = np.asanyarray(dates.without_zone(bare))
     if _is_masked(array):
         return np.ma.array(np.asarray(array), mask=array.mask), unit

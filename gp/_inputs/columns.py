@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from gp._inputs.labels import Labels, tidied
 from gp._inputs.points import Layout
 
 Columns = int | str | tuple[int | str, ...] | None
@@ -13,24 +15,33 @@ Columns = int | str | tuple[int | str, ...] | None
 
 @dataclass(frozen=True)
 class Inputs:
-    """The input columns that a kernel sees."""
+    """The input columns that a kernel sees. Among them, None chooses those that hold numbers."""
 
     positions: tuple[int, ...]  # among the model's columns
     names: tuple[str, ...] | None
     flat: bool  # given as (n,), not as (n, d)
-    numbered: bool = False  # whether a position could be taken for a label
+    numbered: bool = False  # whether a position could be taken for a name
+    labels: Labels = ()  # as in `Layout`
 
     @staticmethod
     @lru_cache
     def of(layout: Layout) -> "Inputs":
         positions = tuple(range(layout.n_columns))
-        return Inputs(positions, layout.names, layout.ndim == 1, layout.numbered)
+        return Inputs(positions, layout.names, layout.ndim == 1, layout.numbered, layout.labels)
+
+    def as_layout(self) -> Layout:
+        """That of an x with these columns alone."""
+        d = len(self.positions)
+        return Layout(2 - self.flat, d, self.names, (False,) * d, labels=self.labels)
+
+    def labels_of(self, k: int) -> tuple[Any, ...] | None:
+        return self.labels[k] if self.labels else None
 
     def locate(self, columns: Columns) -> list[int]:
         """Where some columns, given by position or name, are among these."""
         count = len(self.positions)
         if columns is None:
-            return list(range(count))
+            return [k for k in range(count) if self.labels_of(k) is None]
         found = []
         for column in columns if isinstance(columns, tuple) else (columns,):
             if isinstance(column, str):
@@ -55,13 +66,33 @@ class Inputs:
         return found
 
     def select(self, columns: Columns) -> "Inputs":
-        if columns is None:
+        if columns is None and not self.labels:
             return self
-        found = self.locate(columns)
+        if not (found := self.locate(columns)):
+            raise ValueError(
+                "x has nothing but labels, which are skipped unless columns= asks for them. Add a "
+                "column of numbers, or use a kernel or basis that takes labels, with columns="
+            )
         names = self.names and tuple(self.names[k] for k in found)
-        return Inputs(
-            tuple(self.positions[k] for k in found), names, not isinstance(columns, tuple)
+        positions, labels = (
+            tuple(self.positions[k] for k in found),
+            tidied(map(self.labels_of, found)),
         )
+        return Inputs(positions, names, isinstance(columns, int | str), labels=labels)
+
+    def for_parts(self, columns: Columns) -> "Inputs":
+        """What the parts of a sum or product choose among: without ``columns``, labels too."""
+        return self if columns is None else self.select(columns)
+
+    def require_numbers(self, user: str) -> None:
+        """Raise a ValueError if any of these columns holds labels."""
+        for k, own in enumerate(self.labels):
+            if own is not None:
+                column = repr(self.names[k]) if self.names else self.positions[k]
+                raise ValueError(
+                    f"{user} needs numbers, but column {column} holds labels. For an offset per "
+                    "label, use IndicatorBasis"
+                )
 
 
 def as_columns(columns: int | str | Sequence[int | str] | None) -> Columns:

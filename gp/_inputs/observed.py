@@ -7,6 +7,7 @@ import numpy as np
 
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame, label_of
+from gp._inputs.labels import ANY_LABELS
 from gp._inputs.order import check_order, indexes_of
 from gp._inputs.points import Converted, Layout, Reading, read
 from gp._inputs.stored import can_stay, check_not_negative, read_stored
@@ -31,7 +32,7 @@ def read_points(x: Any, name: str = "x", in_place: bool = False) -> tuple[Array,
     ``in_place`` leaves a Dask array, or a memory map of any type of number, where it is. The result
     is then for `gp._util.rows` to read.
     """
-    return read(_placed(x, name, in_place), name)[:2]
+    return read(_placed(x, name, in_place), name, known=ANY_LABELS)[:2]
 
 
 def read_values(y: Any, name: str = "y", in_place: bool = False, unit: str | None = None) -> Array:

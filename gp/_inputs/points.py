@@ -1,6 +1,7 @@
 """Points, and how they were given. One search finds the first bad row of any kind, to quote it."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._inputs import dates, frames
+from gp._inputs import dates, frames, labels
 from gp._inputs.cells import (
     as_array,
     convert_column,
@@ -17,6 +18,7 @@ from gp._inputs.cells import (
     kind_of,
     merged_pair,
 )
+from gp._inputs.labels import ANY_LABELS, NO_LABELS, KnownLabels, Labels
 from gp._inputs.units import DATES, DURATION, NUMBER, PLAIN, ZONED, Unit, in_unit, split
 from gp._util.arrays import Array, read_only
 from gp._util.errstate import never_trapping
@@ -31,12 +33,13 @@ class Layout:
 
     ndim: int  # 1 for (n,), 2 for (n, d)
     n_columns: int
-    names: tuple[str, ...] | None  # a frame's column labels; a named Series gives one
+    names: tuple[str, ...] | None  # a frame's column names; a named Series gives one
     dated: tuple[bool, ...]  # per column
     timezone: str | None = None  # of the first dated column, for plots
     # Per column, as in `gp._inputs.units`. None where they are not known, as in older files.
     units: tuple[str, ...] | None = field(default=None, compare=False)
-    numbered: bool = False  # whether some of the labels were integers
+    numbered: bool = False  # whether some of the names were integers
+    labels: Labels = ()  # sorted when first read; any that come later follow them
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -49,6 +52,23 @@ class Layout:
         """The columns that were dates or durations."""
         return [j for j, dated in enumerate(self.dated) if dated or self.unit(j) == DURATION]
 
+    @property
+    def labelled(self) -> list[int]:
+        """The columns that hold the codes of labels."""
+        return [j for j, own in enumerate(self.labels) if own is not None]
+
+    def labels_of(self, j: int) -> tuple[Any, ...] | None:
+        """A column's labels in the order of their codes, or None if it holds numbers."""
+        return self.labels[j] if self.labels else None
+
+    def including(self, points: Any, name: str) -> "Layout":
+        """With codes for any further labels in some new points. The others keep theirs."""
+        if not self.labels:
+            return self
+        known = KnownLabels(self.labels, growing=True)
+        found = read(points, name, self.names, self.n_columns, known).layout
+        return replace(self, labels=found.labels) if found.n_columns == self.n_columns else self
+
     def unit(self, j: int) -> str | None:
         if self.units is not None:
             return self.units[j]
@@ -57,17 +77,18 @@ class Layout:
 
     def column(self, j: int) -> "Layout":
         """The layout of one column alone."""
-        unit = self.unit(j)
-        return Layout(1, 1, None, (self.dated[j],), units=None if unit is None else (unit,))
+        unit, own = self.unit(j), labels.tidied([self.labels_of(j)])
+        units = None if unit is None else (unit,)
+        return Layout(1, 1, None, (self.dated[j],), units=units, labels=own)
 
     def read(self, points: Any, name: str = "xo") -> Array:
-        """Read new points into the training shape, (m,) or (m, d), and units; m may be 0."""
+        """Read new points into the training shape, (m,) or (m, d), units and codes; m may be 0."""
         d = self.n_columns
         row_shape = () if self.ndim == 1 else (d,)
-        in_days = any(self.dated) or DURATION in (self.units or ())
-        if _is_plain(points) and points.shape[1:] == row_shape and not in_days:
+        converted = self.labels or any(self.dated) or DURATION in (self.units or ())
+        if _is_plain(points) and points.shape[1:] == row_shape and not converted:
             return read_only(np.array(points, order="C"))
-        given = read(points, name, self.names, row_length=d)
+        given = read(points, name, self.names, d, KnownLabels(self.labels))
         array = given.array
         if given.layout.n_columns != d and array.shape != (0,):
             shapes = "(m,) or (m, 1)" if d == 1 else f"(m, {d}), or ({d},) for one point"
@@ -80,7 +101,7 @@ class Layout:
         return array[:, 0] if self.ndim == 1 else array.reshape(len(array), d)
 
     def check_same(self, other: "Layout", name: str) -> None:
-        """Raise a ValueError unless `other` has the same columns, in the same units."""
+        """Raise a ValueError unless `other` has the same columns, units and codes."""
         if other.n_columns != self.n_columns:
             raise ValueError(
                 f"{name} must have {self.n_columns} column(s), but has {other.n_columns}"
@@ -92,6 +113,21 @@ class Layout:
         self._check_dated(other, name)
         for j, unit in enumerate(other.units or ()):
             in_unit(0.0, Unit(unit), self.unit(j), name + self.in_column(j))
+        for j in range(self.n_columns):
+            own, given = self.labels_of(j), other.labels_of(j)
+            if own != (given and given[: len(own or given)]):
+                wanted, got = (
+                    "numbers" if each is None else f"the labels {describe(list(each))}"
+                    for each in (own, given)
+                )
+                raise ValueError(f"{name} must hold {wanted}{self.in_column(j)}, but holds {got}")
+
+    def check_codes(self, points: Array, name: str) -> None:
+        """Raise a ValueError unless each code in some stored points stands for its own label."""
+        for j in self.labelled:
+            codes = points if points.ndim == 1 else points[:, j]
+            if not np.isin(codes, np.arange(len(set(self.labels[j] or ())))).all():
+                raise ValueError(f"{name} has a code without a label{self.in_column(j)}")
 
     def _check_dated(self, other: "Layout", name: str) -> None:
         for j, dated in enumerate(self.dated):
@@ -139,13 +175,17 @@ class Reading(NamedTuple):
 
 
 def read(
-    values: Any, name: str, names: tuple[str, ...] | None = None, row_length: int = 1
+    values: Any,
+    name: str,
+    names: tuple[str, ...] | None = None,
+    row_length: int = 1,
+    known: KnownLabels = NO_LABELS,
 ) -> Reading:
-    """Read anything into memory, taking the columns called `names` if it has labels.
+    """Read anything into memory, taking the columns called `names` if its columns have names.
 
     Where `row_length` is over 1, a flat sequence that long is one row.
     """
-    if row_length == 1 and _is_plain(values):
+    if row_length == 1 and not known.labels and _is_plain(values):
         layout = plain_layout(values.shape[1:])
         return Reading(read_only(values.copy()), layout, (PLAIN,) * layout.n_columns)
     if isinstance(values, Converted):
@@ -154,8 +194,8 @@ def read(
         return Reading(array, layout, found)
     (values,) = computed([values])
     if frames.is_frame(values):
-        return _read_frame(values, names, name)
-    return read_array(values, name, names, row_length)
+        return _read_frame(values, names, name, known)
+    return read_array(values, name, names, row_length, known)
 
 
 @never_trapping
@@ -164,10 +204,11 @@ def read_array(
     name: str,
     names: tuple[str, ...] | None = None,
     row_length: int = 1,
+    known: KnownLabels = NO_LABELS,
     first_row: int = 0,
 ) -> Reading:
     """`read`, for all but frames. Errors count the rows from `first_row`."""
-    values, labels = frames.matched_rows(values, names, name)
+    values, names = frames.matched_rows(values, names, name)
     raw, unit = as_array(values, name)
     if raw.ndim == 0:
         raw = raw.reshape(1)
@@ -175,34 +216,46 @@ def read_array(
         raw = raw.reshape(1, row_length)
     check_shape(raw.shape, name)
     if raw.ndim == 1:
-        labels = None if (label := frames.label_of(values)) is None else (label,)
+        names = None if (own := frames.label_of(values)) is None else (own,)
     columns = raw.T if raw.ndim == 2 else [raw]
-    if raw.dtype.kind in "biuf" and not isinstance(raw, np.ma.MaskedArray):
+    coded = known.for_table(columns, [values] if raw.ndim == 1 else columns)
+    if raw.dtype.kind in "biuf" and not (coded or isinstance(raw, np.ma.MaskedArray)):
         array, found = np.array(raw, dtype=np.float64, order="C"), [unit] * len(columns)
     else:
-        array, found = _side_by_side([(column, unit) for column in columns])
+        array, found = _side_by_side([(column, unit) for column in columns], coded)
     # A column of dates has lost its zone by now, so ask the original.
     sources = [split(values)[0]] if raw.ndim == 1 and raw.dtype.kind == "M" else columns
-    return _checked(array.reshape(raw.shape), found, labels, columns, sources, name, first_row)
+    layout = _layout(array := array.reshape(raw.shape), found, names, sources, coded)
+    _check(array, layout, columns, name, known, first_row)
+    return Reading(read_only(array), layout, found)
 
 
 @never_trapping
-def _read_frame(frame: Any, names: tuple[str, ...] | None, name: str) -> Reading:
+def _read_frame(
+    frame: Any, names: tuple[str, ...] | None, name: str, known: KnownLabels
+) -> Reading:
     """Read columns one by one, since each has its own type."""
-    labels = frames.labels_of(frame)
-    picked = frames.match_labels(labels, names or labels, name)
+    own = frames.labels_of(frame)
+    picked = frames.match_labels(own, names or own, name)
     check_shape((len(frame), len(picked)), name)
     sources = [frames.column_of(frame, j) for j in picked]
     columns = [as_array(source, name) for source in sources]
     for column, _ in columns:
         check_shape((len(frame), len(picked), *column.shape[1:]), name)
     raw = [column for column, _ in columns]
-    given = _checked(*_side_by_side(columns), names or labels, raw, sources, name)
-    return given._replace(layout=replace(given.layout, numbered=frames.is_numbered(frame)))
+    coded = known.for_table(raw, sources)
+    array, found = _side_by_side(columns, coded)
+    layout = _layout(array, found, names or own, sources, coded)
+    _check(array, layout, raw, name, known)
+    return Reading(read_only(array), replace(layout, numbered=frames.is_numbered(frame)), found)
 
 
-def _side_by_side(columns: Sequence[tuple[Any, Unit]]) -> tuple[Array, list[Unit]]:
-    floats, found = zip(*(convert_column(*column) for column in columns), strict=True)
+def _side_by_side(columns: Sequence[tuple[Any, Unit]], coded: Labels) -> tuple[Array, list[Unit]]:
+    each = (
+        convert_column(column, unit) if own is None else (labels.codes_of(column, own), PLAIN)
+        for (column, unit), own in itertools.zip_longest(columns, coded)
+    )
+    floats, found = zip(*each, strict=True)
     return np.stack(floats, axis=1), list(found)
 
 
@@ -227,31 +280,34 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} must be a sequence or a table of columns, but has shape {shape}")
 
 
-def _checked(
-    array: Array,
-    found: Sequence[Unit],
-    labels: tuple[str, ...] | None,
-    columns: Any,
-    sources: Any,
-    name: str,
-    first_row: int = 0,
-) -> Reading:
-    """Finish a reading, or raise at its first bad row, quoting the unconverted `columns`."""
+def _layout(
+    array: Array, found: Sequence[Unit], names: tuple[str, ...] | None, sources: Any, coded: Labels
+) -> Layout:
     dated = tuple(unit.name in DATES for unit in found)
     zone = dates.zone_name(dates.first_of(sources[dated.index(True)])) if any(dated) else None
-    known = tuple(unit.name for unit in found) if len(array) else None
-    layout = Layout(array.ndim, len(found), labels, dated, zone, known)
+    units = tuple(unit.name for unit in found) if len(array) else None
+    return Layout(array.ndim, len(found), names, dated, zone, units, labels=coded)
+
+
+def _check(
+    array: Array, layout: Layout, columns: Any, name: str, known: KnownLabels, first_row: int = 0
+) -> None:
+    """Raise at the first bad row, quoting the unconverted `columns`."""
+    dated = layout.dated
     for start in range(0, len(array), SCAN_ROWS):
         finite = np.isfinite(array[start : start + SCAN_ROWS])
         if np.count_nonzero(finite) < finite.size:
             i, j = divmod(int(finite.argmin()), layout.n_columns)
-            raise ValueError(
-                f"{name} must hold {'dates' if dated[j] else 'finite, real numbers'}, but row "
-                f"{first_row + start + i}{layout.in_column(j)} is {_fault(columns[j], start + i)}"
-            )
+            if (own := layout.labels_of(j)) is not None:
+                wanted, fault = "labels", labels.fault(columns[j][start + i], own)
+            else:
+                wanted = "dates" if dated[j] else "finite, real numbers"
+                fault = _fault(columns[j], start + i)
+                fault += labels.why_not_labels(columns[j]) if known is ANY_LABELS else ""
+            row = f"row {first_row + start + i}{layout.in_column(j)}"
+            raise ValueError(f"{name} must hold {wanted}, but {row} is {fault}")
     for j, floats in enumerate(array.T if array.ndim == 2 else [array]):
         check_distinct(merged_pair(columns[j], floats, dated[j]), name + layout.in_column(j))
-    return Reading(read_only(array), layout, found)
 
 
 def _fault(column: Any, row: int) -> str:
@@ -283,5 +339,5 @@ def check_distinct(pair: Sequence[Any], name: str) -> None:
     if len(pair):
         raise ValueError(
             f"{name} holds {pair[0]} and {pair[1]}, which are the same number in float64. Subtract "
-            "an origin first or, if they are labels, number them from 0, as pandas.factorize does"
+            "an origin first or, if they are labels, give them as pandas categories"
         )

@@ -83,14 +83,15 @@ class BuiltIn(Bound):
 
 
 class Identity(Bound):
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, positions: tuple[int, ...]) -> None:
+        self.positions, self.size = positions, len(positions)
 
     def _design(self, points: Array) -> Array:
-        return as_table(points)
+        table = as_table(points)
+        return table if table.shape[1] == self.size else table[:, self.positions]
 
     def slopes(self, points: Array) -> Array:
-        return np.tile(np.eye(self.size), (len(points), 1, 1))
+        return np.tile(self._design(np.eye(as_table(points).shape[1])).T, (len(points), 1, 1))
 
 
 class SideBySide(Bound):

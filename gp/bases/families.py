@@ -40,7 +40,8 @@ class Basis(ABC):
     Attributes
     ----------
     columns : int, str, tuple of these, or None
-        The input columns that the basis sees, by position or frame name; None for all.
+        The input columns that the basis sees, by position or frame name; None for all that hold
+        numbers. Only `IndicatorBasis` takes labels.
     bias : bool
         Whether a column of ones comes first. It counts in `M`.
     """
@@ -53,11 +54,16 @@ class Basis(ABC):
         return bind(self, points, layout).design(points)
 
     def _bound(self, x: Array, layout: Layout) -> Bound:
-        positions = Inputs.of(layout).locate(self.columns)
-        return BuiltIn(self._features(as_table(x), positions), positions, self.bias)
+        positions = self._positions(layout)
+        return BuiltIn(self._features(as_table(x), layout, positions), positions, self.bias)
+
+    def _positions(self, layout: Layout) -> list[int]:
+        seen = Inputs.of(layout).select(self.columns)
+        seen.require_numbers(type(self).__name__)
+        return list(seen.positions)
 
     @abstractmethod
-    def _features(self, x: Array, positions: list[int]) -> Features:
+    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
         """The functions other than the bias, for the columns at `positions` of x, (N, d)."""
 
     def _settle(self, **checked: Any) -> None:
@@ -124,14 +130,14 @@ class GaussianBasis(Basis):
         self._settle(_units=[unit._replace(own=None) for unit in found])
 
     def _bound(self, x: Array, layout: Layout) -> Bound:
-        bound, positions = super()._bound(x, layout), Inputs.of(layout).locate(self.columns)
+        bound, positions = super()._bound(x, layout), self._positions(layout)
         for unit, j in zip(vars(self)["_units"], positions, strict=True):
             # Plain numbers on either side may stand for days.
             if unit.name and (layout.unit(j) or physical(unit.name)) and len(x):
                 in_unit(0.0, unit, layout.unit(j), "centers")
         return bound
 
-    def _features(self, x: Array, positions: list[int]) -> Features:
+    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
         d, centers = len(positions), as_table(self.centers)
         if centers.shape[1] != d:
             raise ValueError(
@@ -171,7 +177,10 @@ class PolynomialBasis(Basis):
         if self.degree > _HIGHEST_DEGREE:
             raise ValueError(f"degree must be at most {_HIGHEST_DEGREE:,}, but is {self.degree:,}")
 
-    def _features(self, x: Array, positions: list[int]) -> Features:
+    def _positions(self, layout: Layout) -> list[int]:
+        return super()._positions(layout) if self.degree or self.columns is not None else []
+
+    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
         return Monomials(len(positions), self.degree)
 
 
@@ -209,13 +218,13 @@ class FourierBasis(Basis):
             harmonics=read_count(self.harmonics, "harmonics"),
         )
 
-    def _features(self, x: Array, positions: list[int]) -> Features:
+    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
         return Waves(_per_column(self.period, len(positions), "period"), self.harmonics)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IndicatorBasis(Basis):
-    """A column for each distinct value seen in training, in ascending order: an offset per group.
+    """A column for each label or number seen in training, in sorted order: an offset per group.
 
     Several columns give one for each distinct combination. Each model keeps the values that it
     saw, and any other value is a `ValueError`, since the data say nothing of its offset.
@@ -223,11 +232,12 @@ class IndicatorBasis(Basis):
     Parameters
     ----------
     columns, bias : optional
-        See `Basis`. There is no bias by default, as the columns already add up to one.
+        See `Basis`. By default it sees the columns of labels, or all if there are none. There is no
+        bias by default, as the columns already add up to one.
 
     Examples
     --------
-    >>> IndicatorBasis()([7, 3, 7])
+    >>> IndicatorBasis()(["south", "north", "south"])
     array([[0., 1.],
            [1., 0.],
            [0., 1.]])
@@ -240,21 +250,27 @@ class IndicatorBasis(Basis):
     def __post_init__(self) -> None:
         self._settle()
 
-    def _features(self, x: Array, positions: list[int]) -> Features:
-        return Levels(over_rows(partial(_levels_in, positions), _union, [x], SCAN_ROWS))
+    def _positions(self, layout: Layout) -> list[int]:
+        if self.columns is None and layout.labels:
+            return layout.labelled
+        return Inputs.of(layout).locate(self.columns)
+
+    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
+        levels = over_rows(partial(_levels_in, positions), _union, [x], SCAN_ROWS)
+        return Levels(levels, [layout.labels_of(j) for j in positions])
 
 
 @never_trapping
 def bind(basis: Any, x: Array, layout: Layout) -> Bound:
     """Tie a basis to the training inputs.
 
-    The basis is a built-in one, a function, a list of these side by side, or None for x itself.
+    The basis is a built-in one, a function, a list of these side by side, or None for x's numbers.
     """
     bound: Bound
     if isinstance(basis, Basis):
         bound = basis._bound(x, layout)
     elif basis is None:
-        bound = Identity(layout.n_columns)
+        bound = Identity(Inputs.of(layout).select(None).positions)
     elif isinstance(basis, list | tuple) and len(basis):
         bound = SideBySide([bind(part, x, layout) for part in basis])
     elif callable(basis) and not isinstance(basis, type):

@@ -3,9 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
+from gp._inputs.labels import in_order
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 
@@ -123,15 +125,27 @@ class Waves(Features):
 
 
 class Levels(Features):
-    def __init__(self, levels: Array) -> None:
-        self.levels, self.count = levels, len(levels)
+    def __init__(self, levels: Array, labels: list[tuple[Any, ...] | None]) -> None:
+        self.labels, self.count = labels, len(levels)
+        # Labels that were appended have the last codes, wherever they sort.
+        ranks = levels.copy()
+        for j, own in enumerate(labels):
+            if own is not None:
+                rank = {label: k for k, label in enumerate(in_order(own))}
+                ranks[:, j] = [rank[own[int(code)]] for code in levels[:, j]]
+        self.levels = levels[np.lexsort(ranks.T[::-1])]
+
+    def _shown(self, level: Array) -> list[Any]:
+        pairs = zip(level.tolist(), self.labels, strict=True)
+        return [value if own is None else own[int(value)] for value, own in pairs]
 
     def fill(self, x: Array, out: Array) -> None:
         matches = (self.levels[:, :, None] == x).all(axis=1)
         if not (seen := matches.any(axis=0)).all():
-            value = x[:, seen.argmin()].squeeze().tolist()
+            level = self._shown(x[:, seen.argmin()])
+            value = level if len(level) > 1 else level[0]
             raise ValueError(
-                f"IndicatorBasis has no column for {value}: it is not in the training x"
+                f"IndicatorBasis has no column for {value!r}: it is not in the training x"
             )
         out[:] = matches
 
@@ -140,6 +154,9 @@ class Levels(Features):
 
     def names(self, columns: list[str]) -> list[str]:
         return [
-            ",".join(f"{column}={value:.15g}" for column, value in zip(columns, row, strict=True))
+            ",".join(
+                f"{column}={value:{'.15g' if isinstance(value, float) else ''}}"
+                for column, value in zip(columns, self._shown(row), strict=True)
+            )
             for row in self.levels
         ]

@@ -62,7 +62,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array_like of shape (n, d)
-            A data frame keeps its column names, and may hold dates.
+            A data frame keeps its column names, and may hold dates and labels. Labels count only
+            through a kernel, mean or basis that takes them, such as `gp.IndicatorBasis`.
         y : array_like of shape (n,)
         yerr : float or array_like of shape (n,), optional
             The known standard deviation of each observation, in the units of `y`. The fitted
@@ -150,9 +151,14 @@ def _in_sklearns_words(X: Any, y: Any = "no_validation") -> Iterator[None]:
     try:
         yield
     except ValueError:
-        if not is_frame(X):
+        if not (is_frame(X) or _has_text(X)):
             validate_data(BaseEstimator(), X, y, dtype=np.float64)
         raise
+
+
+def _has_text(X: Any) -> bool:
+    """scikit-learn would blame labels, whatever the fault."""
+    return any(isinstance(cell, str) for cell in np.asarray(X, dtype=object).flat)
 
 
 def _is_basis(value: Any) -> bool:

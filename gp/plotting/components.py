@@ -16,7 +16,7 @@ from gp.plotting.posterior import Curve
 from gp.plotting.residuals import Observed
 from gp.plotting.section import Section
 from gp.plotting.text import name_axis, plain, y_name
-from gp.plotting.view import View
+from gp.plotting.view import Column, View
 
 _DWARFING = 20  # a band this many times the range of the means would flatten them to lines
 
@@ -52,7 +52,8 @@ def plot_components(
     axes : sequence of matplotlib.axes.Axes, optional
         One for the whole and one for each component; by default those of a new figure.
     xlim, nstd, column, at, color, markercolor : optional
-        As for `GP.plot`. The picture runs along one column, by default the first.
+        As for `GP.plot`. The picture runs along one column, by default the first that is not one
+        of labels.
     noise, yerr : optional
         As for `GP.plot`, in the band of the whole. Noise belongs to no component.
 
@@ -76,7 +77,8 @@ def plot_components(
     nstd, titled = read_scalar(nstd, "nstd", zero_ok=True), _titled(model, components)
     layout = model._layout or model.K._simplest_layout()
     data = Observed.of(model)
-    view = View.of(model, data, layout, [0 if column is None else column], at, xlim)
+    along = Column.first(layout).position if column is None else column
+    view = View.of(model, data, layout, [along], at, xlim)
     sections = [Section(model, data, view, None, noise, yerr)]
     sections += [Section(model, data, view, part) for _, part in titled[1:]]
     curves = [Curve.of(each, nstd, 0, None, with_data=each is sections[0]) for each in sections]

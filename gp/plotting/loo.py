@@ -20,7 +20,7 @@ _BAND: dict[str, Any] = {"color": "k", "alpha": 0.12, "linewidth": 0}
 
 
 @never_trapping
-def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any = "r") -> Any:
+def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: Any = "r") -> Any:
     r"""Draw how well each observation is predicted from all the others.
 
     With :math:`\mu_i` and :math:`\sigma_i^2` from ``model.loo()``, the residuals
@@ -39,8 +39,8 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any 
     model : GP or EvidenceApproximation
     axes : sequence of three matplotlib.axes.Axes, optional
         By default those of a new figure.
-    column : int or str, default 0
-        The input column of the second panel.
+    column : int or str, optional
+        The input column of the second panel; by default the first that is not one of labels.
     markercolor : color
 
     Returns
@@ -58,7 +58,8 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any 
         raise ValueError("leave-one-out diagnostics need a model with data")
     if not hasattr(model, "loo"):
         raise ValueError(f"the diagnostics need loo(), which {type(model).__name__} does not have")
-    along, loo = Column.find(model._layout, column), model.loo()
+    along = Column.first(model._layout) if column is None else Column.find(model._layout, column)
+    loo = model.loo()
     known = np.isfinite(loo.var)
     if not known.any():
         raise ValueError("no observation can be predicted from the others")
@@ -83,7 +84,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = 0, markercolor: Any 
 
     _draw_quantiles(third, z, markercolor)
     third.set_title(f"mean log density {loo.log_density[known].mean():.3g}", fontsize="medium")
-    for ax in (first, *([] if along.dated else [second])):
+    for ax in (first, *([] if along.dated or along.labels else [second])):
         ax.locator_params(axis="x", nbins=5)
     return axes
 

@@ -64,7 +64,8 @@ class Section:
         x = np.asarray(data.x[rows], dtype=float)
         shown = self.mean(*view.coordinates(x))
         if (offsets := self._offsets(x, shown)) is not None:
-            return Points(rows, data.y[rows] - offsets, "data, less their groups' offsets")
+            meaning = "data, less their groups' offsets" if offsets.any() else None
+            return Points(rows, data.y[rows] - offsets, meaning)
         values = shown + left_out(self.model, data, rows, as_given(x, view.layout))
         known = np.isfinite(values)
         return Points(rows[known], values[known], "mean + leave-one-out residuals")

@@ -14,11 +14,12 @@ from matplotlib.axis import Axis
 
 from gp._inputs import Converted, Layout, read_points
 from gp._inputs.columns import Inputs
+from gp._inputs.labels import tidied
 from gp._inputs.units import DURATION
 from gp._util.arrays import Array
 from gp.bases import IndicatorBasis
 from gp.plotting.residuals import Observed
-from gp.plotting.text import name_axis
+from gp.plotting.text import name_axis, plain
 from gp.plotting.time_axes import Placement, as_dates, date_placement, duration_placement
 
 
@@ -38,6 +39,15 @@ class Column:
             return Column(layout, (layout.names or ()).index(wanted))
         have = f"the columns {list(layout.names)}" if layout.names else f"{d} unnamed column(s)"
         raise ValueError(f"there is no column {wanted!r}: x has {have}")
+
+    @staticmethod
+    def first(layout: Layout) -> "Column":
+        """The first that holds numbers or dates, if any does."""
+        return Column(layout, next(iter(Inputs.of(layout).locate(None)), 0))
+
+    @property
+    def labels(self) -> tuple[Any, ...] | None:
+        return self.layout.labels_of(self.position)
 
     @property
     def dated(self) -> bool:
@@ -62,6 +72,8 @@ class Column:
         return as_dates(values) if self.dated else values
 
     def describe(self, value: float) -> str:
+        if self.labels:
+            return f"{self.name} = {self.labels[int(value)]}"
         if not self.dated:
             return f"{self.name} = {value:.{4 if abs(value) < 1e4 else 9}g}"
         date = mdates.num2date(mdates.date2num(self.shown(value)), self.layout.timezone)
@@ -70,6 +82,8 @@ class Column:
     def dress(self, axis: Axis, x: Array | None) -> Placement:
         """Give an axis this column's name and ticks, and say where its values go on that axis."""
         name_axis(axis, self.name)
+        if self.labels:
+            axis.set_ticks(range(len(self.labels)), [plain(str(each)) for each in self.labels])
         if not self.dated:
             return duration_placement(axis) if self.position in self.layout.in_days else np.asarray
         return date_placement(axis, self.layout.timezone, np.empty(0) if x is None else self.of(x))
@@ -111,7 +125,7 @@ class View:
             raise ValueError("ylim is the range of a map's second column: use ax.set_ylim")
         limits = dict(zip(along, [xlim, ylim], strict=False))
         if x is None:
-            layout = _dated_like(layout, limits | held)
+            layout = _typed_like(layout, limits | held)
         columns = [Column(layout, j) for j in range(layout.n_columns)]
         return View(
             layout,
@@ -148,34 +162,41 @@ class View:
 def as_given(x: Array, layout: Layout) -> Any:
     """Points as a model holds them, in a form that it accepts whatever their dates and units."""
     points = x.ravel() if layout.ndim == 1 else x.reshape(len(x), layout.n_columns)
-    return Converted(points, layout) if layout.names or layout.in_days else points
+    return Converted(points, layout) if layout.names or layout.in_days or layout.labels else points
 
 
 def _classes(model: Any, layout: Layout) -> set[int]:
-    """The columns that number instruments or the like, with nothing between their values."""
+    """The columns of instruments or the like, with nothing between their values."""
     given = getattr(model, "prior_mean", getattr(model, "basis", None))
     bases = given if isinstance(given, tuple) else [given]
     indicators = [each for each in bases if isinstance(each, IndicatorBasis)]
-    return {j for each in indicators for j in Inputs.of(layout).locate(each.columns)}
+    return set(layout.labelled).union(*(each._positions(layout) for each in indicators))
 
 
 def _positions(
     layout: Layout, column: Any, held: Mapping[int, Any], classes: set[int]
 ) -> list[int]:
     if column is None:
-        free = [j for j in range(layout.n_columns) if j not in held]
+        if len(layout.labelled) == layout.n_columns:
+            raise ValueError("x has nothing but labels, so there is no column to draw along")
+        free = [j for j in Inputs.of(layout).locate(None) if j not in held]
         free = [j for j in free if j not in classes] or free
         along = free if len(free) <= 2 else free[:1]
     else:
         wanted = column if isinstance(column, list | tuple) else [column]
         along = [Column.find(layout, each).position for each in wanted]
+    for j in set(along).intersection(layout.labelled):
+        raise ValueError(
+            f"{layout.column_names[j]} holds labels, and nothing lies between them to draw along. "
+            "Choose one with at="
+        )
     if not 1 <= len(set(along)) == len(along) <= 2 or held.keys() & along:
         raise ValueError("column must be one column, or two different ones, that at does not hold")
     return along
 
 
-def _dated_like(layout: Layout, given: Mapping[int, Any]) -> Layout:
-    """A prior has dates wherever it is asked about dates."""
+def _typed_like(layout: Layout, given: Mapping[int, Any]) -> Layout:
+    """A prior has dates or labels wherever it is asked about them."""
     read = {
         j: read_points(value, "xlim, ylim or at")[1]
         for j, value in given.items()
@@ -183,7 +204,8 @@ def _dated_like(layout: Layout, given: Mapping[int, Any]) -> Layout:
     }
     dated = tuple(j in read and read[j].dated[0] for j in range(layout.n_columns))
     zone = next((each.timezone for each in read.values() if each.timezone), None)
-    return replace(layout, dated=dated, timezone=zone)
+    labels = (read[j].labels_of(0) if j in read else None for j in range(layout.n_columns))
+    return replace(layout, dated=dated, timezone=zone, labels=tidied(labels))
 
 
 def _range(column: Column, x: Array | None, limits: Any, name: str) -> Array:
@@ -207,5 +229,7 @@ def _held(column: Column, x: Array | None, given: Mapping[int, Any]) -> float:
         return float(value[0])
     if x is None or not len(x):
         return 0.0
+    if column.labels:
+        return float(np.bincount(column.of(x).astype(int)).argmax())
     # A value that occurs, since the column may number instruments or classes.
     return float(np.quantile(column.of(x), 0.5, method="lower"))

@@ -51,7 +51,6 @@ def layout_of(x):
         np.ma.array([0, 1, 2], mask=False),
         pd.Series([0, 1, 2], index=["columns", "name", "iloc"]),
         pd.Series([0, 1, 2], index=[2, 1, 0], dtype="Int64"),
-        pd.Series([0, 1, 2], dtype="category"),
         pd.Index([0, 1, 2]),
         pd.to_timedelta([0, 24, 48], unit="h"),
         [dt.timedelta(0), np.timedelta64(24, "h"), pd.Timedelta(days=2)],

@@ -169,3 +169,36 @@ def test_degrees_and_a_means_coefficients_have_their_own_limits():
     for build in BUILDERS[:2]:
         with pytest.raises(ValueError, match="5,000 coefficients, and the limit is 2,000"):
             build(IndicatorBasis(), x)
+
+
+LABELLED = pd.DataFrame({"by": list("babcabc"), "u": X[:, 0], "v": X[:, 1]})
+
+
+@pytest.mark.parametrize("basis", [PolynomialBasis(2), FourierBasis([3, 5], 1), None], ids=str)
+def test_a_basis_skips_labels(basis):
+    points, layout = read_points(LABELLED)
+    bound, plain = bind(basis, points, layout), bound_to(basis, X[:, :2])
+    assert_close(bound.design(points), plain.design(X[:, :2]))
+    assert_close(bound.slopes(points), np.insert(plain.slopes(X[:, :2]), 0, 0, axis=2))
+
+
+def test_a_basis_of_numbers_refuses_labels():
+    with pytest.raises(ValueError, match="FourierBasis needs numbers, but column 'by' holds"):
+        FourierBasis(3, 1, columns=["u", "by"])(LABELLED)
+    with pytest.raises(ValueError, match="nothing but labels"):
+        PolynomialBasis(1)(LABELLED.by)
+    assert PolynomialBasis(0)(LABELLED.by).tolist() == [[1]] * 7
+
+
+def test_indicators_are_named_and_sorted_by_label_whenever_it_came():
+    layout = read_points(LABELLED[LABELLED.by != "a"])[1].including(LABELLED, "x")
+    points = layout.read(LABELLED)
+    bound = bind(IndicatorBasis(), points, layout)
+    assert bound.names(layout.column_names) == ["by=a", "by=b", "by=c"]
+    assert_close(bound.design(points), pd.get_dummies(LABELLED.by).to_numpy(float))
+
+
+def test_an_unseen_combination_of_labels_is_named():
+    model = gp.EvidenceApproximation(IndicatorBasis(), [["a", "p"], ["b", "q"]], [1, 2])
+    with pytest.raises(ValueError, match=r"no column for \['a', 'q'\]"):
+        model.mean(["a", "q"])

@@ -236,12 +236,6 @@ def test_each_group_of_a_dated_frame_gets_its_own_offset():
         model.mean(frame.assign(by=2))
 
 
-def test_groups_given_as_text_are_told_how_to_get_numbers():
-    frame, model = instruments()
-    with pytest.raises(ValueError, match=r"(?s)row 0 in column 'by'.*factorize"):
-        model.x = frame.assign(by="harps")
-
-
 def test_a_point_that_alone_fixes_an_offset_cannot_be_left_out():
     frame, model = instruments()
     before = model.loo()

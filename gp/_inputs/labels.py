@@ -1,0 +1,136 @@
+"""Columns of text or of categories. A label is stored as its code: its place among the labels."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from gp._inputs.cells import convert_value, describe
+from gp._inputs.dates import first_of
+from gp._util.arrays import Array
+
+# For each column, its labels in the order of their codes, or None. Empty if no column has any.
+Labels = tuple[tuple[Any, ...] | None, ...]
+
+# The types of pandas, polars and Arrow, by name.
+_CATEGORIES = ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
+_MISSING = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+_NUMBER_OR_DATE = "|".join(
+    [
+        r"^[\W_]*\d[\W\d_]*$",  # no letters: 1,200 or 12% or 31.12.2020
+        r"^\s*[-+]?([\d.,]+[ed][-+]\d+|[\d.,]+e\d+|nan|inf|infinity)\s*$",
+        r"^\s*(\d{4}[-/]\d|\d{4}\W?[qw]\d|\d+[-/.]\d+[-/.]\d|\d+:\d\d)",
+        rf"\d(st|nd|rd|th)?\W*{_MONTH}\W*\d|^\s*\d+\W+{_MONTH}\s*$|\b{_MONTH}\W+\d",
+    ]
+)
+
+
+class KnownLabels(NamedTuple):
+    """Which columns of a table are to be read as labels, and with which codes."""
+
+    labels: Labels | None  # None leaves it to the table
+    growing: bool = False  # whether further labels get the next codes
+
+    def for_table(self, columns: Any, sources: Any) -> Labels:
+        """``columns`` are the arrays that `as_array` made of ``sources``."""
+        known = self.labels
+        # A table of another width is refused for that, later.
+        if known is None or len(known) not in (0, len(columns)):
+            pairs = zip(columns, sources, strict=True)
+            return tidied(_further(c, ()) if _holds_labels(c, s) else None for c, s in pairs)
+        if not (known and self.growing):
+            return known
+        return tuple(
+            None if own is None else own + _further(column, own)
+            for own, column in zip(known, columns, strict=True)
+        )
+
+
+NO_LABELS, ANY_LABELS = KnownLabels(()), KnownLabels(None)
+
+
+def tidied(labels: Iterable[tuple[Any, ...] | None]) -> Labels:
+    found = tuple(labels)
+    return found if any(each is not None for each in found) else ()
+
+
+def as_label(cell: Any) -> Any:
+    """As text or a plain number, which a file can hold; None if it is missing."""
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    if type(cell).__name__ in _MISSING or (isinstance(cell, float) and not math.isfinite(cell)):
+        return None
+    if type(cell) in (bool, int, float):
+        return cell
+    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    return text if text.strip() else None
+
+
+def in_order(labels: Iterable[Any]) -> tuple[Any, ...]:
+    """Sorted, with numbers before text."""
+    return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+
+
+def codes_of(column: npt.NDArray[Any], labels: tuple[Any, ...]) -> Array:
+    """NaN for a label that is missing or not among ``labels``."""
+    codes = {label: code for code, label in enumerate(labels)}
+    return np.array([codes.get(cell, math.nan) for cell in _cells(column)], dtype=float)
+
+
+def fault(cell: Any, labels: tuple[Any, ...]) -> str:
+    """Describe a cell that has no code."""
+    if (label := as_label(cell)) is None:
+        return describe(cell)
+    return f"{label!r}, which is not among those of the data: {describe(list(labels))}"
+
+
+def why_not_labels(column: npt.NDArray[Any]) -> str:
+    """For the end of an error about a column, if that is all text."""
+    cells = column.tolist()
+    if not all(isinstance(cell, str) for cell in cells):
+        return ""
+    for cell in filter(_resembles_number_or_date, cells):
+        return (
+            f". Text is not taken for labels if some, like {cell!r}, resembles a number or a date; "
+            "if they are labels, give them as pandas categories"
+        )
+    return ""
+
+
+def _holds_labels(column: npt.NDArray[Any], source: Any) -> bool:
+    kind = getattr(source, "dtype", getattr(source, "type", None))
+    if type(getattr(kind, "pyarrow_dtype", kind)).__name__ in _CATEGORIES:
+        # Dates and durations stay what they are.
+        return column.dtype.kind not in "mM" and not convert_value(first_of(column))[1].name
+    if column.dtype.kind not in "OSUT":
+        return False
+    if not len(column):
+        return column.dtype.kind != "O" or "str" in str(kind).lower()
+    cells = column.tolist()
+    texts = {cell for cell in cells if isinstance(cell, str | bytes)}
+    return (
+        bool(texts)
+        and all(isinstance(cell, str | bytes) or as_label(cell) is None for cell in cells)
+        and not any(_resembles_number_or_date(as_label(text) or "") for text in texts)
+    )
+
+
+def _resembles_number_or_date(text: str) -> bool:
+    """One bad cell in a file turns a column into text, which kernels would then skip unnoticed."""
+    return bool(re.search(_NUMBER_OR_DATE, text, re.IGNORECASE))
+
+
+def _cells(column: npt.NDArray[Any]) -> list[Any]:
+    cells: list[Any] = column.tolist()
+    return cells if set(map(type, cells)) <= {str, int} else list(map(as_label, cells))
+
+
+def _further(column: npt.NDArray[Any], known: tuple[Any, ...]) -> tuple[Any, ...]:
+    return in_order(set(map(as_label, set(_cells(column)))) - {None, *known})
