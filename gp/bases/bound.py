@@ -12,7 +12,6 @@ from gp._inputs import read_table
 from gp._inputs.units import split
 from gp._util.arrays import Array
 from gp._util.rows import fetch
-from gp.bases.features import Features
 
 MOST_FUNCTIONS = 100_000
 _PROBE_ROWS = 64
@@ -27,13 +26,13 @@ def check_size(size: int) -> None:
         )
 
 
-def _require_room(points: Array, size: int, copies: int = 1) -> None:
+def require_room(points: Array, size: int, copies: int = 1) -> None:
     job = "The basis at these points"
     CPU.require(copies * len(points) * size, job, "Use fewer functions or fewer points.")
 
 
-class Bound(ABC):
-    """A basis tied to a model's inputs. It takes checked points, shaped as the training x is."""
+class FeatureMap(ABC):
+    """φ: a basis bound to a model's inputs. It takes checked points, shaped as its x is."""
 
     size: int  # M
 
@@ -53,36 +52,7 @@ class Bound(ABC):
         raise NotImplementedError
 
 
-class BuiltIn(Bound):
-    def __init__(self, features: Features, positions: list[int], bias: bool) -> None:
-        self.features, self.positions, self.bias = features, positions, int(bias)
-        self.size = self.bias + features.count
-        check_size(self.size)
-
-    def _seen(self, points: Array) -> Array:
-        return as_table(points).T[self.positions]
-
-    def _design(self, points: Array) -> Array:
-        _require_room(points, self.size)
-        values = np.empty((self.size, len(points)))
-        values[: self.bias] = 1
-        with np.errstate(all="ignore"):
-            self.features.fill(self._seen(points), values[self.bias :])
-        return _finite(values.T, points, "the basis")
-
-    def slopes(self, points: Array) -> Array:
-        _require_room(points, self.size, 2 + as_table(points).shape[1])
-        x, values = self._seen(points), self.design(points).T[self.bias :]
-        slopes = np.zeros((len(points), self.size, as_table(points).shape[1]))
-        for j, position in enumerate(self.positions):
-            slopes[:, self.bias :, position] += self.features.slope(x, values, j).T
-        return slopes
-
-    def names(self, columns: Sequence[str]) -> list[str]:
-        return ["constant"] * self.bias + self.features.names([columns[j] for j in self.positions])
-
-
-class Identity(Bound):
+class Identity(FeatureMap):
     def __init__(self, positions: tuple[int, ...]) -> None:
         self.positions, self.size = positions, len(positions)
 
@@ -94,20 +64,20 @@ class Identity(Bound):
         return np.tile(self._design(np.eye(as_table(points).shape[1])).T, (len(points), 1, 1))
 
 
-class SideBySide(Bound):
-    def __init__(self, parts: Sequence[Bound]) -> None:
+class SideBySide(FeatureMap):
+    def __init__(self, parts: Sequence[FeatureMap]) -> None:
         self.parts, self.size = parts, sum(part.size for part in parts)
         check_size(self.size)
 
     def _design(self, points: Array) -> Array:
-        _require_room(points, self.size, 2)
+        require_room(points, self.size, 2)
         return np.concatenate([part.design(points) for part in self.parts], axis=1)
 
     def slopes(self, points: Array) -> Array:
         return np.concatenate([part.slopes(points) for part in self.parts], axis=1)
 
 
-class Function(Bound):
+class Function(FeatureMap):
     """A user's function of the points. With ``flat_ok`` it may give (N,), as one column.
 
     Quantities that it returns are converted to ``unit``.
@@ -151,7 +121,7 @@ class Function(Bound):
             )
         if type(values) is not np.ndarray or values.dtype != float:
             values = read_table(values, f"the result of {self._name}", self._unit)
-        _finite(as_table(values), points, self._name)
+        checked_finite(as_table(values), points, self._name)
         return values
 
     def _design(self, points: Array) -> Array:
@@ -190,7 +160,7 @@ def as_table(points: Array) -> Array:
     return points if points.ndim == 2 else points[:, None]
 
 
-def _finite(design: Array, points: Array, name: str) -> Array:
+def checked_finite(design: Array, points: Array, name: str) -> Array:
     if not (finite := np.isfinite(design)).all():
         i, j = np.argwhere(~finite)[0]
         raise ValueError(

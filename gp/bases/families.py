@@ -1,97 +1,21 @@
-"""The bases as users give them."""
+"""The smooth bases, each with its formula. `gp.bases.base.BuiltIn` says how those are called."""
 
-import reprlib
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, fields
-from functools import partial
+import math
+from collections import Counter
+from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from gp._inputs import Layout, read_count, read_points, read_scalar
-from gp._inputs.columns import Inputs, as_columns
+from gp._inputs import Layout, read_count, read_scalar
 from gp._inputs.points import read
 from gp._inputs.units import in_unit, physical
 from gp._util.arrays import Array, read_only
-from gp._util.errstate import never_trapping
-from gp._util.rows import SCAN_ROWS, over_rows
-from gp.bases.bound import (
-    MOST_FUNCTIONS,
-    Bound,
-    BuiltIn,
-    Function,
-    Identity,
-    SideBySide,
-    as_table,
-    check_size,
-)
-from gp.bases.features import Bumps, Features, Levels, Monomials, Waves
+from gp.bases.base import Basis
+from gp.bases.bound import FeatureMap, as_table
 
 _HIGHEST_DEGREE = 1000  # about where the powers of 2 and of ½ leave float64
-
-
-class Basis(ABC):
-    """What the built-in bases share. They are immutable, so models can share them.
-
-    Calling one gives its design matrix, ``(N, M)``. An `M` above 100,000 is a `MemoryError`.
-
-    Attributes
-    ----------
-    columns : int, str, tuple of these, or None
-        The input columns that the basis sees, by position or frame name; None for all that hold
-        numbers. Only `IndicatorBasis` takes labels.
-    bias : bool
-        Whether a column of ones comes first. It counts in `M`.
-    """
-
-    columns: Any
-    bias: bool
-
-    def __call__(self, x: ArrayLike) -> Array:
-        points, layout = read_points(x, "x")
-        return bind(self, points, layout).design(points)
-
-    def _bound(self, x: Array, layout: Layout) -> Bound:
-        positions = self._positions(layout)
-        return BuiltIn(self._features(as_table(x), layout, positions), positions, self.bias)
-
-    def _positions(self, layout: Layout) -> list[int]:
-        seen = Inputs.of(layout).select(self.columns)
-        seen.require_numbers(type(self).__name__)
-        return list(seen.positions)
-
-    @abstractmethod
-    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
-        """The functions other than the bias, for the columns at `positions` of x, (N, d)."""
-
-    def _settle(self, **checked: Any) -> None:
-        if not isinstance(self.bias, bool | np.bool_):
-            raise ValueError(f"bias must be True or False, not {self.bias!r}")
-        vars(self).update({"bias": bool(self.bias), "columns": as_columns(self.columns)} | checked)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            vars(self)[name] = read_only(value)
-
-    def __repr__(self) -> str:
-        return self._describe(lambda array: repr(array.tolist()))
-
-    def __str__(self) -> str:
-        return self._describe(lambda array: f"{len(array)} center{'s' * (len(array) != 1)}")
-
-    def _describe(self, show_array: Callable[[Array], str]) -> str:
-        arguments = []
-        for field in fields(self):  # type: ignore[arg-type]
-            value = getattr(self, field.name)
-            if not field.kw_only:
-                arguments.append(
-                    show_array(value) if isinstance(value, np.ndarray) else repr(value)
-                )
-            elif value != field.default:
-                arguments.append(f"{field.name}={value!r}")
-        return f"{type(self).__name__}({', '.join(arguments)})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,22 +53,40 @@ class GaussianBasis(Basis):
         # Without the means to convert, as a saved basis would keep the numbers alone.
         self._settle(_units=[unit._replace(own=None) for unit in found])
 
-    def _bound(self, x: Array, layout: Layout) -> Bound:
-        bound, positions = super()._bound(x, layout), self._positions(layout)
-        for unit, j in zip(vars(self)["_units"], positions, strict=True):
+    def _bind(self, x: Array, layout: Layout) -> FeatureMap:
+        phi = super()._bind(x, layout)
+        for unit, j in zip(vars(self)["_units"], self._positions(layout), strict=True):
             # Plain numbers on either side may stand for days.
             if unit.name and (layout.unit(j) or physical(unit.name)) and len(x):
                 in_unit(0.0, unit, layout.unit(j), "centers")
-        return bound
+        return phi
 
-    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
-        d, centers = len(positions), as_table(self.centers)
-        if centers.shape[1] != d:
+    def _count(self, d: int) -> int:
+        if as_table(self.centers).shape[1] != d:
             raise ValueError(
                 f"centers must have shape (k, {d}), as the basis sees {d} column(s) of x, but has "
                 f"shape {self.centers.shape}"
             )
-        return Bumps(centers, _per_column(self.width, d, "width"))
+        _per_column(self.width, d, "width")
+        return len(self.centers)
+
+    def _offsets(self, x: Array, j: int, out: Array | None = None) -> Array:
+        offsets: Array = np.subtract(x[j], as_table(self.centers)[:, j, None], out=out)
+        offsets *= 1 / _per_column(self.width, len(x), "width")[j]
+        return offsets
+
+    def _fill(self, x: Array, out: Array) -> None:
+        np.square(self._offsets(x, 0, out), out=out)
+        for j in range(1, len(x)):
+            out += self._offsets(x, j) ** 2
+        out *= -0.5
+        np.exp(out, out=out)
+
+    def _slope(self, x: Array, values: Array, j: int) -> Array:
+        return -self._offsets(x, j) / _per_column(self.width, len(x), "width")[j] * values
+
+    def _names(self, columns: list[str]) -> list[str]:
+        return [f"bump[{k}]" for k in range(len(self.centers))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,8 +122,29 @@ class PolynomialBasis(Basis):
     def _positions(self, layout: Layout) -> list[int]:
         return super()._positions(layout) if self.degree or self.columns is not None else []
 
-    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
-        return Monomials(len(positions), self.degree)
+    def _count(self, d: int) -> int:
+        return math.comb(d + self.degree, d) - 1
+
+    def _fill(self, x: Array, out: Array) -> None:
+        for row, (earlier, j) in enumerate(_monomials(len(x), len(out))):
+            np.multiply(1.0 if earlier is None else out[earlier], x[j], out=out[row])
+
+    def _slope(self, x: Array, values: Array, j: int) -> Array:
+        slopes = np.zeros_like(values)
+        for row, (earlier, last) in enumerate(_monomials(len(x), len(values))):
+            if earlier is not None:
+                slopes[row] = slopes[earlier] * x[last]
+            if last == j:
+                slopes[row] += 1.0 if earlier is None else values[earlier]
+        return slopes
+
+    def _names(self, columns: list[str]) -> list[str]:
+        powers: list[Counter[int]] = []
+        for earlier, j in _monomials(len(columns), self._count(len(columns))):
+            powers.append(Counter([j]) if earlier is None else powers[earlier] + Counter([j]))
+        return [
+            "*".join(columns[j] + f"^{k}" * (k > 1) for j, k in term.items()) for term in powers
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -218,71 +181,43 @@ class FourierBasis(Basis):
             harmonics=read_count(self.harmonics, "harmonics"),
         )
 
-    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
-        return Waves(_per_column(self.period, len(positions), "period"), self.harmonics)
+    def _count(self, d: int) -> int:
+        return 2 * self.harmonics * len(_per_column(self.period, d, "period"))
+
+    def _fill(self, x: Array, out: Array) -> None:
+        periods = np.reshape(self.period, (-1, 1))
+        # The remainder is exact, so the phase keeps its digits however many periods have passed.
+        first = turn = np.exp(2j * np.pi * (np.fmod(x, periods) / periods))
+        for pair in out.reshape(len(x), self.harmonics, 2, x.shape[1]).swapaxes(0, 1):
+            pair[:, 0], pair[:, 1] = turn.imag, turn.real
+            turn = turn * first
+
+    def _slope(self, x: Array, values: Array, j: int) -> Array:
+        pairs = values.reshape(len(x), self.harmonics, 2, x.shape[1])
+        slopes, period = np.zeros_like(pairs), _per_column(self.period, len(x), "period")[j]
+        rates = 2 * np.pi * np.arange(1, self.harmonics + 1) / period
+        slopes[j] = pairs[j, :, ::-1] * np.outer(rates, [1, -1])[..., None]
+        return slopes.reshape(values.shape)
+
+    def _names(self, columns: list[str]) -> list[str]:
+        periods = _per_column(self.period, len(columns), "period")
+        return [
+            f"{wave}{k}({column}/{period:g})"
+            for column, period in zip(columns, periods, strict=True)
+            for k in range(1, self.harmonics + 1)
+            for wave in ("sin", "cos")
+        ]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class IndicatorBasis(Basis):
-    """A column for each label or number seen in training, in sorted order: an offset per group.
-
-    Several columns give one for each distinct combination. Each model keeps the values that it
-    saw, and any other value is a `ValueError`, since the data say nothing of its offset.
-
-    Parameters
-    ----------
-    columns, bias : optional
-        See `Basis`. By default it sees the columns of labels, or all if there are none. There is no
-        bias by default, as the columns already add up to one.
-
-    Examples
-    --------
-    >>> IndicatorBasis()(["south", "north", "south"])
-    array([[0., 1.],
-           [1., 0.],
-           [0., 1.]])
-    """
-
-    _: KW_ONLY
-    columns: Any = None
-    bias: bool = False
-
-    def __post_init__(self) -> None:
-        self._settle()
-
-    def _positions(self, layout: Layout) -> list[int]:
-        if self.columns is None and layout.labels:
-            return layout.labelled
-        return Inputs.of(layout).locate(self.columns)
-
-    def _features(self, x: Array, layout: Layout, positions: list[int]) -> Features:
-        levels = over_rows(partial(_levels_in, positions), _union, [x], SCAN_ROWS)
-        return Levels(levels, [layout.labels_of(j) for j in positions])
-
-
-@never_trapping
-def bind(basis: Any, x: Array, layout: Layout) -> Bound:
-    """Tie a basis to the training inputs.
-
-    The basis is a built-in one, a function, a list of these side by side, or None for x's numbers.
-    """
-    bound: Bound
-    if isinstance(basis, Basis):
-        bound = basis._bound(x, layout)
-    elif basis is None:
-        bound = Identity(Inputs.of(layout).select(None).positions)
-    elif isinstance(basis, list | tuple) and len(basis):
-        bound = SideBySide([bind(part, x, layout) for part in basis])
-    elif callable(basis) and not isinstance(basis, type):
-        bound = Function(basis, x, "the basis function")
-    else:
-        raise ValueError(
-            "a basis is an object such as gp.PolynomialBasis(3), a function from x to an (N, M) "
-            f"array, a list of these, or None if x is the design matrix; not {reprlib.repr(basis)}"
-        )
-    if not bound.size:
-        raise ValueError(f"the basis {basis!r} has no columns")
-    return bound
+@lru_cache(16)
+def _monomials(d: int, count: int) -> list[tuple[int | None, int]]:
+    """Each is an earlier one, or None for 1, times a column: x₀²x₁ is x₀² times column 1."""
+    terms: list[tuple[int | None, int]] = [(None, j) for j in range(d)]
+    for row, (_, last) in enumerate(terms):
+        if len(terms) >= count:
+            break
+        terms += [(row, j) for j in range(last, d)]
+    return terms[:count]
 
 
 def _read_scales(given: Any, name: str) -> float | tuple[float, ...]:
@@ -291,23 +226,7 @@ def _read_scales(given: Any, name: str) -> float | tuple[float, ...]:
     return tuple(read_scalar(each, name) for each in given)
 
 
-def _per_column(scales: float | tuple[float, ...], d: int, name: str) -> Array:
+def _per_column(scales: float | tuple[float, ...], d: int, name: str) -> tuple[float, ...]:
     if isinstance(scales, tuple) and len(scales) != d:
         raise ValueError(f"{name} has {len(scales)} values, but the basis sees {d} column(s) of x")
-    return np.full(d, scales)
-
-
-def _levels_in(positions: list[int], x: Array) -> Array:
-    return _distinct_rows(x[:, positions])
-
-
-def _union(first: Array, second: Array) -> Array:
-    levels = _distinct_rows(np.concatenate([first, second]))
-    if len(levels) > 4 * MOST_FUNCTIONS:  # worth no further count
-        check_size(len(levels))
-    return levels
-
-
-def _distinct_rows(table: Array) -> Array:
-    # With an axis, NumPy sorts records, which is many times slower.
-    return np.unique(table)[:, None] if table.shape[1] == 1 else np.unique(table, axis=0)
+    return scales if isinstance(scales, tuple) else (scales,) * d

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from gp._util.arrays import Array
 from gp._util.rows import merged, over_rows
-from gp.bases.bound import Bound
+from gp.bases.bound import FeatureMap
 
 _BLOCK_ENTRIES = 2**19  # 4 MB
 
@@ -25,7 +25,7 @@ class Summary:
     n: int  # how many rows it stands for
 
 
-def summarise(basis: Bound, x: Array, t: Array) -> Summary:
+def summarise(basis: FeatureMap, x: Array, t: Array) -> Summary:
     """The summary of one block of rows."""
     return Summary(_rotated(augmented(basis, x, t)), len(t))
 
@@ -41,7 +41,7 @@ def merge_all(summaries: Iterable[Summary]) -> Summary:
     return merged(summaries, merge)
 
 
-def summarise_all(basis: Bound, x: Array, t: Array) -> Summary:
+def summarise_all(basis: FeatureMap, x: Array, t: Array) -> Summary:
     return over_rows(partial(summarise, basis), merge, [x, t], block_height(basis.size))
 
 
@@ -50,7 +50,7 @@ def block_height(width: int) -> int:
     return max(_BLOCK_ENTRIES // max(width, 32), min(16 * width, 2**24 // width), 1)
 
 
-def augmented(basis: Bound, x: Array, t: Array) -> Array:
+def augmented(basis: FeatureMap, x: Array, t: Array) -> Array:
     """[Φ t], column-major."""
     rows = np.empty((len(t), basis.size + 1), order="F")
     rows[:, :-1], rows[:, -1] = basis.design(x), t

@@ -1,0 +1,111 @@
+"""The one basis whose functions depend on the data: an offset for each group."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gp._inputs import Layout
+from gp._inputs.columns import Inputs
+from gp._inputs.labels import in_order
+from gp._util.arrays import Array
+from gp._util.rows import SCAN_ROWS, over_rows
+from gp.bases.base import Basis
+from gp.bases.bound import MOST_FUNCTIONS, FeatureMap, as_table, check_size, require_room
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class IndicatorBasis(Basis):
+    """A column for each label or number seen in training, in sorted order: an offset per group.
+
+    Several columns give one for each distinct combination. Each model keeps the values that it
+    saw, and any other value is a `ValueError`, since the data say nothing of its offset.
+
+    Parameters
+    ----------
+    columns, bias : optional
+        See `Basis`. By default it sees the columns of labels, or all if there are none. There is no
+        bias by default, as the columns already add up to one.
+
+    Examples
+    --------
+    >>> IndicatorBasis()(["south", "north", "south"])
+    array([[0., 1.],
+           [1., 0.],
+           [0., 1.]])
+    """
+
+    _: KW_ONLY
+    columns: Any = None
+    bias: bool = False
+
+    def __post_init__(self) -> None:
+        self._settle()
+
+    def _positions(self, layout: Layout) -> list[int]:
+        if self.columns is None and layout.labels:
+            return layout.labelled
+        return Inputs.of(layout).locate(self.columns)
+
+    def _bind(self, x: Array, layout: Layout) -> FeatureMap:
+        return Indicators(as_table(x), layout, self._positions(layout), self.bias)
+
+
+class Indicators(FeatureMap):
+    def __init__(self, x: Array, layout: Layout, positions: list[int], bias: bool) -> None:
+        levels = over_rows(partial(_levels_in, positions), _union, [x], SCAN_ROWS)
+        self.positions, self.bias, self.size = positions, bias, bias + len(levels)
+        check_size(self.size)
+        self.labels, ranks = [layout.labels_of(j) for j in positions], levels.T.copy()
+        for j, own in enumerate(self.labels):
+            if own:  # appended labels have the last codes, wherever they sort
+                rank = {label: k for k, label in enumerate(in_order(own))}
+                ranks[j] = [rank[own[int(code)]] for code in ranks[j]]
+        self.levels = levels[np.lexsort(ranks[::-1])]
+
+    def _design(self, points: Array) -> Array:
+        require_room(points, self.size)
+        x = as_table(points).T[self.positions]
+        matches = (self.levels[:, :, None] == x).all(axis=1)
+        if not (seen := matches.any(axis=0)).all():
+            level = self._as_given(x[:, seen.argmin()])
+            value = level if len(level) > 1 else level[0]
+            raise ValueError(
+                f"IndicatorBasis has no column for {value!r}: it is not in the training x"
+            )
+        return np.vstack([seen] * self.bias + [matches], dtype=float).T
+
+    def slopes(self, points: Array) -> Array:
+        require_room(points, self.size, 2 + as_table(points).shape[1])
+        return np.zeros((*self.design(points).shape, as_table(points).shape[1]))
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        return ["constant"] * self.bias + [
+            ",".join(
+                f"{columns[j]}={value:{'.15g' if isinstance(value, float) else ''}}"
+                for j, value in zip(self.positions, self._as_given(level), strict=True)
+            )
+            for level in self.levels
+        ]
+
+    def _as_given(self, level: Array) -> list[Any]:
+        pairs = zip(level.tolist(), self.labels, strict=True)
+        return [value if own is None else own[int(value)] for value, own in pairs]
+
+
+def _levels_in(positions: list[int], x: Array) -> Array:
+    return _distinct_rows(x[:, positions])
+
+
+def _union(first: Array, second: Array) -> Array:
+    levels = _distinct_rows(np.concatenate([first, second]))
+    if len(levels) > 4 * MOST_FUNCTIONS:  # worth no further count
+        check_size(len(levels))
+    return levels
+
+
+def _distinct_rows(table: Array) -> Array:
+    # With an axis, NumPy sorts records, which is many times slower.
+    return np.unique(table)[:, None] if table.shape[1] == 1 else np.unique(table, axis=0)
