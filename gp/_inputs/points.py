@@ -113,7 +113,11 @@ class Layout:
         self._check_dated(other, name)
         for j, unit in enumerate(other.units or ()):
             in_unit(0.0, Unit(unit), self.unit(j), name + self.in_column(j))
-        for j in range(self.n_columns):
+        self.check_labels(other, name)
+
+    def check_labels(self, other: "Layout", name: str) -> None:
+        """Raise a ValueError unless each of these codes means the same in `other`."""
+        for j in range(min(self.n_columns, other.n_columns)):
             own, given = self.labels_of(j), other.labels_of(j)
             if own != (given and given[: len(own or given)]):
                 wanted, got = (
