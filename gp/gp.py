@@ -132,7 +132,7 @@ class GP(KernelModel):
         Parameters
         ----------
         x : array_like of shape (k,) or (k, d)
-            The new inputs, read as `xo` is in `mean`.
+            The new inputs, read as `xo` is in `mean`, but they may bring new labels.
         y : array_like of shape (k,)
         yerr : float or array_like of shape (k,), optional
             Required if, and only if, the model has `yerr`.
@@ -144,10 +144,9 @@ class GP(KernelModel):
             one_row = len(shape) == 1 and math.prod(shape_of(y)) == 1 < shape[0]
             self.set_data([x] if one_row else x, y, yerr)  # type: ignore[arg-type]
             return
-        points, values, errors = read_further(
-            old.layout, old.y_unit, {"x": x, "y": y, "yerr": yerr}
-        )
-        data = old.followed_by(points, values, errors)
+        layout = old.layout.including(x, "x")
+        points, values, errors = read_further(layout, old.y_unit, {"x": x, "y": y, "yerr": yerr})
+        data = replace(old, layout=layout).followed_by(points, values, errors)
         before = self._valid_cache().get("_posterior")
         self._adopt(data)
         if before is not None and len(points):
@@ -383,6 +382,7 @@ class GP(KernelModel):
     def _slopes(self, xo: ArrayLike, which: Callable[[Slopes], Array]) -> Array:
         posterior, data, points = self._at(xo)
         slopes = which(Slopes(posterior.predictor, data.mean, points)).T.copy()
+        slopes[:, data.layout.labelled if data.layout else []] = 0  # a mean may read the codes
         names = data.layout and data.layout.names
         if names and (labels := column_labels(xo, names)):
             # A frame's columns may come in another order than those of x, and among others.

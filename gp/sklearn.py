@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gp._inputs import read_points, read_values
+from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.evidence.weighted import WeightedRegression
 from gp.fitting import maximise
@@ -32,7 +33,8 @@ class GPRegressor(Regressor):
     Parameters
     ----------
     kernel : Kernel, optional
-        A copy of it is fitted. The default is a Matérn 5/2 kernel with a scale per column.
+        A copy of it is fitted. The default is a Matérn 5/2 kernel with a scale per column
+        of numbers: it skips labels.
     s : float, default 0
         The standard deviation of the noise: a start, unless it is fixed or `optimize` is False.
     prior_mean : default "constant"
@@ -132,7 +134,8 @@ def _needs_search(model: GP) -> bool:
 
 def _default_kernels(X: Any, y: Any) -> list[Kernel]:
     """One with scales as long as the data's spread, and one for any detail that they can show."""
-    points, height = read_points(X, "X")[0], float(read_values(y).std()) or 1.0
+    (points, layout), height = read_points(X, "X"), float(read_values(y).std()) or 1.0
+    points = points[:, Inputs.of(layout).select(None).positions]
     n, d = points.shape
     # Distances grow as √d, and the scales with them, so that the points start out correlated.
     scales = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1) * np.sqrt(d)

@@ -5,11 +5,8 @@ from gp.bases.bound import FeatureMap
 from gp.bases.families import FourierBasis, GaussianBasis, PolynomialBasis
 from gp.bases.indicator import IndicatorBasis
 
-Bound = FeatureMap  # its former name
-
 __all__ = [
     "Basis",
-    "Bound",
     "FeatureMap",
     "FourierBasis",
     "GaussianBasis",

@@ -12,14 +12,14 @@ from gp._inputs.order import check_order
 from gp._util.arrays import Array, blocks, read_only
 from gp._util.cache import lazy
 from gp._util.rows import all_gathered
-from gp.bases import Bound
+from gp.bases import FeatureMap
 from gp.bases.summary import block_height, summarise_all
 from gp.evidence.decomposition import Decomposition
 
 
 @dataclass(frozen=True, eq=False)
 class BasisData:
-    basis: Bound
+    basis: FeatureMap
     x: Array
     layout: Layout
     t: Array

@@ -10,6 +10,7 @@ from gp._autodiff.partials import ONE, scaled
 from gp._backend.cpu import CPU
 from gp._evaluate.pairs import Pairs
 from gp._inputs import Layout
+from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.bases import bind
 from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
@@ -25,7 +26,7 @@ class BasisKernel(ParametricKernel):
     def __init__(
         self, basis: Any, x: Array, layout: Layout, h: float = 1.0, *, name: str | None = None
     ) -> None:
-        super().__init__(name=name)
+        super().__init__(name=name, columns=range(layout.n_columns) if layout.labels else None)
         self.basis, self.x, self.layout, self.h = basis, x, layout, h
         self._bound = bind(basis, x, layout)
 
@@ -35,6 +36,9 @@ class BasisKernel(ParametricKernel):
 
     def _nested_settings(self) -> dict[str, Any]:
         return {"h": self.h, "name": self.name}  # the rest is tied to the training inputs
+
+    def _check(self, inputs: Inputs) -> None:
+        self.layout.check_labels(inputs.select(self._columns).as_layout(), "x, for this basis,")
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
         def inner(a: Array, b: Array) -> Any:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gp._backend.cpu import CPU
 from gp._inputs import (
+    Converted,
     Layout,
     read_count,
     read_further,
@@ -451,10 +452,10 @@ class EvidenceApproximation(Model):
         h, (x, t) = self._alpha**-0.5, self._data.in_memory("to_gp")
         x = read_points(x)[0]  # for the kernel, which must not keep a memory map
         K = LinearKernel(h) if self._basis is None else BasisKernel(self._basis, x, self._layout, h)
-        model = GP(K, x, t, s=self._beta**-0.5)
-        # The arrays have lost their dates, names and units.
-        data = replace(model._data, layout=self._layout)
-        model._adopt(replace(data, y_label=self._data.y_label, y_unit=self._data.y_unit))
+        points: Any = Converted(x, self._layout)
+        model = GP(K, points, t, s=self._beta**-0.5)
+        # t has lost its name and unit.
+        model._adopt(replace(model._data, y_label=self._data.y_label, y_unit=self._data.y_unit))
         return model
 
     @operation

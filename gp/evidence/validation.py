@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gp._backend.cpu import CPU
 from gp._util.arrays import Array, read_only
 from gp._util.rows import over_rows
-from gp.bases import Bound
+from gp.bases import FeatureMap
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.evidence.data import BasisData
 from gp.evidence.decomposition import Decomposition, row_squares
@@ -105,7 +105,7 @@ def _totals(
 
 
 def _block_totals(
-    basis: Bound, training: Decomposition, alphas: Array, betas: Array, x: Array, t: Array
+    basis: FeatureMap, training: Decomposition, alphas: Array, betas: Array, x: Array, t: Array
 ) -> Array:
     beta = np.tile(betas, len(alphas))
     ratio = np.repeat(alphas, len(betas)) / beta
@@ -144,7 +144,7 @@ def leave_one_out(data: BasisData, alpha: float, beta: float) -> LeaveOneOut:
 
 
 def _high_leverage_rows(
-    basis: Bound, x: Array, t: Array, high: NDArray[np.bool_], ratio: float
+    basis: FeatureMap, x: Array, t: Array, high: NDArray[np.bool_], ratio: float
 ) -> Array:
     """The residual and 1 − leverage of the few points that the fit all but passes through.
 

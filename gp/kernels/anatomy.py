@@ -73,7 +73,7 @@ def _probed(kernel: Kernel, inputs: Inputs) -> tuple[list[Role], bool]:
     Also, whether the amplitudes' terms add up to the whole kernel.
     """
     probe, p, d = kernel._snapshot({}), len(kernel.params), len(inputs.positions)
-    tiles = KernelTiles(probe, Layout(1 if inputs.flat else 2, d, inputs.names, (False,) * d))
+    tiles = KernelTiles(probe, inputs.as_layout())
     rng = np.random.default_rng(0)
     x = rng.uniform(0.1, 1, (12 + p, d)[: tiles.layout.ndim]) / math.sqrt(d)
     theta = rng.uniform(0.6, 0.9, p)

@@ -39,7 +39,8 @@ class Kernel:
     name : str, optional
         What this kernel's parameters are prefixed with inside a sum or product.
     columns : int, str or list of these, optional
-        The input columns that it sees, by position or by name in a data frame.
+        The input columns that it sees, by position or by name in a data frame. By default it sees
+        all but those of labels. A kernel of your own that asks for one of those gets its codes.
 
     Attributes
     ----------
@@ -243,7 +244,7 @@ class Kernel:
         while waiting:
             kernel, given = waiting.pop()
             if kernel._parts:
-                seen = given.select(kernel._columns)
+                seen = given.for_parts(kernel._columns)
                 waiting += [(part, seen) for part in reversed(kernel._parts)]
             else:
                 yield kernel, given
@@ -289,4 +290,5 @@ class Kernel:
     @never_trapping
     def _filled(self, x1: ArrayLike, x2: ArrayLike, order: int, out: Array | None) -> Array:
         left, layout = read_points(x1, "x1")
+        layout = layout.including(x2, "x2")
         return KernelTiles(self, layout).array(left, layout.read(x2, "x2"), order, out)

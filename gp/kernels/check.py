@@ -74,7 +74,7 @@ def check_kernel(kernel: Kernel, x: ArrayLike | None = None) -> None:
         return
     if not kernel._parts and kernel.columns is None:
         # Models read one triangle only; the method itself must agree with that.
-        whole = kernel.hessian(x1, x2)
+        whole = kernel.hessian(*(np.delete(a, layout.labelled, -1) for a in (x1, x2)))
         _require(
             abs(whole - hessian).max(initial=0) <= 1e-10 * abs(hessian).max(initial=0),
             "hessian is not symmetric",

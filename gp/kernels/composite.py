@@ -259,7 +259,7 @@ def fold(
 def _folded(
     kernel: CompositeKernel, algebra: Algebra, of_leaf: Callable[[Kernel, Any], Any], given: Any
 ) -> Recursive[Any]:
-    seen = given and given.select(kernel._columns)
+    seen = given and given.for_parts(kernel._columns)
     join = algebra.multiply if isinstance(kernel, ProductKernel) else algebra.add
     runs: list[Any] = []
     for count, part in enumerate(kernel._operands(), 1):

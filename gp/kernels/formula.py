@@ -21,6 +21,7 @@ class FormulaKernel(ParametricKernel):
 
     ``x1`` and ``x2`` arrive ready to broadcast, as ``(n, 1)`` and ``(1, m)``, with a last axis
     `d` if the inputs are two-dimensional. The formula must treat each pair of points on its own.
+    They leave out columns of labels, unless ``columns`` asks for one: it then holds codes 0, 1, …
 
     Derivatives are exact to rounding, even where a step on the way overflows. The formula may use
     arithmetic, powers, comparisons, indexing, NumPy's exponential, logarithmic, trigonometric and
@@ -51,6 +52,7 @@ class FormulaKernel(ParametricKernel):
     """
 
     _signature: ClassVar[inspect.Signature] = inspect.Signature()
+    _takes_labels = True
 
     def __init_subclass__(cls) -> None:
         if cls.formula is not FormulaKernel.formula:

@@ -84,6 +84,7 @@ class ParametricKernel(NativeKernel):
 
     _declared: ClassVar[dict[str, Parameter]] = {}
     _by_formula = True
+    _takes_labels = False
 
     # A kernel with a state-space form defines a method (lags, *parameters) that gives it.
     _state_space: Any = None
@@ -160,7 +161,10 @@ class ParametricKernel(NativeKernel):
         return twin
 
     def _check(self, inputs: Inputs) -> None:
-        count = len(inputs.select(self._columns).positions)
+        seen = inputs.select(self._columns)
+        if not self._takes_labels:
+            seen.require_numbers(type(self).__name__)
+        count = len(seen.positions)
         for name, value in zip(self._declared, self._values(), strict=True):
             if isinstance(value, tuple) and len(value) != count:
                 raise ValueError(

@@ -7,7 +7,6 @@ import numpy as np
 from gp._autodiff import Jet, Products, as_jet
 from gp._evaluate.pairs import Pairs, Sweep
 from gp._evaluate.tiles import KernelTiles
-from gp._inputs import Layout
 from gp._util.arrays import Array
 from gp.kernels.formula import FormulaKernel
 
@@ -59,10 +58,9 @@ def require_true_curvature(tiles: KernelTiles, points: Array, variance: Array) -
     table, heights = points.reshape(len(points), len(variance)), tiles.diagonal(points)
     curvature = np.divide(abs(variance), heights, out=np.zeros(variance.shape), where=heights > 0)
     for leaf, given in formulas:
-        d, x = len(given.positions), table[:, given.positions]
-        own = KernelTiles(leaf, Layout(2 - given.flat, d, given.names, (False,) * d))
+        x, own = table[:, given.positions], KernelTiles(leaf, given.as_layout())
         for rows, _ in own.tiling(len(x), 1):
-            for k in own.inputs.locate(leaf.columns):
+            for k in set(own.inputs.locate(leaf.columns)).difference(own.layout.labelled):
                 if _is_contradicted(own, x[rows], k, curvature[given.positions[k], rows]):
                     raise ValueError(
                         f"{leaf!r} has no slope as written: it jumps at zero distance, or a guard "

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from gp._inputs import Layout, read_values
 from gp._inputs.units import physical
 from gp._util.arrays import Array
-from gp.bases import Basis, Bound, IndicatorBasis, PolynomialBasis, bind
+from gp.bases import Basis, FeatureMap, PolynomialBasis, bind
 from gp.bases.bound import Function
 
 _FORMS = 'a number, "constant", "linear", a basis, a function of x, or a list of these'
@@ -42,11 +42,6 @@ def describe(given: Any) -> str:
     if isinstance(given, tuple):
         return f"[{', '.join(map(describe, given))}]"
     return str(given) if isinstance(given, Basis) else getattr(given, "__name__", repr(given))
-
-
-def has_groups(given: Any) -> bool:
-    """Whether a ``prior_mean`` argument reads a column of x as labels."""
-    return any(isinstance(item, IndicatorBasis) for item in _items(given))
 
 
 def _items(given: Any) -> tuple[Any, ...]:
@@ -93,7 +88,7 @@ class PriorMean:
         level = np.zeros((len(points), 1, self._d))
         return np.moveaxis(self._joined(level, lambda piece: piece.slopes(points)), -1, 0)
 
-    def _joined(self, level: Array, columns: Callable[[Bound], Array]) -> Array:
+    def _joined(self, level: Array, columns: Callable[[FeatureMap], Array]) -> Array:
         return np.hstack([sum(map(columns, self._fixed), level), *map(columns, self._bases)])
 
     def names(self) -> list[str]:
@@ -112,7 +107,7 @@ class PriorMean:
         return np.asarray(block_diag(np.eye(0), *each))
 
 
-def _piece(item: Any, x: Array, layout: Layout, unit: str | None) -> Bound:
+def _piece(item: Any, x: Array, layout: Layout, unit: str | None) -> FeatureMap:
     if isinstance(item, str):
         item = _NAMED[item]
     if isinstance(item, PolynomialBasis) and item.bias:
@@ -122,7 +117,7 @@ def _piece(item: Any, x: Array, layout: Layout, unit: str | None) -> Bound:
     return Function(item, x, "prior_mean", flat_ok=True, unit=physical(unit))
 
 
-class _Centred(Bound):
+class _Centred(FeatureMap):
     """A whole polynomial in x − mean(x): the same model, but raw powers of dates lose digits."""
 
     def __init__(self, basis: PolynomialBasis, x: Array, layout: Layout) -> None:

@@ -31,7 +31,7 @@ from gp.inference.likelihood import NOISE
 from gp.inference.prediction import Query
 from gp.kernels.base import Kernel
 from gp.kernels.summands import find_summand, keeping
-from gp.means.prior_mean import describe, has_groups, read_prior_mean
+from gp.means.prior_mean import describe, read_prior_mean
 from gp.models.base import Model
 from gp.parameters.names import Slot, read_param_cov, read_params
 
@@ -74,7 +74,7 @@ class KernelModel(Model):
     def x(self) -> Array | None:
         """The inputs, ``(n,)`` or ``(n, d)``: a read-only copy, with dates as days since 1970.
 
-        To change `n`, set `x` and then `y`, or use `set_data`.
+        Labels are held as codes. To change `n`, set `x` and then `y`, or use `set_data`.
         """
         return self._data.x
 
@@ -385,7 +385,8 @@ class KernelModel(Model):
             The column to draw along, or the two of a map. Where other columns are held, the points
             are the mean plus each observation's leave-one-out residual, and a note says so.
         at : dict, optional
-            ``{column: value}`` for the columns that are held; by default their medians.
+            ``{column: value}`` for the columns that are held; by default their medians, or
+            their commonest labels.
         ylim : (low, high), optional
             The range of a map's second column.
         show : {"mean", "std"}, default "mean"
@@ -490,12 +491,7 @@ class KernelModel(Model):
             K._check(Inputs.of(layout))
 
     def _read(self, x: Any, y: Any, yerr: Any) -> Observed:
-        try:
-            new = read_observed(x, y, yerr, self._in_place)
-        except ValueError as error:
-            if has_groups(self.prior_mean) and str(error).startswith("x "):
-                error.add_note("Groups that have names need numbers, as from pandas.factorize.")
-            raise
+        new = read_observed(x, y, yerr, self._in_place)
         if new.layout is not None:
             self._check_kernel(self._K, new.layout)
         return new

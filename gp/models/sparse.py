@@ -161,21 +161,25 @@ class SparseGP(KernelModel):
         self._forget()
 
     def _own_days(self, given: Any, layout: Layout) -> Converted | None:
-        """Recognise points in days, as the model hands them out, where x holds dates or durations.
+        """Recognise points as the model hands them out: dates in days, and labels as codes.
 
         Other numbers are probably in another unit, and then lie far from the data.
         """
-        if not (layout.in_days and type(given) is np.ndarray and given.dtype == float):
+        converted = layout.in_days or layout.labels
+        if not (converted and type(given) is np.ndarray and given.dtype == float):
+            return None
+        own = self._inducing, self._valid_cache().get("inducing_points", ())
+        # Points that the model has need not be near a sample of the rows.
+        if any(np.array_equal(given, each) for each in own):
+            return Converted(read_points(given)[0], layout)
+        if layout.labels:  # other codes could be taken for labels that are numbers
             return None
         points, (x,) = read_points(given, "inducing")[0], sample_rows([self.x], SAMPLE_ROWS)
         if points.shape[1:] != x.shape[1:] or not len(x):
             return None
         new, old = (as_table(each)[:, layout.in_days] for each in (points, x))
         near = abs(new - (old.min(axis=0) + old.max(axis=0)) / 2) <= 1.5 * np.ptp(old, axis=0)
-        # Points that the model has need not be near a sample of the rows.
-        own = self._inducing, self._valid_cache().get("inducing_points", ())
-        known = near.all() or any(np.array_equal(points, each) for each in own)
-        return Converted(points, layout) if known else None
+        return Converted(points, layout) if near.all() else None
 
     def _rows(self) -> tuple[Array, Array, Array | None] | None:
         # With rows far beyond the inducing points, repeats cannot draw the noise down.

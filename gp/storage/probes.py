@@ -116,10 +116,10 @@ def _uses(root: Kernel, inputs: Inputs) -> Iterator[tuple[Any, Inputs]]:
             continue
         seen.add(id(kernel))
         if _is_custom(kernel):
-            yield _source(kernel), inputs
+            yield _source(kernel), inputs.select(None) if kernel.columns is None else inputs
         else:
             with suppress(ValueError):  # a guessed layout may lack the columns
-                waiting += [(part, inputs.select(kernel.columns)) for part in kernel._parts]
+                waiting += [(part, inputs.for_parts(kernel.columns)) for part in kernel._parts]
 
 
 def _guessed_layouts(root: Kernel) -> Iterator[Layout]:

@@ -62,7 +62,7 @@ def _dataclass_fields(value: Any) -> Fields:
 def _build_layout(**saved: Any) -> Layout:
     layout = Layout(**saved)
     per_column = layout.dated, layout.names or layout.dated, layout.units or layout.dated
-    if set(map(len, per_column)) != {layout.n_columns}:
+    if set(map(len, (*per_column, layout.labels or layout.dated))) != {layout.n_columns}:
         raise ValueError(f"a layout does not describe each of its {layout.n_columns} column(s)")
     return layout
 
@@ -78,6 +78,7 @@ def _read_x(x: Array, layout: Layout) -> Array:
     points, found = read_points(x, "x")
     if (found.ndim, found.n_columns) != (layout.ndim, layout.n_columns):
         raise ValueError(f"x has shape {points.shape}, which does not match {layout}")
+    layout.check_codes(points, "x")
     return points
 
 

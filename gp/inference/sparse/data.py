@@ -9,7 +9,7 @@ import numpy as np
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp._util.rows import added, over_rows, sample_rows
-from gp.bases import Bound
+from gp.bases import FeatureMap
 from gp.bases.summary import block_height, summarise_all
 from gp.inference.data import Data, Observations
 from gp.means.prior_mean import PriorMean
@@ -93,7 +93,7 @@ def _weighted_fit(columns: Array, yerr: Array) -> Array:
     return np.asarray(np.linalg.lstsq(weighted[:, :-1] / norms, weighted[:, -1])[0] / norms)
 
 
-class _Columns(Bound):
+class _Columns(FeatureMap):
     """A prior mean's matrix, as a design."""
 
     def __init__(self, mean: PriorMean) -> None:
