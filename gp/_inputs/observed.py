@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gp._backend.rows import computed, repeated
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame, label_of
 from gp._inputs.labels import ANY_LABELS
@@ -13,7 +14,6 @@ from gp._inputs.points import Converted, Layout, Reading, read
 from gp._inputs.stored import can_stay, check_not_negative, read_stored
 from gp._inputs.units import physical
 from gp._util.arrays import Array
-from gp._util.rows import computed, repeated
 
 
 class Observed(NamedTuple):
@@ -30,7 +30,7 @@ def read_points(x: Any, name: str = "x", in_place: bool = False) -> tuple[Array,
     """Read inputs as (n,) or (n, d), as given, and say how they were given; n may be 0.
 
     ``in_place`` leaves a Dask array, or a memory map of any type of number, where it is. The result
-    is then for `gp._util.rows` to read.
+    is then for `gp._backend.rows` to read.
     """
     return read(_placed(x, name, in_place), name, known=ANY_LABELS)[:2]
 

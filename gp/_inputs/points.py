@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gp._backend.rows import SCAN_ROWS, computed
 from gp._inputs import dates, frames, labels
 from gp._inputs.cells import (
     as_array,
@@ -22,7 +23,6 @@ from gp._inputs.labels import ANY_LABELS, NO_LABELS, KnownLabels, Labels
 from gp._inputs.units import DATES, DURATION, NUMBER, PLAIN, ZONED, Unit, in_unit, split
 from gp._util.arrays import Array, read_only
 from gp._util.errstate import never_trapping
-from gp._util.rows import SCAN_ROWS, computed
 
 _FLOAT64 = np.dtype(np.float64)
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from gp._backend.rows import SCAN_ROWS, is_dask, over_rows, with_known_chunks
 from gp._inputs import units
 from gp._inputs.cells import EXACT_BELOW, as_array, convert_column, merged_pair
 from gp._inputs.points import Converted, check_distinct, check_shape, plain_layout, read_array
 from gp._util.arrays import Array, read_only
-from gp._util.rows import SCAN_ROWS, is_dask, over_rows, with_known_chunks
 
 _KEPT_INTEGERS = 2**12  # of a column's distinct large ones, to compare between blocks
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from gp._autodiff import Jet, Products, as_jet, overflow
 from gp._backend.cpu import CPU
+from gp._backend.rows import fetch
 from gp._inputs import read_table
 from gp._inputs.units import split
 from gp._util.arrays import Array
-from gp._util.rows import fetch
 
 MOST_FUNCTIONS = 100_000
 _PROBE_ROWS = 64

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from gp._backend.rows import SCAN_ROWS, over_rows
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._inputs.labels import in_order
 from gp._util.arrays import Array
-from gp._util.rows import SCAN_ROWS, over_rows
 from gp.bases.base import Basis
 from gp.bases.bound import MOST_FUNCTIONS, FeatureMap, as_table, check_size, require_room
 

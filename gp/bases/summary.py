@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
+from gp._backend.rows import merged, over_rows
 from gp._util.arrays import Array
-from gp._util.rows import merged, over_rows
 from gp.bases.bound import FeatureMap
 
 _BLOCK_ENTRIES = 2**19  # 4 MB

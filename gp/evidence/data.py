@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gp._backend.cpu import CPU
+from gp._backend.rows import all_gathered
 from gp._inputs import Layout
 from gp._inputs.order import check_order
 from gp._util.arrays import Array, blocks, read_only
 from gp._util.cache import lazy
-from gp._util.rows import all_gathered
 from gp.bases import FeatureMap
 from gp.bases.summary import block_height, summarise_all
 from gp.evidence.decomposition import Decomposition

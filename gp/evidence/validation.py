@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gp._backend.cpu import CPU
+from gp._backend.rows import over_rows
 from gp._util.arrays import Array, read_only
-from gp._util.rows import over_rows
 from gp.bases import FeatureMap
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.evidence.data import BasisData

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from gp._backend.cpu import CPU
+from gp._backend.rows import fetch, sample_rows
 from gp._inputs import Layout
 from gp._inputs.order import check_order, disagreement
 from gp._util.arrays import EPS, Array, Rows, read_only
 from gp._util.cache import lazy
-from gp._util.rows import fetch, sample_rows
 from gp._util.warn import warn
 from gp.means.prior_mean import PriorMean
 

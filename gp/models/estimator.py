@@ -17,13 +17,13 @@ except ImportError as error:
         "gp.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn", name="sklearn"
     ) from error
 
+from gp._backend.rows import computed
 from gp._inputs import read_observed, read_points, read_values
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame
 from gp._inputs.order import check_order, indexes_of
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
-from gp._util.rows import computed
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._backend.rows import fetch, sample_rows
 from gp._inputs import Converted, Layout, read_count, read_points
 from gp._util.arrays import Array
 from gp._util.cache import cached, operation
-from gp._util.rows import fetch, sample_rows
 from gp.bases.bound import as_table
 from gp.inference.data import Data
 from gp.inference.likelihood import ExactLikelihood

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
+from gp._backend.rows import fetch
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
-from gp._util.rows import fetch
 from gp.plotting.markers import FEW, marker_style
 from gp.plotting.panels import panels
 from gp.plotting.text import name_axis, y_name

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gp._backend.rows import fetch, is_dask, sample_rows
 from gp._util.arrays import Array, Rows, blocks
-from gp._util.rows import fetch, is_dask, sample_rows
 from gp.gp import GP
 from gp.models.sparse import SparseGP
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gp._backend.rows import sample_rows
 from gp._inputs import read_scalar
 from gp._util.arrays import Array, Rows
-from gp._util.rows import sample_rows
 from gp.plotting.residuals import MOST_ROWS, Observed, left_out
 from gp.plotting.view import View, as_given
 

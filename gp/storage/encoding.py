@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gp._util.rows import gathered, is_dask
+from gp._backend.rows import gathered, is_dask
 from gp.kernels import Kernel
 from gp.storage import custom, limits, probes
 from gp.storage.archive import as_damage

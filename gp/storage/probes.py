@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gp._backend.rows import sample_rows
 from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
-from gp._util.rows import sample_rows
 from gp.bases.bound import as_table
 from gp.kernels import Kernel
 from gp.kernels.theta import ThetaKernel

@@ -11,10 +11,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from gp import bases, kernels
+from gp._backend.rows import all_gathered, is_dask
 from gp._inputs import Layout, read_errors, read_points, read_values
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
-from gp._util.rows import all_gathered, is_dask
 from gp.evidence import EvidenceApproximation
 from gp.evidence.kernel import BasisKernel
 from gp.gp import GP

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gp._backend.rows import added, over_rows, sample_rows
 from gp._util.arrays import Array
 from gp._util.cache import lazy
-from gp._util.rows import added, over_rows, sample_rows
 from gp.bases import FeatureMap
 from gp.bases.summary import block_height, summarise_all
 from gp.inference.data import Data, Observations
