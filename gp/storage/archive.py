@@ -14,7 +14,7 @@ from gp._backend.cpu import CPU
 from gp.storage.limits import TooLarge
 from gp.storage.replacing import replacing
 
-VERSION = 1
+VERSION = 2
 
 _HEADER = "gp_model"
 _ZIP_START = b"PK\x03\x04"

@@ -1,0 +1,106 @@
+"""Files of format 2, with the answers that their models gave when they were saved.
+
+The files never change. To cover something new, add a model to `NEW_X` and run
+``python -m tests.storage.test_format_2``, which writes only the files that are missing.
+"""
+
+import json
+from pathlib import Path
+
+import astropy.units as u
+import numpy as np
+import pandas as pd
+import pytest
+
+import gp
+from tests.storage.test_format_1 import FRAME, XY, YERR, Cauchy, T, Y, answers
+from tests.support import assert_close
+
+FILES = Path(__file__).parents[1] / "data" / "format_2"
+
+SITES = FRAME.assign(site=["north", "south", "east"] * 4)
+LAGS = pd.to_timedelta(T, unit="D")
+
+
+def labels_and_dates():
+    mean = gp.IndicatorBasis(columns="site")
+    return gp.GP(gp.MaternKernel(1, 2), SITES, Y, s=0.2, yerr=YERR, prior_mean=mean)
+
+
+def physical_units():
+    return gp.GP(gp.RBFKernel(1, 2), T * u.km, Y.to_numpy() * u.K, s=0.2, yerr=50 * u.mK)
+
+
+def numbered_columns():
+    return gp.GPRegression(gp.RBFKernel(1, [2, 3]), beta=50).fit(pd.DataFrame(XY), Y)
+
+
+def sparse_durations():
+    return gp.SparseGP(gp.RBFKernel(1, 2), LAGS, Y, s=0.3, inducing=LAGS[::3])
+
+
+def evidence_labels():
+    basis = [gp.IndicatorBasis(columns="site"), gp.FourierBasis(9, 2, columns="when")]
+    return gp.EvidenceApproximation(basis, SITES, Y, alpha=0.5, beta=40)
+
+
+def probed_kernel():
+    kernel = Cauchy(0.8, [2, 3], name="cauchy")
+    kernel.power = 1.5
+    return gp.GP(kernel, XY, Y, s=0.1)
+
+
+NEW_X = {
+    labels_and_dates: SITES[:2],
+    physical_units: [0.5, 11],
+    numbered_columns: XY[:2] + 0.5,
+    sparse_durations: LAGS[:2],
+    evidence_labels: SITES[:2],
+    probed_kernel: XY[:2] + 0.5,
+}
+
+
+def paths(build):
+    return FILES / f"{build.__name__}.npz", FILES / f"{build.__name__}.json"
+
+
+def fields_by_type(path):
+    with np.load(path) as file:
+        header = json.loads(file["gp_model"].item())
+    return header["version"], [(r.get("type"), sorted(r["fields"])) for r in header["objects"]]
+
+
+@pytest.mark.parametrize("build", NEW_X)
+def test_a_file_still_gives_the_recorded_answers(build):
+    saved, recorded = paths(build)
+    found, expected = answers(gp.load(saved), NEW_X[build]), json.loads(recorded.read_text())
+    assert found.keys() == expected.keys()
+    for name, value in found.items():
+        assert_close(value, expected[name], 1e-8)
+
+
+@pytest.mark.parametrize("build", NEW_X)
+def test_a_file_says_how_its_data_were_given(build):
+    def described(model):
+        data = getattr(model, "_model", model)._data
+        return vars(data.layout), data.y_label, data.y_unit
+
+    assert described(gp.load(paths(build)[0])) == described(build())
+
+
+@pytest.mark.parametrize("build", NEW_X)
+def test_the_fields_that_are_saved_change_only_with_the_version(build, tmp_path):
+    """Otherwise an earlier release would call a new file damaged, and not newer."""
+    build().save(tmp_path / "new.npz")
+    version, fields = fields_by_type(tmp_path / "new.npz")
+    assert version > 2 or (version, fields) == fields_by_type(paths(build)[0])
+
+
+if __name__ == "__main__":
+    FILES.mkdir(exist_ok=True)
+    for build, xo in NEW_X.items():
+        saved, recorded = paths(build)
+        if not saved.exists():
+            build().save(saved)
+            found = {k: np.asarray(v).tolist() for k, v in answers(build(), xo).items()}
+            recorded.write_text(json.dumps(found) + "\n")
