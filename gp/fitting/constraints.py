@@ -25,7 +25,7 @@ class Constraints:
         bounds: Mapping[str, tuple[Any, Any]] | None,
         priors: Mapping[str, Any] | str | None,
     ) -> None:
-        self.automatic = isinstance(priors, str)
+        self.automatic, self.plain = isinstance(priors, str), priors is None
         if self.automatic and priors != "auto":
             raise ValueError(f'priors must be "auto", None or a dict, not {priors!r}')
         names = [fixed] if isinstance(fixed, str) else [] if fixed is None else fixed

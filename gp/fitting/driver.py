@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from gp._inputs import read_count
-from gp._util.arrays import Array, Rows
+from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.fitting.constraints import Constraints
+from gp.fitting.domain import Domain
+from gp.fitting.local.climb import Optimum
 from gp.fitting.progress import Watcher, progress_bar
 from gp.fitting.protocol import Fittable
-from gp.fitting.repeats import Repeats
+from gp.fitting.repeats import counted_rows
 from gp.fitting.report import diagnosis
 from gp.fitting.report.result import FitResult, Report
 from gp.fitting.search.periods import separated
@@ -21,6 +23,8 @@ from gp.fitting.search.space import Space, redundant_amplitudes
 from gp.fitting.search.strategy import Search
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import WeakPriors
+
+_MOST_EDGES = 4  # where a kernel ceases to be a covariance in one parameter depends on the others
 
 
 @never_trapping
@@ -34,10 +38,12 @@ def maximise(
     progress: bool | None = None,
     executor: Executor | None = None,
     other_starts: Sequence[Array] = (),
+    definite: bool = True,
 ) -> FitResult:
     """`Model.fit`, but it gives no warning and changes the model only on Ctrl-C.
 
     With ``restarts=0``, it also climbs from each of ``other_starts``, which are whole ``params``.
+    Without ``definite``, it is left to the caller to see that the kernel stays a covariance.
     """
     slots, params = model._slots(), model.params
     asked = Constraints(slots, fixed, bounds, priors)
@@ -53,7 +59,7 @@ def maximise(
     likelihood = model._likelihood()
     if not likelihood.n_rows:
         raise ValueError("there are no data to fit")
-    rows, remarks, warnings = _informative_rows(model, asked)
+    rows, on_rows, warnings = counted_rows(model, asked)
     frozen = model._snapshot(rows)
     likelihood = likelihood if rows is None else frozen._likelihood()
     likelihood.require_room()  # and not after climbs on ever larger subsamples
@@ -63,54 +69,65 @@ def maximise(
     space = Space(survey, params, asked.holding(redundant))
     weak = WeakPriors.of(space, likelihood.n_rows) if asked.automatic else None
     target = Target(likelihood, params, space.constraints, weak)
+    domain = Domain(frozen if definite else None, survey.x)
 
     with progress_bar(progress) as bar:
         watcher = Watcher(bar)
         try:
             search = Search(target, space, rng, executor, watcher)
-            optima = search.run(restarts, other_starts)
-            if narrower := separated(space, target.params(optima[0].u)):
-                search = search.within(narrower)
-                optima = search.run(restarts)
+            search, optima = _searched(search, domain, restarts, other_starts)
         except KeyboardInterrupt:
             if watcher.best is not None:
                 model.params = watcher.best
             raise
     best, box = optima[0], search.space.box
-    target = target.adapted(best.u)
+    target = search.target.adapted(best.u)
     if best.value == math.inf:
         Point(target, best.u).require_finite()
 
     columns = frozen._column_names()
+    optima[1:] = [each for each in optima[1:] if domain.holds(target.params(each.u))]
+    valid = domain.holds(target.params(best.u))
+    remarks = [*on_rows, *diagnosis.confined(space.constraints, target.constraints)]
     remarks += [diagnosis.weak_priors(likelihood.n_rows, len(best.u))] if weak else []
     report = Report(
-        diagnosis.status(target, space, best),
+        diagnosis.status(target, space, best) if valid else diagnosis.INDEFINITE,
         search.n_evaluations,
         history=np.array([target.params(u) for u in best.path]),
         limits=np.where(best.u <= box.low + 1e-6, -1, best.u >= box.high - 1e-6),
         redundant=redundant,
         notes=diagnosis.notes(space, best, columns),
         remarks=remarks + diagnosis.mixed_units(space, [slot.name for slot in slots], columns),
-        warnings=[diagnosis.OFFSET] * diagnosis.is_far_from_zero(survey) + warnings,
+        warnings=[diagnosis.OFFSET] * diagnosis.is_far_from_zero(survey) + list(warnings),
         rows=rows,
+        has_spread=space.has_spread,
     )
-    return FitResult(frozen, target, optima, report)
+    return FitResult(frozen, target, optima, report, domain)
 
 
-def _informative_rows(
-    model: Fittable, constraints: Constraints
-) -> tuple[Rows | None, list[str], list[str]]:
-    """The rows to fit, if some are mere copies; and what to remark and to warn of then."""
-    data = model._rows()
-    if data is None or not (repeats := Repeats.among(*data)):
-        return None, [], []
-    if any(slot.role.kind == "noise" for slot in constraints.slots):
-        if repeats.mislead():
-            return repeats.originals, [diagnosis.copies(repeats.count)], []
-    elif _has_no_noise(model) and model._likelihood().at(model.params).log_lh == -math.inf:
-        return repeats.originals, [], [diagnosis.NOISELESS_REPEATS]
-    return None, [], []
+def _searched(
+    search: Search, domain: Domain, restarts: int | None, other_starts: Sequence[Array]
+) -> tuple[Search, list[Optimum]]:
+    """The last search, and its maxima. Further starts come after all of the default search."""
+    space, local = search.space, restarts == 0
 
+    def narrowed(search: Search, optima: list[Optimum]) -> tuple[Search, list[Optimum]]:
+        """Search again if periods traded roles, or if the kernel ceased to be a covariance."""
+        params = search.target.params(optima[0].u)
+        if search.space is space and (narrower := separated(space, params)):
+            search = search.within(narrower, search.target)
+            optima = search.run(local)
+        for _ in range(_MOST_EDGES):
+            if not (narrower := domain.confining(search.space, search.target, optima[0].u)):
+                break
+            search = search.within(narrower, search.target.under(narrower.constraints))
+            optima = search.run(local)
+        return search, optima
 
-def _has_no_noise(model: Fittable) -> bool:
-    return not model.params[[slot.role.kind == "noise" for slot in model._slots()]].any()
+    search, optima = narrowed(search, search.run(local, other_starts))
+    if restarts:
+        last, more = narrowed(search, search.extended(optima, restarts))
+        search.n_evaluations = last.n_evaluations
+        if more[0].value <= optima[0].value:
+            return last, more
+    return search, optima

@@ -13,6 +13,7 @@ from gp._util.errstate import never_trapping
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Climb
 from gp.fitting.protocol import Fittable
+from gp.fitting.repeats import counted_rows
 from gp.fitting.search.space import Space
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import WeakPriors
@@ -24,7 +25,7 @@ class Objective:
     ``model.objective()`` builds one. It works on a copy of the model as it was then, and only
     `apply` changes the model itself. `fun`, `jac` and `hess` at the same point share one
     factorisation. A pickle of it evaluates anywhere, but leaves the model behind, so only the
-    original can `apply`.
+    original can `apply`. With priors, it counts copies of a row once, as ``fit`` does.
 
     .. math:: f(u) = -\log p(y \mid \theta) - \sum_i \log p_i(\theta_i)
 
@@ -46,7 +47,11 @@ class Objective:
     ) -> None:
         constraints = Constraints(model._slots(), fixed, bounds, priors)
         self._model: Fittable | None = model
-        self._target = Target(model._likelihood(), model.params, constraints)
+        likelihood = model._likelihood()
+        if likelihood.n_rows and not constraints.plain:
+            rows = counted_rows(model, constraints).rows
+            likelihood = likelihood if rows is None else model._snapshot(rows)._likelihood()
+        self._target = Target(likelihood, model.params, constraints)
         self._last: Point | None = None
         self.names = [slot.name for slot in constraints.slots]
         start = model.params[constraints.free]

@@ -94,6 +94,9 @@ class Fittable(Protocol):
 
     def _likelihood(self) -> Likelihood: ...
 
+    def _callables(self) -> tuple[Any, Any]:
+        """Wherever a user's code may be: the kernel, and the mean or the basis."""
+
     def _rows(self) -> tuple[Array, Array, Array | None] | None:
         """x, y and yerr, if repeated rows could mislead this model."""
 

@@ -32,6 +32,9 @@ class Target:
     def on(self, likelihood: Likelihood) -> "Target":
         return Target(likelihood, self.start, self.constraints, self.weak)
 
+    def under(self, constraints: Constraints) -> "Target":
+        return Target(self.likelihood, self.start, constraints, self.weak)
+
     @lazy
     def adaptive(self) -> Adaptive | None:
         return self.likelihood if isinstance(self.likelihood, Adaptive) else None

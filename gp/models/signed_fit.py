@@ -67,7 +67,8 @@ def _with_signs(model: "GP", limits: Array, signs: Array, start: Array) -> _Peak
     trial.params = np.append(np.clip(abs(start[:-1]), low, high), start[-1])
     ends = dict(zip(trial.K.param_names, zip(low, high, strict=True), strict=True))
     free = {name: (a, b) for name, (a, b) in ends.items() if a < b}
-    result = maximise(trial, fixed=ends.keys() - free.keys(), bounds=free)
+    # A sign that makes the kernel no covariance is for `_merit` to reject whole.
+    result = maximise(trial, fixed=ends.keys() - free.keys(), bounds=free, definite=False)
     trial.params = result.params
     return _Peak(np.append(trial.K.theta, trial.s), result)
 

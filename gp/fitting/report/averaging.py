@@ -8,20 +8,21 @@ import numpy as np
 
 from gp._util.arrays import Array
 from gp._util.cache import lazy
+from gp._util.user_code import fingerprint, user_code
+from gp.fitting.domain import Domain
 from gp.fitting.local.climb import Optimum
 from gp.fitting.prediction import Mixture
 from gp.fitting.protocol import Fittable
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 
-# Somewhat beyond where the weak priors end, draws still do better than the first order.
-_CHEAP_ROWS = 150
 _PAIRS = 12  # of opposite draws
 _WIDEST = 2.0  # the standard deviation of log θ along a direction that nothing determines
 _LEAST_WEIGHT = 0.01
 # A posterior in log θ has longer tails than the Gaussian that matches its peak.
 _WIDENING = 1.35
 _MOST_SHORTENINGS = 4
+_SAME_LIKELIHOOD = 1e-6  # relative
 
 
 class Member(NamedTuple):
@@ -35,10 +36,16 @@ class Member(NamedTuple):
 class Average:
     """A model that no longer changes, under the uncertainty that a fit left."""
 
-    def __init__(self, model: Fittable, target: Target, optima: Sequence[Optimum]) -> None:
-        self._model, self._target, self._optima = model, target, optima
-        few = ROWS_PER_PARAMETER * len(optima[0].u)
-        self._by_draws = target.likelihood.n_rows < max(few, min(2 * few, _CHEAP_ROWS))
+    def __init__(
+        self, model: Fittable, target: Target, optima: Sequence[Optimum], domain: Domain | None
+    ) -> None:
+        self._model, self._target, self._optima, self._domain = model, target, optima, domain
+        self._by_draws = target.likelihood.n_rows < ROWS_PER_PARAMETER * len(optima[0].u)
+        self._fingerprint = self._present_code()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._fingerprint = self._present_code()  # a fingerprint holds in one process only
 
     def mean(self, xo: Any) -> Array:
         return np.asarray(sum(each.weight * each.model.mean(xo) for each in self._in_turn()))
@@ -65,10 +72,29 @@ class Average:
         return mean, cov + spread.T @ spread
 
     def _in_turn(self) -> Iterator[Member]:
+        self._require_same_code()
         for member in self._members:
             yield member
             if self._by_draws:  # so that their many factors are never held together
                 member.model._forget()
+
+    def _present_code(self) -> object:
+        return fingerprint(user_code(self._model._callables()))
+
+    def _require_same_code(self) -> None:
+        """What a user's function captures cannot be copied, so a change to it is refused."""
+        if self._present_code() == self._fingerprint:
+            return
+        # Much that changes, such as a count of calls, leaves the function as it was.
+        best = self._optima[0]
+        fitted = -best.value - self._target.log_prior(best.u)
+        now = self._model._likelihood().at(self._model.params).log_lh
+        if not abs(now - fitted) <= _SAME_LIKELIHOOD * (1 + abs(fitted)):
+            raise ValueError(
+                "a value that the prior mean, the basis or the kernel reads has changed since the "
+                "fit, so the fitted function is gone: restore that value, or fit again"
+            )
+        self._fingerprint = self._present_code()
 
     @lazy
     def _members(self) -> list[Member]:
@@ -89,11 +115,16 @@ class Average:
 
     def _root(self, optimum: Optimum) -> Array:
         """The symmetric square root of the covariance of u."""
-        curvature, likelihood = optimum.information, self._target.likelihood
+        target, curvature = self._target, optimum.information
+        point, likelihood = Point(target, optimum.u), target.likelihood
         # On many rows the Hessian would cost far more than the prediction, and change it little.
         if self._by_draws or likelihood.n_rows <= likelihood.cheap_rows:
-            exact = Point(self._target, optimum.u).affordable_hessian()
+            exact = point.affordable_hessian()
             curvature = curvature if exact is None else exact
+        # On a bound there is no peak: the slope there says how far inside the parameter may be.
+        if (bound := np.minimum(optimum.u - target.low, target.high - optimum.u) < 1e-6).any():
+            own = np.maximum(curvature.diagonal(), 0) + point.gradient**2
+            curvature = np.where(bound | bound[:, None], np.diag(own), curvature)
         values, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
         return np.asarray(axes / np.sqrt(np.maximum(values, _WIDEST**-2)) @ axes.T)
 
@@ -113,6 +144,8 @@ class Average:
         for _ in range(_MOST_SHORTENINGS):
             u = np.clip(optimum.u + step, target.low, target.high)
             fall = Point(target, u).value - optimum.value
+            if fall < math.inf and self._domain and not self._domain.holds(target.params(u)):
+                fall = math.inf
             if fall < 2 * (expected + 1):
                 return np.asarray(u)
             step *= max(math.sqrt(expected / fall), 0.5)

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from gp._util.arrays import Array, Rows
+from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
 from gp.fitting.protocol import Survey
 from gp.fitting.search.periods import left_their_peaks
@@ -28,6 +29,10 @@ OFFSET = (
 NOISELESS_REPEATS = (
     "Some observations repeat exactly and there is no noise, so the fit counts each of them once. "
     "The model's own log_lh, which counts them all, is -inf."
+)
+INDEFINITE = (
+    "stopped where the kernel is not positive semi-definite, and so is no covariance function; "
+    "give its parameters bounds within which it is one, as gp.kernels.check_kernel tests"
 )
 
 
@@ -93,8 +98,29 @@ def copies(count: int) -> str:
     return (
         f"{count:,} row(s) repeat earlier ones exactly, as after a bootstrap or a join, and would "
         "pass for measurements without noise. This result and its predictions count each row "
-        "once; the model's own log_lh and predictions count them all."
+        "once; the model's own log_lh and predictions count them all, as does priors=None."
     )
+
+
+def counted_copies(count: int) -> str:
+    return (
+        f"{count:,} row(s) repeat earlier ones exactly, and priors=None counts them all. If they "
+        "are copies, as after a bootstrap or a join, they make the noise seem far too small."
+    )
+
+
+def confined(asked: Constraints, kept: Constraints) -> list[str]:
+    """A remark on the bounds that the search had to add, if any."""
+    edges = [
+        f"{slot.name} {side} {new[k]:.4g}"
+        for k, slot in enumerate(kept.slots)
+        for side, old, new in [("above", asked.high, kept.high), ("below", asked.low, kept.low)]
+        if new[k] != old[k]
+    ]
+    return [
+        f"The kernel is not positive semi-definite with {' or '.join(edges)}, so the fit took that "
+        "for a bound."
+    ] * bool(edges)
 
 
 def weak_priors(n: int, q: int) -> str:

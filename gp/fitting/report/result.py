@@ -15,6 +15,7 @@ from gp._util.arrays import Array, Rows, read_only
 from gp._util.cache import lazy
 from gp._util.errstate import never_trapping
 from gp._util.warn import warn
+from gp.fitting.domain import Domain
 from gp.fitting.local.climb import RIVAL, Optimum
 from gp.fitting.prediction import Prediction, read_level
 from gp.fitting.protocol import Fittable
@@ -52,6 +53,7 @@ class Report:
     remarks: Sequence[str] = ()
     warnings: Sequence[str] = ()  # remarks that are also warned of
     rows: Rows | None = None  # that were fitted, if not all
+    has_spread: bool = True  # False for a constant y
 
 
 class FitResult:
@@ -82,7 +84,12 @@ class FitResult:
     """
 
     def __init__(
-        self, model: Fittable, target: Target, optima: Sequence[Optimum], report: Report
+        self,
+        model: Fittable,
+        target: Target,
+        optima: Sequence[Optimum],
+        report: Report,
+        domain: Domain | None = None,
     ) -> None:
         """``model`` is a snapshot, which the result keeps."""
         self.maxima = [
@@ -97,7 +104,7 @@ class FitResult:
         self._model, self._target, self._report = model, target, report
         self._u, self._free = optima[0].u, target.constraints.free
         self._rivals = [each for each in optima if each.value < optima[0].value + RIVAL]
-        self._average = Average(model, target, self._rivals)
+        self._average = Average(model, target, self._rivals, domain)
 
     @never_trapping
     def predict(
@@ -123,6 +130,12 @@ class FitResult:
         Returns
         -------
         Prediction
+
+        Raises
+        ------
+        ValueError
+            If a function of your own, such as the prior mean, reads a value that has changed since
+            the fit, and so is no longer the function that was fitted.
         """
         level = read_level(level)
         return self._average.mixture(xo, noise, yerr).prediction(level, xo)
@@ -143,7 +156,9 @@ class FitResult:
     def _uncertainty(self) -> Uncertainty:
         stopped = self._report.limits != 0
         hessian = np.zeros((len(stopped),) * 2) if stopped.all() else self._hessian
-        return Uncertainty(hessian, self._on_bound, stopped)
+        # Short of a maximum, or where only limits stop the noise, flat directions are no ridges.
+        peaked = self.converged and self._report.has_spread
+        return Uncertainty(hessian, self._on_bound, stopped, peaked)
 
     @lazy
     def _log_cov(self) -> Array:

@@ -27,15 +27,16 @@ class Ratio(NamedTuple):
 class Uncertainty:
     """From the Hessian of the objective, and which parameters are on a bound or a search limit."""
 
-    def __init__(self, hessian: Array, on_bound: Mask, on_limit: Mask) -> None:
+    def __init__(self, hessian: Array, on_bound: Mask, on_limit: Mask, peaked: bool) -> None:
         H = np.nan_to_num(hessian, posinf=0, neginf=0)
         self.cov, self.lost = _covariance(H, ~(on_bound | on_limit))
         # A ridge may have been followed until one of its parameters met a limit.
         across, lost = _covariance(H, ~on_bound)
         self.on_ridge = lost & ~on_bound & (H.diagonal() > _STIFF)
         self.on_ridge &= self.on_ridge.sum() > 1
-        self.ratios = _ratios(H, across, np.flatnonzero(self.on_ridge))
         self.lost |= self.on_ridge
+        self.on_ridge &= peaked
+        self.ratios = _ratios(H, across, np.flatnonzero(self.on_ridge))
         self.cov[self.lost], self.cov[:, self.lost] = 0, 0
 
 

@@ -49,13 +49,14 @@ def _anchors(space: Space, group: list[int], params: Array) -> dict[int, float]:
         {i: _log_period(space, i, values[i]) for i in group} for values in (space.params, params)
     )
     moved = [i for i in group if i in space.constraints.free]
+    guessed = [i for i in group if _is_guess(space, i)]
     confirmed = [
         i
         for i in group
         if any(abs(found[j] + math.log(m) - started[i]) < _NEAR for j in moved for m in _HARMONICS)
     ]
     if confirmed:
-        anchors = {i: started[i] for i in group if i in confirmed or space.params[i] != _DEFAULT}
+        anchors = {i: started[i] for i in group if i in confirmed or i in guessed}
         # Parts that were left at the default share out the periods that nobody guessed.
         rest = [i for i in moved if i not in anchors]
         unclaimed = sorted(moved, key=lambda j: -min(abs(found[j] - a) for a in anchors.values()))
@@ -63,23 +64,41 @@ def _anchors(space: Space, group: list[int], params: Array) -> dict[int, float]:
         shared = sorted(found[j] for j in unclaimed[: len(rest)])
         return anchors | dict(zip(in_order, shared, strict=True))
     # The data bear out none of the starts, so those tell only which part has the longer period.
-    moved = [i for i in moved if space.params[i] != _DEFAULT]
+    moved = [i for i in moved if i in guessed]
     if len({started[i] for i in moved}) < len(moved):
         return {}
     by_start = sorted(moved, key=started.__getitem__)
     return dict(zip(by_start, sorted(found[i] for i in moved), strict=True))
 
 
+def _is_guess(space: Space, i: int) -> bool:
+    """Whether the user chose a period's start. A 1 may be the default, or a daily cycle in days."""
+    survey, params = space.survey, space.params
+    if params[i] != _DEFAULT or i not in space.constraints.free:
+        return True
+    seen, period = survey.columns[i], math.exp(_log_period(space, i, _DEFAULT))
+    others = [
+        params[j]
+        for j, role in enumerate(survey.roles)
+        if j != i and role.kind == "period" and survey.columns[j] == seen
+    ]
+    visible = any(2 * space.columns[j].least_gap < period < space.columns[j].span for j in seen)
+    dated = all(survey.dated[j] for j in seen)
+    return visible and _DEFAULT not in others and (dated or bool(others))
+
+
 def left_their_peaks(space: Space, u: Array, information: Array) -> list[int]:
-    """The periods that are beyond both their peak's width and their errors from their starts."""
+    """The guessed periods that have ended elsewhere, by more than their errors allow."""
     found = []
     for k in space.of_kind("period"):
         i = int(space.constraints.free[k])
-        if space.params[i] > 0 and space.extent(k):
+        if space.params[i] > 0 and space.extent(k) and _is_guess(space, i):
             start = math.log(space.params[i])
             cycles = abs(space.cycles(k, u[k]) - space.cycles(k, start))
             searched = space.box.low[k] <= start <= space.box.high[k]
-            if searched and cycles > _PEAK and (u[k] - start) ** 2 * information[k, k] > 3**2:
+            # With few cycles in the data, one peak spans periods that nobody would call the same.
+            far = cycles > _PEAK or abs((u[k] - start) * space.powers[k]) > _NEAR
+            if searched and far and (u[k] - start) ** 2 * information[k, k] > 3**2:
                 found.append(i)
     return found
 

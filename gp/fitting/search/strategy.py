@@ -9,9 +9,11 @@ from itertools import filterfalse
 import numpy as np
 
 from gp._util.arrays import Array
+from gp._util.cache import lazy
 from gp.fitting.local.alternation import alternate
 from gp.fitting.local.climb import COARSE, FINE, RIVAL, Climb, Optimum
 from gp.fitting.search.space import Space
+from gp.fitting.search.spikes import has_lost_noise, hidden_copies, without_spikes
 from gp.fitting.search.starts import Starts, subsample
 from gp.fitting.target import Target
 
@@ -43,25 +45,29 @@ class Search:
         self.starts = Starts(space, rng)
         self.n_evaluations = 0
 
-    def within(self, space: Space) -> "Search":
+    def within(self, space: Space, target: Target) -> "Search":
         """A search of another space, which goes on counting."""
-        search = Search(self.target, space, self.rng, self.executor, self.observe)
+        search = Search(target, space, self.rng, self.executor, self.observe)
         search.n_evaluations = self.n_evaluations
         return search
 
-    def run(self, restarts: int | None, other_starts: Sequence[Array] = ()) -> list[Optimum]:
+    def run(self, local: bool, other_starts: Sequence[Array] = ()) -> list[Optimum]:
         """The distinct maxima, the best first."""
         own = self.starts.given(self.space.params)
-        if restarts == 0 or not len(own):
+        if local or not len(own):
             starts = [own, *map(self.starts.given, other_starts)]
             return self._maxima([self._local(start) for start in starts])
-        first, *later = self._stages()
+        first, *later = self._stages
         optima = self._sweep(first, self._explore(first, own))
         for stage in later:
             optima = self._promote(stage, optima, [own])
-        maxima = self._maxima(optima)
-        if not restarts:
+        return self._maxima(optima)
+
+    def extended(self, maxima: list[Optimum], restarts: int) -> list[Optimum]:
+        """The maxima of `run`, and those that further starts lead to."""
+        if not len(maxima[0].u):
             return maxima
+        first, *later = self._stages
         starts = self._screened(first, self.starts.spread(2 * restarts))[:restarts]
         optima = self._climb(first, starts, COARSE)
         for stage in later:
@@ -70,6 +76,7 @@ class Search:
 
     def _maxima(self, optima: list[Optimum], incumbent: Optimum | None = None) -> list[Optimum]:
         """The best and the other distinct maxima, with its close rivals refined too."""
+        optima = without_spikes(self.space, optima)
         found = [self._refined(self._best(optima))]
         if incumbent and incumbent.value <= found[0].value:
             found = [incumbent]
@@ -81,7 +88,7 @@ class Search:
                 other = self._refined(other)
             if _is_new(other, found):
                 found.append(other)
-        return sorted(found, key=_value)
+        return sorted(without_spikes(self.space, found), key=_value)
 
     def _refined(self, optimum: Optimum) -> Optimum:
         if optimum.refined or optimum.value == math.inf:
@@ -99,25 +106,31 @@ class Search:
         """One climb, and a second if parameters are stuck where they have no slope.
 
         With scales far too short or long, the kernel is only noise or a constant. And what an
-        earlier fit dropped from the model, such as a column, more data may call for.
+        earlier fit dropped from the model, such as a column, more data may call for. A climb
+        that loses the noise has often let short scales do its work.
         """
         optimum = self._refine(start, cutoff)
         if optimum.value == math.inf:
             return optimum
-        idle, kinds = optimum.idle, self.space.kinds
-        cutoff = min(optimum.value, cutoff)
+        space, idle, kinds = self.space, optimum.idle, self.space.kinds
+        spike = hidden_copies(space, optimum.u) > 0
+        silenced = has_lost_noise(space, optimum.u) and not has_lost_noise(space, start)
+        cutoff = cutoff if spike else min(optimum.value, cutoff)
         if "length" in kinds and idle[~np.isin(kinds, ("amplitude", "noise"))].all():
             second = self._refine(np.where(idle, self.space.typical, optimum.u), cutoff)
-        elif self.target.weak:  # then nothing is quite idle, and few rows had little to go by
+        elif spike or silenced or self.target.weak:  # weak priors leave nothing quite idle
             fresh = np.where(np.isin(kinds, ("period", "unknown")), optimum.u, self.space.typical)
             (second,) = self._climb(self.target, [fresh], COARSE, cutoff)
         elif revived := self.starts.revived(optimum.u, idle & self.space.implausible(start)):
             (second,) = self._climb(self.target, revived, COARSE, cutoff)
         else:
             return optimum
-        if second.value < optimum.value - _SAME:
-            second = self._refined(second)
-        if second.value < optimum.value - _SAME:
+
+        def wins(other: Optimum) -> bool:
+            kept = without_spikes(space, [optimum, other])
+            return kept[0] is other or (len(kept) == 2 and other.value < optimum.value - _SAME)
+
+        if wins(second) and wins(second := self._refined(second)):
             return replace(second, path=optimum.path + second.path)
         return optimum
 
@@ -132,6 +145,7 @@ class Search:
     def _run(self, climb: Climb) -> Optimum:
         return self._each(Climb.run, [climb])[0]
 
+    @lazy
     def _stages(self) -> list[Target]:
         """The target on growing subsamples, and last on all the data."""
         likelihood, x, stages = self.target.likelihood, self.space.survey.x, []
@@ -187,6 +201,7 @@ class Search:
             if not starts:
                 break
             optima += self._climb(target, starts, COARSE, best.value + RIVAL)
+            optima = without_spikes(self.space, optima)
             quiet = 0 if min(map(_value, optima)) < best.value - _SAME else quiet + 1
         return optima
 
@@ -223,6 +238,7 @@ class Search:
 
     def _best(self, optima: list[Optimum]) -> Optimum:
         """The earliest among equals, so that interchangeable parts keep the user's roles."""
+        optima = without_spikes(self.space, optima)
         least = min(map(_value, optima))
         ties = [
             optimum

@@ -71,6 +71,32 @@ def test_with_plentiful_rows_it_is_the_model_and_the_first_order_term(name):
     assert (found.std**2 > model.var(XO)).all()
 
 
+def test_from_eight_rows_for_each_parameter_a_second_call_factorises_nothing(monkeypatch):
+    result = GP(RBFKernel(), *noisy_sine(24)).fit()
+    expected = result.predict(XO)
+    monkeypatch.setattr(DenseSolver, "__init__", None)
+    assert_array_equal(result.predict(XO).std, expected.std)
+
+
+@pytest.mark.parametrize("n", [14, 80])
+@pytest.mark.parametrize("kind", [GP, gp.SparseGP])
+def test_a_change_to_what_the_prior_mean_reads_is_refused_until_it_is_undone(kind, n):
+    settings, (x, y) = {"slope": 2, "calls": 0}, noisy_sine(n)
+
+    def trend(t):
+        settings["calls"] += 1
+        return settings["slope"] * t
+
+    model = kind(gp.MaternKernel(), x, y + 2 * x, prior_mean=trend)
+    result = model.fit()
+    expected = result.predict(XO).mean
+    settings["slope"] = 3
+    with pytest.raises(ValueError, match="has changed since the fit"):
+        result.predict(XO)
+    settings["slope"] = 2
+    assert_array_equal(result.predict(XO).mean, expected)
+
+
 def test_with_plentiful_rows_it_takes_one_factorisation_and_no_hessian(monkeypatch):
     model, built, build = GP(RBFKernel(), *noisy_sine(400)), [], DenseSolver.__init__
     result = model.fit()

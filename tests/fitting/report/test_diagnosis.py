@@ -76,6 +76,14 @@ def test_a_ridge_is_described_by_the_ratio_that_is_determined():
     assert float(error) == pytest.approx(expected * np.sqrt(2 / 199), rel=0.05)
 
 
+@pytest.mark.filterwarnings("ignore::gp.FitWarning")
+def test_neither_a_constant_y_nor_a_fit_that_stopped_short_has_a_ridge():
+    x = np.linspace(0, 1, 50)
+    constant, short = (GP(RBFKernel(), x, y).fit() for y in (np.full(50, 3), np.sin(x)))
+    assert "ridge" not in text(constant) and np.isinf(constant.stderr[1:]).all()
+    assert short.converged or "ridge" not in text(short)
+
+
 def test_a_scale_that_only_the_prior_sets_is_said_to_be_so():
     x, y = scattered(14, 2)
     result = GP(RBFKernel(w=[1, 1]), x, np.sin(2 * x[:, 0]) + 0.01 * y, s=0.01).fit(fixed="s")

@@ -39,10 +39,37 @@ def test_rough_guesses_only_say_which_part_is_the_longer(starts):
     assert all("left the peak" in note for note in notes(result))
 
 
-def test_a_period_left_at_its_default_is_free_to_go_anywhere():
-    result = fitted((1, 7), waves(7, 23))
+def test_a_daily_cycle_in_days_is_not_given_up_for_a_harmonic_of_the_week():
+    result = fitted((1, 7), waves(7, 3.5) + 0.6 * np.sin(2 * np.pi * T))
+    assert_allclose(result.params[[1, 3]], [1, 7], rtol=0.02)
+
+
+def test_a_period_of_1_that_the_data_could_not_show_is_free_to_go_anywhere():
+    t = np.arange(90.0)
+    y = np.sin(2 * np.pi * t / 7) + np.sin(2 * np.pi * t / 23) + NOISE
+    result = GP(CosineKernel(name="a") + CosineKernel(period=7, name="b"), t, y).fit()
     assert_allclose(result.params[[1, 3]], [23, 7], rtol=0.02)
-    assert notes(result)[1] == ""
+    assert notes(result) == ["", ""]
+
+
+def test_a_default_is_not_said_to_have_left_its_peak():
+    assert notes(fitted((1, 1), waves(4.3, 11))) == ["", ""]
+    assert "left the peak" not in str(GP(CosineKernel(), T, waves(4.3)).fit())
+    dates = np.datetime64("2020-01-01") + (T * 86400).astype("timedelta64[s]")
+    assert "left the peak" in str(GP(CosineKernel(), dates, waves(4.3)).fit())
+
+
+@pytest.mark.parametrize(("start", "left"), [(66, True), (58, False)])
+def test_a_long_period_has_left_its_peak_once_it_is_over_a_tenth_away(start, left):
+    result = GP(CosineKernel(period=start), T, waves(56)).fit()
+    assert ("left the peak" in str(result)) == left
+
+
+@pytest.mark.parametrize("rng", [2, 3])
+def test_more_starts_never_end_lower_where_periods_are_kept_apart(rng):
+    K = CosineKernel(period=1.05) + CosineKernel(period=7)
+    default, more = (GP(K.copy(), T, waves(7, 3.5)).fit(restarts=k, rng=rng) for k in (None, 1))
+    assert more.log_lh >= default.log_lh and more.params[1] < np.sqrt(1.05 * 7) + 1e-9
 
 
 def test_an_upper_bound_does_not_open_the_aliases_below_the_spacing():
