@@ -5,12 +5,16 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast
 
+import numpy as np
+
 from gp._util.arrays import read_only
 from gp._util.errstate import never_trapping
-from gp._util.user_code import fingerprint, user_code
+from gp._util.user_code import fingerprint, user_code, values_at
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+
+_PROBE_ROWS = 32  # on which a mean or a basis is compared with what it gave before
 
 # The model that is in the middle of an operation, and so has had its user code checked.
 _checked: ContextVar[object] = ContextVar("checked", default=None)
@@ -34,7 +38,10 @@ class Caching:
     _cache: dict[str, Any]
     _cache_state: object = None
     _cache_code: _Code | tuple[()] | None = None  # () if there is none, and None until it is sought
-    _cache_prints = _Code()
+    _cache_prints = _Code([], [])
+    _cache_side_effects: bool | None = None  # whether users' code has any; None until it has run
+    _cache_rows: Any = None
+    _cache_values: object = None
 
     def _state(self) -> object:
         raise NotImplementedError
@@ -42,6 +49,10 @@ class Caching:
     def _callables(self) -> tuple[Any, Any]:
         """The kernel, and the mean or the basis."""
         raise NotImplementedError
+
+    def _inputs(self) -> Any:
+        """The rows of x, or None."""
+        return vars(self)["_data"].x
 
     def _renew_data(self) -> None:
         """Drop what the data keep of the values of the mean or the basis."""
@@ -59,7 +70,24 @@ class Caching:
     def _data_changed(self) -> None:
         """For new data, which have just been tried with the mean or the basis as it is now."""
         self._forget()
-        self._cache_prints = _Code(None, fingerprint(user_code(self._callables()[1])))
+        functions = user_code(self._callables()[1])
+        self._cache_rows = self._cache_side_effects = None
+        before, self._cache_values = fingerprint(functions), self._values_of(functions)
+        # A function that changes its own fingerprint, as by counting calls, goes by its values.
+        self._cache_prints = _Code([], before if before == fingerprint(functions) else None)
+
+    def _prints(self) -> _Code:
+        kernel, data = self._user_code() or ([], [])
+        by_values = self._cache_prints.data is None
+        return _Code(fingerprint(kernel), None if by_values else fingerprint(data))
+
+    def _values_of(self, functions: list[Any]) -> object:
+        if not functions or (x := self._inputs()) is None or not len(x):
+            return None
+        if self._cache_rows is None:
+            rows = np.linspace(0, len(x) - 1, min(len(x), _PROBE_ROWS)).astype(int)
+            self._cache_rows = np.asarray(x[rows], float)
+        return values_at(functions, self._cache_rows)
 
     def _user_code(self) -> _Code | tuple[()]:
         if self._cache_code is None:
@@ -68,17 +96,29 @@ class Caching:
         return self._cache_code
 
     def _follow_user_code(self) -> None:
-        now = _Code(*map(fingerprint, self._user_code()))
-        if now.data != self._cache_prints.data:
+        code = _Code(*self._user_code())
+        # Values show a change from any source, and a fingerprint one that touches few rows.
+        now, values = self._prints(), self._values_of(code.data)
+        renewed = (now.data, values) != (self._cache_prints.data, self._cache_values)
+        if renewed:
             self._renew_data()
-        if now != self._cache_prints:
+        if renewed or now.kernel != self._cache_prints.kernel:
             self._forget()
-            self._cache_prints = now
+            self._cache_code, self._cache_prints, self._cache_values = code, now, values
+            self._cache_side_effects = self._cache_side_effects or None
+
+    def _excuse_side_effects(self) -> None:
+        """What the code changes by running, such as a count of its calls, is no reason to redo."""
+        if self._cache_side_effects is not False:
+            before, self._cache_prints = self._cache_prints, self._prints()
+            self._cache_side_effects = self._cache_side_effects or before != self._cache_prints
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
         twin.__setstate__(self.__getstate__())
-        twin._cache_prints = self._cache_prints  # it shares the data, and what they keep
+        # It shares the data, and what they keep.
+        twin._cache_prints, twin._cache_values = self._cache_prints, self._cache_values
+        twin._cache_rows = self._cache_rows
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -102,8 +142,7 @@ def operation(method: F) -> F:
             return compute(self, *args, **kwargs)
         finally:
             _checked.reset(token)
-            # What the code changes by running, such as a count of its calls, is no reason to redo.
-            self._cache_prints = _Code(*map(fingerprint, self._user_code()))
+            self._excuse_side_effects()
 
     return cast(F, run)
 

@@ -1,20 +1,27 @@
 """Users' kernels and functions, whose results can change while no parameter does."""
 
+import array
 import copy
 import dis
 import functools
-import hashlib
+import gc
 import numbers
-import pickle
 import sys
 import sysconfig
+import weakref
 from collections.abc import Iterable
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from itertools import islice
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 _PLAIN_DATA = (numbers.Number, str, tuple, list, set, dict, np.ndarray)
+_ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, np.float64, np.int64])
+
+# A fingerprint is taken at every call, so it looks at a bounded part of large data.
+_MOST_VALUES, _MOST_ITEMS, _MOST_ENTRIES = 1000, 128, 2**13
+_SAMPLE = np.linspace(0, 1, 500) ** 1.01  # uneven, so that no column of a table is passed over
 
 
 def user_code(root: Any) -> list[Any]:
@@ -30,20 +37,39 @@ def user_code(root: Any) -> list[Any]:
     return list(found.values())
 
 
-def fingerprint(callables: list[Any]) -> object:
-    """A value that changes with anything that these can read.
+def values_at(functions: list[Any], points: Any) -> list[object]:
+    """What means or bases give, to compare. This sees changes wherever they come from."""
+    found: list[object] = []
+    for function in functions:
+        try:
+            with np.errstate(all="ignore"):
+                values = function(np.array(points))  # a copy, which it may write to
+            found.append(np.asarray(getattr(values, "magnitude", values), float).tobytes())
+        except Exception as error:  # which the model reports when it binds the function again
+            found.append(type(error))
+    return found
+
+
+def fingerprint(callables: list[Any]) -> list[object]:
+    """A list that changes with what these can read, nearest first.
 
     That is their attributes, their classes', and the variables that their functions capture or
-    name as globals, to any depth. Files, memory maps and libraries count as constant.
+    name as globals. Files, memory maps and libraries count as constant.
     """
-    if not callables:
-        return None
-    digest = hashlib.sha1(usedforsecurity=False)
-    try:
-        _Walker(SimpleNamespace(write=digest.update), protocol=5).dump(callables)
-    except Exception:  # users' objects can raise anything; what cannot be compared may have changed
-        return object()
-    return digest.digest()
+    seen: dict[int, int] = {}
+    waiting, found = list(callables), []
+    for value in waiting:
+        if type(value) in _ATOMS:
+            found.append(value)
+        elif id(value) in seen:
+            found.append(seen[id(value)])
+        else:
+            seen[id(value)] = len(found)
+            mark, held = _opened(value)
+            found.append(mark)
+            if len(waiting) < _MOST_VALUES:
+                waiting += held
+    return found
 
 
 def pin_attributes(twin: Any) -> None:
@@ -54,96 +80,108 @@ def pin_attributes(twin: Any) -> None:
             vars(twin)[name] = copy.copy(value)
 
 
-class _Walker(pickle.Pickler):
-    """Pickling already visits all that an object holds. Nothing reads the result back."""
+def _opened(value: Any) -> tuple[Any, Iterable[Any]]:
+    """A mark that stands for a value, and the values that it holds."""
+    kind = type(value)
+    if kind is dict:
+        return len(value), [part for item in islice(value.items(), _MOST_ITEMS) for part in item]
+    if kind is list and value and type(value[0]) is weakref.ref:  # pandas' record of its views
+        return None, ()
+    if kind is list or kind is tuple:
+        return len(value), value[:: 1 + len(value) // _MOST_ITEMS]
+    if kind is set or kind is frozenset:
+        return len(value), islice(value, _MOST_ITEMS)
+    if kind is FunctionType:
+        return value.__code__, _variables(value)
+    if issubclass(kind, ModuleType) or (kind is np.memmap and value.filename):
+        return id(value), ()
+    if issubclass(kind, type):
+        return id(value), _class_attributes(value).values()
+    if issubclass(kind, (np.ndarray, np.generic, array.array, bytearray)):
+        return _entries(value)
+    if _is_ours(kind) and hasattr(value, "__dict__"):  # a model's cache changes none of its results
+        return id(value), [v for name, v in vars(value).items() if not name.startswith("_cache")]
+    # The collector knows what any object holds, and asking it neither runs code nor copies data.
+    held = gc.get_referents(value)
+    return id(value), held[:: 1 + len(held) // _MOST_ITEMS]
 
-    def reducer_override(self, value: Any) -> Any:
-        if value is int:
-            return NotImplemented
-        if isinstance(value, FunctionType):
-            return int, (id(value), hash(value.__code__)), _variables(value)
-        if isinstance(value, type):
-            return int, (id(value),), None if _is_library(value) else _class_attributes(value)
-        if isinstance(value, MethodType):
-            return int, (), (value.__func__, value.__self__)
-        if isinstance(value, property):
-            return int, (), (value.fget,)
-        if isinstance(value, staticmethod | classmethod):
-            return int, (), (value.__func__,)
-        if isinstance(value, np.memmap) and not value.filename:
-            return int, (), (np.asarray(value),)
-        if not (isinstance(value, np.memmap) or hasattr(type(value), "__dask_keys__")):
-            try:
-                reduced = value.__reduce_ex__(5)
-                if not isinstance(reduced, str):  # which is a name to import
-                    return reduced
-            except (TypeError, RuntimeError, pickle.PicklingError):  # a module, a lock, a file
-                pass
-        return int, (id(value),)
+
+def _entries(value: Any) -> tuple[Any, Iterable[Any]]:
+    entries = np.asarray(value)
+    mark: tuple[Any, ...] = entries.shape
+    if entries.size > _MOST_ENTRIES:
+        mark, entries = (mark, id(value)), entries.flat[(_SAMPLE * (entries.size - 1)).astype(int)]
+    if entries.dtype.hasobject:
+        return mark, [entries.ravel().tolist()]
+    return (mark, entries.tobytes()), getattr(value, "__dict__", {}).values()  # a mask, a unit
 
 
 def _variables(function: FunctionType) -> list[Any]:
-    cells = [_contents(cell) for cell in function.__closure__ or ()]
-    found = [*cells, function.__defaults__, function.__kwdefaults__, vars(function)]
+    found = gc.get_referents(*function.__closure__ or ())
+    found += filter(None, [function.__defaults__, function.__kwdefaults__, vars(function)])
     if _is_installed(function.__globals__.get("__name__")):
         return found
-    names, attributes = _names_in(function.__code__)
-    found += [function.__globals__.get(name) for name in names]
+    names, imports, words = _names_in(function.__code__)
+    found += [*map(function.__globals__.get, names), *map(sys.modules.get, imports)]
     # Of a module, such as the program's settings, only what the function names.
     seen = set()
     for module in found:
         if isinstance(module, ModuleType) and module not in seen:
             seen.add(module)
             if not _is_installed(module.__name__):
-                found += [vars(module).get(name) for name in attributes]
+                found += map(vars(module).get, words)
     return found
 
 
-def _contents(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # not assigned yet
-        return None
-
-
 @functools.lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The globals that some code reads, and all its names, with those of the code nested in it."""
-    names = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
-    attributes = list(code.co_names)
+def _names_in(code: CodeType) -> tuple[tuple[str, ...], ...]:
+    """The globals that code reads, the modules that it imports, and all its names and texts."""
+    steps = list(dis.get_instructions(code))
+    names = [each.argval for each in steps if each.opname == "LOAD_GLOBAL"]
+    imports = [each.argval for each in steps if each.opname == "IMPORT_NAME"]
+    words = [*code.co_names, *(each for each in code.co_consts if isinstance(each, str))]
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            names += _names_in(inner)[0]
-            attributes += _names_in(inner)[1]
-    return tuple(dict.fromkeys(names)), tuple(dict.fromkeys(attributes))
+            for own, nested in zip((names, imports, words), _names_in(inner), strict=True):
+                own += nested
+    return tuple(tuple(dict.fromkeys(each)) for each in (names, imports, words))
 
 
 def _class_attributes(kind: type) -> dict[str, Any]:
     """Those that a user wrote, in the class or in its bases."""
-    own = [base for base in reversed(kind.__mro__) if not _is_library(base)]
-    attributes = {name: value for base in own for name, value in vars(base).items()}
-    ours = [vars(base) for base in kind.__mro__ if _is_ours(base)]
-    return {name: v for name, v in attributes.items() if not _is_machinery(name, v, ours)}
+    return {
+        name: vars(base)[name]
+        for base in _users_bases(kind)
+        for name in _written_in(base, tuple(vars(base)))
+    }
 
 
-def _is_machinery(name: str, value: Any, ours: Iterable[Any]) -> bool:
-    """What Python or gp's base classes put into a class."""
-    if callable(value):
-        return False
-    inherited = name.startswith("_") and any(name in each for each in ours)
-    parameter = _is_ours(type(value)) and hasattr(value, "__set__")
-    return inherited or parameter or name.startswith("__")
+@functools.lru_cache(maxsize=1024)
+def _users_bases(kind: type) -> list[type]:
+    """A subclass of one of gp's classes is a user's, even in an installed package."""
+    return [
+        base
+        for base in reversed(kind.__mro__)
+        if not _is_ours(base)
+        and (not _is_installed(base.__module__) or any(map(_is_ours, base.__mro__)))
+    ]
+
+
+@functools.lru_cache(maxsize=1024)
+def _written_in(kind: type, names: tuple[str, ...]) -> list[str]:
+    """Without the names that Python or gp's base classes put into a class."""
+    ours = {name for base in kind.__mro__ if _is_ours(base) for name in vars(base)}
+
+    def is_machinery(name: str, value: Any) -> bool:
+        inherited = name.startswith("_") and name in ours
+        parameter = _is_ours(type(value)) and hasattr(value, "__set__")
+        return not callable(value) and (inherited or parameter or name.startswith(("__", "_abc_")))
+
+    return [name for name in names if not is_machinery(name, vars(kind)[name])]
 
 
 def _is_ours(kind: type) -> bool:
-    return str(kind.__module__).partition(".")[0] == "gp"
-
-
-def _is_library(kind: type) -> bool:
-    """A subclass of one of gp's classes is a user's, even in an installed package."""
-    return _is_ours(kind) or (
-        _is_installed(kind.__module__) and not any(map(_is_ours, kind.__mro__))
-    )
+    return str(kind.__module__).startswith("gp.")
 
 
 @functools.cache

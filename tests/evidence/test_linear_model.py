@@ -153,11 +153,13 @@ def test_a_memory_map_is_fitted_without_a_copy_or_the_whole_design(tmp_path):
 
 def test_new_precisions_do_not_read_the_data_again():
     calls = []
-    model = EvidenceApproximation(lambda x: calls.append(x) or np.c_[x, x**2], *sine())
-    before, count = model.log_lh, len(calls)
+    x, t = (np.tile(each, 100) for each in sine())
+    model = EvidenceApproximation(lambda x: calls.append(x) or np.c_[x, x**2], x, t)
+    before = model.log_lh
+    calls.clear()
     assert model.fit().log_lh > before
     assert model.SN.shape == (2, 2)
-    assert len(calls) == count
+    assert sum(map(len, calls)) < len(x) / 10  # a few rows show that the function is the same
 
 
 @pytest.mark.parametrize("shape", [(20, 3), (2, 5)])
