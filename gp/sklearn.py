@@ -1,17 +1,21 @@
 """Estimators for scikit-learn's pipelines, cross-validation and searches."""
 
 import copy
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from gp._inputs import read_points, read_values
+from gp._evaluate.tiles import KernelTiles
+from gp._inputs import Converted, read_points, read_values
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
+from gp._util.cache import Caching, operation
+from gp._util.user_code import user_code
 from gp.evidence.weighted import WeightedRegression
 from gp.fitting import maximise
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 from gp.gp import GP
+from gp.inference.data import Data
 from gp.kernels import Kernel, MaternKernel
 from gp.models.estimator import Regressor
 
@@ -62,7 +66,8 @@ class GPRegressor(Regressor):
         The fitted noise.
     result_ : FitResult or None
         The fit's report; None without `optimize`. Predictions come from its ``predict``, so they
-        count the parameters' own uncertainty.
+        count the parameters' own uncertainty. Once you change `model_` or `kernel_`, as by
+        ``model_.append``, they come from `model_` at its present parameters.
 
     Examples
     --------
@@ -108,6 +113,7 @@ class GPRegressor(Regressor):
             result._warn()
             model.params = result.params
         self.model_, self.kernel_, self.s_, self.result_ = model, model.K, float(model.s), result
+        self._fitted = _State.of(model)
 
     def _seed(self) -> Any:
         from sklearn.utils import check_random_state
@@ -117,12 +123,36 @@ class GPRegressor(Regressor):
         return self.random_state
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
-        if self.result_ is None:
+        if self.result_ is None or not self._fitted.matches(_State.of(self.model_)):
             return _predicted(self.model_, X, return_std, return_cov)
         average = self.result_._average
         if return_std:
             return average.mixture(X, noise=True, yerr=None).moments()
         return average.mean_and_cov(X) if return_cov else average.mean(X)
+
+
+class _State(NamedTuple):
+    """Enough of a model to tell whether it has changed, even in a copy on another machine."""
+
+    settings: Any
+    data: list[Any]
+    covariances: Array  # of a few rows, for the kernel's class and any attributes of a user's
+
+    @staticmethod
+    def of(model: GP) -> "_State":
+        data = model._whole_data()
+        assert data.x is not None and data.layout is not None
+        few = data.x[:8]
+        covariances = KernelTiles(model._snapshot().K, data.layout).array(few, few)
+        return _State((model._state(), model.prior_mean), [data.x, data.y, data.yerr], covariances)
+
+    def matches(self, other: "_State") -> bool:
+        rounding = 1e-9 * abs(self.covariances).max()
+        return (
+            self.settings == other.settings
+            and all(map(np.array_equal, self.data, other.data))
+            and np.allclose(self.covariances, other.covariances, 0, rounding)
+        )
 
 
 def _needs_search(model: GP) -> bool:
@@ -155,7 +185,8 @@ class EvidenceRegressor(Regressor):
     Parameters
     ----------
     basis : Basis, function or list, optional
-        As for `gp.EvidenceApproximation`. By default the columns of `X` are the features.
+        As for `gp.EvidenceApproximation`. By default the columns of `X` are the features. If a
+        function's values change after `fit`, the next use fits it again to the same data.
     alpha, beta : float, optional
         The precisions of the weights and of the noise. One that is not given is fitted.
     fit_intercept : bool or "auto", default "auto"
@@ -195,11 +226,45 @@ class EvidenceRegressor(Regressor):
         if self.fit_intercept not in (True, False, "auto"):
             raise ValueError(f'fit_intercept is True, False or "auto", not {self.fit_intercept!r}')
         intercept = self.basis is None if self.fit_intercept == "auto" else bool(self.fit_intercept)
-        self._linear = linear = WeightedRegression(
-            self.basis, X, y, yerr, self.alpha, self.beta, intercept
-        )
-        self.coef_, self.intercept_ = linear.weights, linear.intercept
-        self.alpha_, self.beta_, self.log_evidence_ = linear.alpha, linear.beta, linear.log_evidence
+        self._linear = _Linear(self.basis, X, y, yerr, self.alpha, self.beta, intercept)
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
-        return _predicted(self._linear, X, return_std, return_cov)
+        return self._linear.predict(X, return_std, return_cov)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_linear")
+
+    coef_ = property(lambda self: self._linear.fit().weights)
+    intercept_ = property(lambda self: self._linear.fit().intercept)
+    alpha_ = property(lambda self: self._linear.fit().alpha)
+    beta_ = property(lambda self: self._linear.fit().beta)
+    log_evidence_ = property(lambda self: self._linear.fit().log_evidence)
+
+
+class _Linear(Caching):
+    """A fit that is repeated when a basis function changes, since its weights then mean nothing."""
+
+    def __init__(self, basis: Any, X: Any, y: Any, yerr: Any, *settings: Any) -> None:
+        self._basis, self._settings = tuple(basis) if isinstance(basis, list) else basis, settings
+        self._data = Data(*read_points(X, "X"), y, yerr)
+        self._renew_data()
+        self._data_changed()
+        if not user_code(basis):
+            self._data = Data()  # nothing can change, so the rows need not be kept
+
+    @operation
+    def fit(self) -> WeightedRegression:
+        return self._fit
+
+    @operation
+    def predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
+        return _predicted(self._fit, X, return_std, return_cov)
+
+    def _callables(self) -> tuple[Any, Any]:
+        return None, self._basis
+
+    def _renew_data(self) -> None:
+        data = self._data
+        assert data.x is not None and data.layout is not None
+        X = Converted(data.x, data.layout)
+        self._fit = WeightedRegression(self._basis, X, data.y, data.yerr, *self._settings)

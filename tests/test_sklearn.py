@@ -210,3 +210,27 @@ def test_no_random_state_means_numpys_global_one():
     (first, after), (second, _) = starts(0), starts(0)
     assert (first == second).all()
     assert after != np.random.RandomState(0).random()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.model_.append([11], 5),
+        lambda model: setattr(model.model_, "y", -model.model_.y),
+        lambda model: setattr(model.model_, "s", 1),
+        lambda model: setattr(model.model_, "prior_mean", 9),
+        lambda model: setattr(model.model_, "K", gp.ExpSineSquaredKernel()),
+        lambda model: setattr(model.model_, "K", gp.MaternKernel(*model.kernel_.params)),
+        lambda model: setattr(model.kernel_, "w", 0.2),
+    ],
+)
+def test_predictions_follow_changes_to_the_fitted_model(change):
+    (x, y), xo = noisy_sine(15), [[2.5], [11.0]]
+    model = GPRegressor(gp.RBFKernel(), restarts=0).fit(x[:, None], y)
+    model = pickle.loads(pickle.dumps(model))
+    model.model_.mean(xo)
+    averaged = model.result_.predict(xo)
+    assert_close(model.predict(xo, return_std=True), [averaged.mean, averaged.std])
+    change(model)
+    present = model.model_.predict(xo)
+    assert_close(model.predict(xo, return_std=True), [present.mean, present.std])

@@ -49,12 +49,16 @@ def _is_masked(values: Any) -> bool:
     return isinstance(values, np.ndarray) and bool(np.any(getattr(values, "mask", False)))
 
 
+def _has_mask_or_unit(value: Any) -> bool:
+    return _is_masked(value) or units.split(value)[1] is not PLAIN
+
+
 def _from_list(rows: Sequence[Any], name: str) -> npt.NDArray[Any]:
     nested = len(rows) and all(issubclass(kind, list | tuple) for kind in set(map(type, rows)))
     cells = list(itertools.chain.from_iterable(rows)) if nested else rows
     kinds = set(map(type, cells))
     odd = {k for k in kinds if issubclass(k, np.ma.MaskedArray) or units.may_have_unit(k)}
-    if not (odd and any(_is_masked(v) or units.split(v)[1].name for v in cells if type(v) in odd)):
+    if not (odd and any(map(_has_mask_or_unit, (v for v in cells if type(v) in odd)))):
         # Rows may be ragged, or dates have no unit in common: both are sorted out below.
         with contextlib.suppress(ValueError, OverflowError):
             array = np.asarray(rows)

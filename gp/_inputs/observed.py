@@ -1,18 +1,19 @@
 """Points, observations and their errors: one at a time, or as rows that belong together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gp._backend.rows import computed, repeated
 from gp._inputs.cells import shape_of
-from gp._inputs.frames import is_frame, label_of
+from gp._inputs.frames import is_frame
 from gp._inputs.labels import ANY_LABELS
 from gp._inputs.order import check_order, indexes_of
 from gp._inputs.points import Converted, Layout, Reading, read
-from gp._inputs.stored import can_stay, check_not_negative, read_stored
-from gp._inputs.units import physical
+from gp._inputs.stored import can_stay, check_not_negative, check_paired, read_stored
+from gp._inputs.units import DATES, DURATION, physical
 from gp._util.arrays import Array
 
 
@@ -82,16 +83,44 @@ def read_new_errors(yerr: Any, xo: Any, unit: str | None) -> Any:
 
 
 def read_observed(
-    x: Any, y: Any, yerr: Any = None, in_place: bool = False, y_name: str = "y"
+    x: Any, y: Any, yerr: Any = None, in_place: bool = False, y_name: str = "y", old: Any = None
 ) -> Observed:
-    """Read data, of which any part may be None. Their lengths and order are not yet compared."""
+    """Read data, of which any part may be None. Their lengths and order are not yet compared.
+
+    They keep the units of the ``old`` data that they replace, since the parameters are in those.
+    """
     given = _together({"x": x, y_name: y, "yerr": yerr}, in_place)
     x, y, yerr = given.values()
-    points, layout = (None, None) if x is None else read_points(x)
-    values, found = (None, None) if y is None else _one_column(y, y_name)[:2]
-    unit = None if found is None else found.unit(0)
+    points = layout = values = label = unit = None
+    if x is not None:
+        new = read(x, "x", known=ANY_LABELS)
+        points, layout = _keeping(_units_by_column(old and old.layout, new.layout), new, "x")
+    if y is not None:
+        values, found = _keeping([old and old.y_unit], _one_column(y, y_name), y_name)
+        label, unit = found.names[0] if found.names else None, found.unit(0)
     errors = read_errors(yerr, points, in_place, unit)
-    return Observed(points, layout, values, errors, label_of(y), unit, indexes_of(given))
+    return Observed(points, layout, values, errors, label, unit, indexes_of(given))
+
+
+def _units_by_column(old: Layout | None, new: Layout) -> list[str | None]:
+    """The old unit of each new column. They are matched by name, or else by position."""
+    if old is None:
+        return [None] * new.n_columns
+    if old.names and new.names and not set(old.names).isdisjoint(new.names):
+        return [old.unit(old.names.index(n)) if n in old.names else None for n in new.names]
+    return [old.unit(j) if old.n_columns == new.n_columns else None for j in range(new.n_columns)]
+
+
+def _keeping(units: Sequence[str | None], new: Reading, name: str) -> tuple[Array, Layout]:
+    """Convert to those of the units that are physical, or refuse."""
+    wanted = [found.name for found in new.units]
+    for j, (old, given) in enumerate(zip(units, wanted, strict=True)):
+        measured = given not in DATES and new.layout.labels_of(j) is None
+        if old and measured and (physical(old) or (old == DURATION and physical(given))):
+            wanted[j] = old
+    if wanted == [found.name for found in new.units]:
+        return new.array, new.layout
+    return new.in_units(wanted, name), replace(new.layout, units=tuple(wanted))
 
 
 def read_further(
@@ -107,6 +136,7 @@ def read_further(
 
 def _together(given: Mapping[str, Any], in_place: bool) -> dict[str, Any]:
     """Load or check lazy arguments at once: a source that they share may not repeat its order."""
+    check_paired(given)
     staying = {name: each for name, each in given.items() if in_place and can_stay(each)}
     given = {**given, **read_stored(staying)} if staying else given
     return dict(zip(given, computed(list(given.values())), strict=True))

@@ -12,6 +12,7 @@ import numpy as np
 from gp._backend.rows import SCAN_ROWS, computed
 from gp._inputs import dates, frames, labels
 from gp._inputs.cells import (
+    EXACT_BELOW,
     as_array,
     convert_column,
     convert_value,
@@ -40,6 +41,8 @@ class Layout:
     units: tuple[str, ...] | None = field(default=None, compare=False)
     numbered: bool = False  # whether some of the names were integers
     labels: Labels = ()  # sorted when first read; any that come later follow them
+    # Per column, the integers as given that float64 may have rounded. Empty if there are none.
+    large: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -62,12 +65,18 @@ class Layout:
         return self.labels[j] if self.labels else None
 
     def including(self, points: Any, name: str) -> "Layout":
-        """With codes for any further labels in some new points. The others keep theirs."""
-        if not self.labels:
+        """With the labels and large integers of some new points. Old labels keep their codes."""
+        if not self.labels and getattr(getattr(points, "dtype", None), "kind", None) == "f":
             return self
-        known = KnownLabels(self.labels, growing=True)
+        known = KnownLabels(self.labels, growing=bool(self.labels))
         found = read(points, name, self.names, self.n_columns, known).layout
-        return replace(self, labels=found.labels) if found.n_columns == self.n_columns else self
+        if found.n_columns != self.n_columns:
+            return self
+        large = self.large or found.large
+        if self.large and found.large:
+            pairs = zip(self.large, found.large, strict=True)
+            large = tuple(_joined(*pair, name + self.in_column(j)) for j, pair in enumerate(pairs))
+        return replace(self, labels=found.labels, large=large)
 
     def unit(self, j: int) -> str | None:
         if self.units is not None:
@@ -231,6 +240,7 @@ def read_array(
     sources = [split(values)[0]] if raw.ndim == 1 and raw.dtype.kind == "M" else columns
     layout = _layout(array := array.reshape(raw.shape), found, names, sources, coded)
     _check(array, layout, columns, name, known, first_row)
+    layout = _with_large(layout, array, columns)
     return Reading(read_only(array), layout, found)
 
 
@@ -251,6 +261,7 @@ def _read_frame(
     array, found = _side_by_side(columns, coded)
     layout = _layout(array, found, names or own, sources, coded)
     _check(array, layout, raw, name, known)
+    layout = _with_large(layout, array, raw)
     return Reading(read_only(array), replace(layout, numbered=frames.is_numbered(frame)), found)
 
 
@@ -312,6 +323,24 @@ def _check(
             raise ValueError(f"{name} must hold {wanted}, but {row} is {fault}")
     for j, floats in enumerate(array.T if array.ndim == 2 else [array]):
         check_distinct(merged_pair(columns[j], floats, dated[j]), name + layout.in_column(j))
+
+
+def _with_large(layout: Layout, array: Array, columns: Any) -> Layout:
+    if all(column.dtype.kind not in "iuO" for column in columns):
+        return layout
+    floats = array.T if array.ndim == 2 else [array]
+    large = tuple(
+        np.asarray(column)[(abs(each) >= EXACT_BELOW) & (column.dtype.kind in "iuO")]
+        for column, each in zip(columns, floats, strict=True)
+    )
+    return replace(layout, large=large) if any(map(len, large)) else layout
+
+
+def _joined(old: Any, new: Any, name: str) -> Any:
+    """The large integers of two parts of a column, unless rounding merges two of them."""
+    both = np.concatenate([old, new], dtype=old.dtype if old.dtype == new.dtype else object)
+    check_distinct(merged_pair(both, convert_column(both)[0]), f"{name}, with the earlier rows,")
+    return both
 
 
 def _fault(column: Any, row: int) -> str:

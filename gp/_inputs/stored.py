@@ -14,6 +14,11 @@ from gp._inputs.points import Converted, check_distinct, check_shape, plain_layo
 from gp._util.arrays import Array, read_only
 
 _KEPT_INTEGERS = 2**12  # of a column's distinct large ones, to compare between blocks
+_IN_ONE_PIECE = (
+    "Convert all the columns of a data frame at once, so that their rows stay paired: table = "
+    "frame[columns].to_dask_array(lengths=True). Then pass slices, such as table[:, :-1] and "
+    "table[:, -1]"
+)
 
 
 class _Findings(NamedTuple):
@@ -34,7 +39,7 @@ def read_stored(given: Mapping[str, Any]) -> dict[str, Converted]:
     """Check arrays by their arguments' names, of which "yerr" must not be negative either."""
     for name, values in given.items():
         if not hasattr(values, "dtype") or not hasattr(values, "reshape"):
-            raise ValueError(f"{name} must be a Dask array: use its to_dask_array(lengths=True)")
+            raise ValueError(f"{name} must be a Dask array. {_IN_ONE_PIECE}")
         check_shape(values.shape, name)
         if values.dtype.kind not in "biufmM" or not values.ndim:
             raise ValueError(f"{name} must hold rows of real numbers or dates, but is {values!r}")
@@ -43,6 +48,30 @@ def read_stored(given: Mapping[str, Any]) -> dict[str, Converted]:
     for n in dict.fromkeys(map(len, arrays.values())):
         _check({name: array for name, array in arrays.items() if len(array) == n})
     return {name: _converted(array) for name, array in arrays.items()}
+
+
+def check_paired(given: Mapping[str, Any]) -> None:
+    """Refuse a Dask array that is read apart from the others, if its order is seen to change.
+
+    Columns of one data frame are read apart once each has been converted on its own.
+    """
+    lazy = {n: v for n, v in given.items() if is_dask(v) and hasattr(type(v), "ndim") and v.ndim}
+    if len(lazy) < 2:
+        return
+    layers = {
+        name: set(each.dask.layers if hasattr(type(each), "blocks") else ())
+        for name, each in lazy.items()
+    }
+    for name, array in lazy.items():
+        apart = [other for other in lazy if other != name and not layers[name] & layers[other]]
+        if apart and layers[name] and array.dtype.kind in "biufmM":
+            first, second = (_convert_chunk(array.blocks[0].compute()) for _ in range(2))
+            rounding = 1e-9 * abs(first[np.isfinite(first)]).max(initial=0)
+            if first.shape != second.shape or not np.allclose(first, second, 0, rounding, True):
+                raise ValueError(
+                    f"{name} is read apart from {apart[0]}, and its rows change from one reading "
+                    f"to the next. {_IN_ONE_PIECE}"
+                )
 
 
 def check_not_negative(values: Array, name: str, first_row: int = 0) -> None:

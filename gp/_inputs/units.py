@@ -4,6 +4,9 @@ astropy, pint and xarray are not dependencies, so their types are recognised by 
 """
 
 import contextlib
+import importlib
+import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,10 +59,24 @@ def split(values: Any) -> tuple[Any, Unit]:
     own = getattr(values, "unit", None)
     own = getattr(values, "units", None) if own is None else own
     if own is not None and hasattr(values, "magnitude"):  # pint
-        return values.magnitude, _named(own, True)
+        return _quantity(values.magnitude, own)
     if own is not None and hasattr(values, "to_value"):  # astropy, unyt
-        return values.value, _named(own, True)
+        return _quantity(values.value, own)
     return values, _named(own, False)
+
+
+def _quantity(bare: Any, own: Any) -> tuple[Any, Unit]:
+    """A ratio, such as a percentage, is a plain number. An angle is not."""
+    with contextlib.suppress(TypeError, ValueError, AttributeError):
+        one = 1.0 * own
+        if hasattr(one, "to_root_units"):  # pint
+            is_ratio = str(one.to_root_units().units) in ("", "dimensionless")
+        else:
+            is_ratio = not one.decompose().unit.bases
+        if is_ratio and not float((0.0 * own).to("")):  # decibels are no multiple
+            factor = float(one.to(""))
+            return bare if factor == 1 else bare * factor, Unit(NUMBER, one / factor)
+    return bare, _named(own, True)
 
 
 def _named(own: Any, binding: bool) -> Unit:
@@ -87,6 +104,9 @@ def in_unit(values: Any, unit: Unit, wanted: str | None, name: str, spread: bool
     elif wanted is not None and DURATION in (got, wanted):
         advice = "Give both as durations, or both as numbers in one unit"
     elif not physical(got) or not (wanted or unit.binding):
+        if wanted and unit.own is not None:  # a ratio, beside a table's column of percentages
+            with contextlib.suppress(TypeError, ValueError, AttributeError):
+                return values * unit.own.to(wanted).value
         return values
     elif not wanted:
         raise ValueError(
@@ -98,11 +118,33 @@ def in_unit(values: Any, unit: Unit, wanted: str | None, name: str, spread: bool
             if not (spread and _convert(np.zeros(1), unit, wanted).any()):
                 return _convert(values, unit, wanted)
         advice = "It cannot be converted here: give it in that unit"
+        advice += " or, to have names of units read, install pint" * isinstance(unit.own, str)
     raise ValueError(f"{name} must hold {_noun(wanted)}, but holds {_noun(got)}. {advice}")
 
 
 def _convert(values: Any, unit: Unit, wanted: str) -> Array:
-    return np.array(split((np.asarray(values) * unit.own).to(wanted))[0], dtype=float)
+    for own, target in _readings(unit, wanted):
+        with contextlib.suppress(TypeError, ValueError, AttributeError):
+            found = (np.asarray(values) * own).to(target)
+            return np.array(found.magnitude if hasattr(found, "magnitude") else found.value, float)
+    raise ValueError
+
+
+def _readings(unit: Unit, wanted: str) -> Iterator[tuple[Any, Any]]:
+    """Both units in one library's terms. xarray has only their names, so any library may help."""
+    if unit.own is None:  # values that are already held, and can only be compared
+        return
+    yield unit.own, wanted
+    for library in "pint", "astropy.units":
+        with contextlib.suppress(Exception):  # not installed, or one of many errors of parsing
+            parse = importlib.import_module(library).Unit
+            yield parse(_singular(unit.name)), parse(_singular(wanted))
+
+
+def _singular(name: str) -> str:
+    """For astropy, which knows "meter" but not "metres"."""
+    spelled = name.replace("metre", "meter")
+    return re.sub(r"(meter|gram|second|minute|hour|day|year|degree)s\b", r"\1", spelled)
 
 
 def _noun(name: Any) -> str:

@@ -10,7 +10,7 @@ from gp._autodiff import Jet, Products, as_jet, overflow
 from gp._backend.cpu import CPU
 from gp._backend.rows import fetch
 from gp._inputs import read_table
-from gp._inputs.units import split
+from gp._inputs.units import PLAIN, split
 from gp._util.arrays import Array
 
 MOST_FUNCTIONS = 100_000
@@ -109,7 +109,7 @@ class Function(FeatureMap):
 
     def _call(self, points: Array) -> Array:
         values: Array = self._function(np.array(points))  # a copy, which it may write to
-        self._has_unit |= bool(split(values)[1].name)
+        self._has_unit |= split(values)[1] is not PLAIN
         if isinstance(values, list | tuple):  # which may be ragged
             values = read_table(values, f"the result of {self._name}", self._unit)
         n, shape = len(points), np.shape(values)

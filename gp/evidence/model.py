@@ -111,11 +111,11 @@ class EvidenceApproximation(Model):
 
     @x.setter
     def x(self, x: ArrayLike) -> None:
-        points, layout = read_points(x, "x", in_place=True)
-        basis, indexes = (
-            bind(self._basis, points, layout),
-            {**self._data.indexes, **indexes_of({"x": x})},
-        )
+        points, layout, *_ = read_observed(x, None, in_place=True, old=self._data)
+        if points is None or layout is None:
+            raise ValueError("x must hold points, but is None")
+        basis = bind(self._basis, points, layout)
+        indexes = {**self._data.indexes, **indexes_of({"x": x})}
         self._data = replace(self._data, basis=basis, x=points, layout=layout, indexes=indexes)
         self._data_changed()
 
@@ -126,7 +126,7 @@ class EvidenceApproximation(Model):
 
     @t.setter
     def t(self, t: ArrayLike) -> None:
-        new = read_observed(None, t, in_place=True, y_name="t")
+        new = read_observed(None, t, in_place=True, y_name="t", old=self._data)
         if new.y is None:
             raise ValueError("t must hold numbers, but is None")
         indexes = {**self._data.indexes, "t": new.indexes["t"]}
@@ -166,7 +166,7 @@ class EvidenceApproximation(Model):
 
     def set_data(self, x: ArrayLike, t: ArrayLike) -> None:
         """Replace `x` and `t` together."""
-        new = read_observed(x, t, in_place=True, y_name="t")
+        new = read_observed(x, t, in_place=True, y_name="t", old=vars(self).get("_data"))
         if new.x is None or new.layout is None or new.y is None:
             raise ValueError("the model needs both x and t")
         basis = bind(self._basis, new.x, new.layout)

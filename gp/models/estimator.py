@@ -18,10 +18,12 @@ except ImportError as error:
     ) from error
 
 from gp._backend.rows import computed
-from gp._inputs import read_observed, read_points, read_values
+from gp._inputs import Converted, Layout, read_observed, read_points, read_values
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame
 from gp._inputs.order import check_order, indexes_of
+from gp._inputs.stored import check_paired
+from gp._inputs.units import NUMBER
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 
@@ -73,6 +75,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
+        check_paired({"X": X, "y": y, "yerr": yerr})
         draft, (X, y, yerr) = copy.copy(self), computed([X, y, yerr])
         with _in_sklearns_words(X, y):
             data = read_observed(X, y, yerr)
@@ -82,9 +85,13 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         assert data.y is not None
         shape = (-1, 1) if is_frame(y) else shape_of(y)
         validate_data(BaseEstimator(), data.x, data.y.reshape(shape))  # for the shapes
-        check_order(data.indexes)
-        # X keeps its names, dates and units for the model. A Series' name labels plots.
-        draft._fit(X, y if hasattr(y, "iloc") and not data.y_unit else data.y, data.yerr)
+        # A fold of rows that are fine as a whole may look as if others were dropped from each.
+        check_order(data.indexes, order_only=True)
+        # The model gets the names and units, but only X's row labels, as those are checked.
+        names = None if data.y_label is None else (data.y_label,)
+        layout = Layout(1, 1, names, (False,), units=(data.y_unit or NUMBER,))
+        errors = None if data.yerr is None else Converted(data.yerr, layout)
+        draft._fit(X, Converted(data.y, layout), errors)
         draft._y_unit = data.y_unit
         self.__dict__ = draft.__dict__
         return self
@@ -104,7 +111,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         X, y = computed([X, y])
-        check_order(indexes_of({"X": X, "y": y, "sample_weight": sample_weight}))
+        check_order(indexes_of({"X": X, "y": y, "sample_weight": sample_weight}), order_only=True)
         return float(super().score(X, read_values(y, unit=self._y_unit), sample_weight))
 
     @never_trapping

@@ -59,6 +59,10 @@ def _dataclass_fields(value: Any) -> Fields:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
+def _layout_fields(layout: Layout) -> Fields:
+    return {name: value for name, value in _dataclass_fields(layout).items() if name != "large"}
+
+
 def _build_layout(**saved: Any) -> Layout:
     layout = Layout(**saved)
     per_column = layout.dated, layout.names or layout.dated, layout.units or layout.dated
@@ -191,6 +195,6 @@ RECIPES: dict[type, Recipe] = {
         for b in _subclasses_among(vars(bases).values(), bases.Basis)
     },
     BasisKernel: Recipe(_basis_kernel_fields, BasisKernel),
-    Layout: Recipe(_dataclass_fields, _build_layout),
+    Layout: Recipe(_layout_fields, _build_layout),
     **MODELS,
 }

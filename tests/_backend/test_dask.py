@@ -6,7 +6,9 @@ import sys
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
@@ -234,3 +236,49 @@ def test_columns_of_one_table_are_saved_together(tmp_path):
     for build in linear, lambda x, y: SparseGP(RBFKernel(), x, y, 0.1, inducing=X[:9]):
         build(x, y).save(tmp_path / "model")
         assert_close(gp.load(tmp_path / "model").log_lh, build(X, Y).log_lh, 1e-9)
+
+
+def shuffling_frame(reads):
+    """Each reading of a partition has another order."""
+    table = pd.DataFrame({"a": X[:60, 0], "y": 2 * X[:60, 0], "site": list("pqr") * 20})
+
+    def load(i, columns=None):
+        reads.append(i)
+        part = table[20 * i : 20 * (i + 1)].sample(frac=1, random_state=len(reads))
+        return part[columns or list(table)].reset_index(drop=True)
+
+    return dd.from_map(load, range(3), meta=table[:0])
+
+
+def test_the_columns_of_one_frame_are_read_once_and_stay_paired():
+    frame = shuffling_frame(reads := [])
+    x, y = frame[["a", "site"]], frame.y
+    model = gp.GP(RBFKernel(), x, y, 0.1)
+    assert_close(model.y, 2 * model.x[:, 0], 0)
+    assert sorted(reads) == [0, 1, 2]
+
+
+def test_the_advice_for_a_frame_that_is_to_stay_in_place_keeps_its_rows_paired():
+    frame = shuffling_frame([])
+    with pytest.raises(ValueError, match=r"at once.*table\[:, :-1\] and table\[:, -1\]"):
+        EvidenceApproximation(None, frame[["a"]], frame.y)
+    table = frame[["a", "y"]].to_dask_array(lengths=True)
+    assert_close(EvidenceApproximation(None, table[:, :-1], table[:, -1], beta=1e12).mN, [2])
+
+
+def test_a_model_of_dask_arrays_follows_its_basis_function():
+    power = [1]
+    x, y = da.from_array(X, 1000), da.from_array(Y, 1000)
+    model = EvidenceApproximation(lambda x: x ** power[0], x, y)
+    assert_close(model.mN, EvidenceApproximation(None, X, Y).mN)
+    power[0] = 2
+    assert_close(model.mN, EvidenceApproximation(None, X**2, Y).mN)
+
+
+@pytest.mark.parametrize(
+    "build", [linear, lambda x, y: gp.GP(RBFKernel(), x, y), gp.sklearn.EvidenceRegressor().fit]
+)
+def test_columns_that_were_converted_apart_are_refused_if_their_order_changes(build):
+    frame = shuffling_frame([])
+    with pytest.raises(ValueError, match=r"is read apart from [yt], and its rows change"):
+        build(frame[["a"]].to_dask_array(lengths=True), frame.y.values)

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from astropy.table import Table
+from sklearn.model_selection import KFold, cross_val_score
 
 import gp
 from gp import GP, RBFKernel
@@ -16,6 +17,7 @@ from tests.support import assert_close, scattered
 X, Y = scattered(8, 2)
 FRAME, SERIES = pd.DataFrame(X, columns=["a", "b"]), pd.Series(Y)
 ERRORS = pd.Series(np.linspace(0.1, 0.2, 8))
+DAYS, MONTHS = pd.date_range("2024", periods=9), pd.date_range("2024", periods=10, freq="MS")
 
 
 def exact(x=FRAME, y=SERIES, **keywords):
@@ -58,6 +60,8 @@ def test_the_same_labels_in_another_order_are_refused(job):
     ("left", "right"),
     [
         ([0, 1, 2, 4, 5, 6, 7, 9], [0, 1, 2, 3, 4, 5, 7, 9]),  # other rows were dropped from each
+        ([0, 1, 2, 4, 5, 6, 7, 8], [0, 1, 2, 3, 5, 6, 7, 8]),
+        (DAYS.delete(3), DAYS.delete(4)),
         ([0, 0, 1, 1, 2, 2, 3, 3], [0, 1, 2, 3, 0, 1, 2, 3]),
         (list("abcdefgh"), list("bacdefgz")),
         (pd.MultiIndex.from_product([[0, 1], list("abcd")]), None),
@@ -65,7 +69,7 @@ def test_the_same_labels_in_another_order_are_refused(job):
     ],
 )
 def test_labels_of_any_kind_are_compared(left, right):
-    with pytest.raises(ValueError, match="different orders"):
+    with pytest.raises(ValueError, match=r"different (orders|row labels)"):
         exact(FRAME.set_axis(left), SERIES.set_axis(left[::-1] if right is None else right))
 
 
@@ -76,6 +80,15 @@ def test_labels_of_any_kind_are_compared(left, right):
         ([5, 0, 13, 2, 8, 3, 20, 14], range(8)),
         (pd.date_range("2024-01-01", periods=8), range(8)),
         (pd.date_range("2024-01-01", periods=8), pd.date_range("2024-01-02", periods=8)),
+        (DAYS.delete(3), DAYS.delete(3) + pd.Timedelta("2D")),
+        (
+            DAYS.delete(3)[[5, 0, 7, 2, 1, 3, 6, 4]],
+            DAYS.shift(1).delete(3)[[5, 0, 7, 2, 1, 3, 6, 4]],
+        ),
+        (MONTHS[:-1].delete(3), MONTHS[1:].delete(3)),
+        (MONTHS[:-2], MONTHS[2:]),
+        (list("qwertyui"), list("wertyuio")),
+        ([1, 2, 3, 5, 6, 7, 9, 10], [3, 4, 5, 7, 8, 9, 11, 12]),
         (range(10, 18), range(30, 22, -1)),
         ([3, 3, 1, 7, 1, 0, 5, 3], [3, 3, 1, 7, 1, 0, 5, 3]),
     ],
@@ -99,6 +112,25 @@ def test_an_index_that_serves_as_x_labels_itself():
     assert GP(RBFKernel(), y.index, y).y[0] == Y[0]
     with pytest.raises(ValueError, match="different orders"):
         GP(RBFKernel(), y.index, y[::-1])
+
+
+def test_an_index_of_numbers_labels_itself_unless_it_was_computed():
+    y = SERIES.set_axis(np.arange(2, 10))
+    with pytest.raises(ValueError, match="different orders"):
+        GP(RBFKernel(), y.index, y.sort_values())
+    assert_close(GP(RBFKernel(), y.index / 2, y).y, Y, 0)
+
+
+@pytest.mark.parametrize("estimator", [GPRegressor(s=0.1, optimize=False), EvidenceRegressor()])
+@pytest.mark.parametrize("lag", [False, True])
+def test_folds_of_acceptable_rows_are_acceptable(estimator, lag):
+    x, y = scattered(30, 2)
+    days = pd.bdate_range("2024", periods=33)
+    left, right = (days[:-3], days[3:]) if lag else (range(30), np.delete(np.arange(32), [2, 9]))
+    frame, series = pd.DataFrame(x, left), pd.Series(y, right)
+    folds = KFold(3, shuffle=True, random_state=0)
+    found = cross_val_score(estimator, frame, series, cv=folds, params={"yerr": 0 * series + 0.1})
+    assert_close(found, cross_val_score(estimator, x, y, cv=folds, params={"yerr": 0.1}))
 
 
 TABLES = [
@@ -182,3 +214,14 @@ def test_large_integers_that_stay_distinct_are_rounded():
     for x in stamps, stamps.tolist(), da.from_array(stamps, 3):
         model = gp.SparseGP(RBFKernel(w=1e9), x, Y, 0.1)
         assert_close(model.log_lh, GP(RBFKernel(), np.arange(8) // 2, Y, 0.1).log_lh, 1e-6)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, lambda ids: pd.DataFrame({"id": ids})])
+@pytest.mark.parametrize("first", [[1, 2], [1, 2**61]])
+def test_appended_integers_may_repeat_but_not_merge_with_earlier_ones(first, wrap):
+    model = GP(RBFKernel(), wrap(first), [0, 1], 0.1)
+    for _ in range(2):
+        model.append(wrap([2**60 + 1]), 2)
+    with pytest.raises(ValueError, match="the same number in float64"):
+        model.append(wrap([2**60]), 3)
+    assert model.x.ravel().tolist() == [*first, 2.0**60, 2.0**60]

@@ -173,11 +173,60 @@ class Annotated:
 
 
 @pytest.mark.parametrize("wrap", [Measured, Annotated])
-def test_other_libraries_units_must_agree_if_they_cannot_convert(wrap):
-    predict = MODELS["exact"](wrap(X[:, 0], "km"), wrap(Y, "K"), yerr=wrap(Y, "K"))
-    assert_close(predict(wrap(XO[:, 0], "km")), MODELS["exact"](X, Y, yerr=Y)(XO), 0)
-    with pytest.raises(ValueError, match="values in km, but holds values in m"):
-        predict(wrap(XO[:, 0], "m"))
+@pytest.mark.parametrize(("unit", "factor"), [("m", 1), ("meter", 1), ("metres", 1), ("km", 1e-3)])
+def test_units_that_are_only_names_are_converted_or_refused(wrap, unit, factor):
+    predict = MODELS["exact"](wrap(X[:, 0], "meters"), wrap(Y, "K"), yerr=wrap(Y, "Kelvin"))
+    expected = MODELS["exact"](X, Y, yerr=Y)(XO)
+    assert_close(predict(wrap(factor * XO[:, 0], unit)), expected, 1e-12)
+    assert_close(predict(100 * XO * u.cm), expected, 1e-12)
+    for other in "ms", "cubits?":
+        with pytest.raises(ValueError, match="values in meters, but holds values in"):
+            predict(wrap(XO[:, 0], other))
+
+
+@pytest.mark.parametrize(
+    "ratio", [lambda v: 100 * v * u.percent, lambda v: v / 1000 * u.km / u.m, lambda v: v * u.one]
+)
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_ratio_is_a_plain_number(kind, ratio):
+    expected = MODELS[kind](X, Y)(XO)
+    assert_close(MODELS[kind](ratio(X), ratio(Y))(XO), expected, 1e-12)
+    assert_close(MODELS[kind](X, Y)(list(ratio(XO))), expected, 1e-12)
+    assert_close(MODELS[kind](Column(X, unit="%"), Y)(ratio(XO / 100)), expected, 1e-12)
+    assert_close(RBFKernel(w=ratio(0.5)).w, 0.5)
+
+
+def test_an_angle_is_not_a_plain_number():
+    assert_close(GP(RBFKernel(), X * u.deg, Y).x, X, 0)
+
+
+REPLACING = [lambda x, y: gp.EvidenceApproximation(BASIS, x, y)]
+
+
+@pytest.mark.parametrize("build", REPLACING)
+def test_data_that_replace_others_keep_their_units(build):
+    model, expected = build(X * u.km, Y * u.Jy), build(X, Y).mean(XO)
+    model.x, model.y = 1000 * X * u.m, 1000 * Y * u.mJy
+    assert_close(model.mean(XO), expected, 1e-12)
+    model.set_data(X, Y)
+    model.set_data(1000 * X * u.m, 1000 * Y * u.mJy)
+    assert_close(model.mean(XO), expected, 1e-12)
+    with pytest.raises(ValueError, match="values in km, but holds values in s"):
+        model.x = X * u.s
+
+
+@pytest.mark.parametrize("build", REPLACING)
+def test_columns_that_replace_others_find_their_units_by_name(build):
+    model = build(QTable({"a": X[:, 0] * u.km, "b": Y * u.s}), Y)
+    model.x = QTable({"b": Y * u.min, "a": X[:, 0] * u.m})
+    assert_close(model.x, np.column_stack([60 * Y, X / 1000]))
+
+
+def test_an_estimators_model_knows_the_unit_of_y():
+    estimator = GPRegressor(s=0.1, prior_mean=lambda x: 250 * x[:, 0] * u.mJy, optimize=False)
+    model = estimator.fit(X, Y * u.Jy).model_
+    model.append([8], 3000 * u.mJy)
+    assert_close([model.y[-1], *model.mean([400])], [3, 100])
 
 
 # ---- Dates and durations
