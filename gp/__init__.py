@@ -28,7 +28,9 @@ from gp.kernels import (
     SumKernel,
     check_kernel,
 )
+from gp.means import FormulaMean
 from gp.models.sparse import SparseGP
+from gp.noise import FormulaNoise, GroupNoise, VaryingNoise
 from gp.regression import GPRegression
 from gp.storage import load
 
@@ -44,10 +46,13 @@ __all__ = [
     "FitResult",
     "FitWarning",
     "FormulaKernel",
+    "FormulaMean",
+    "FormulaNoise",
     "FourierBasis",
     "GPRegression",
     "GaussianBasis",
     "GaussianKernel",
+    "GroupNoise",
     "IndicatorBasis",
     "Kernel",
     "LeaveOneOut",
@@ -66,6 +71,7 @@ __all__ = [
     "ScaledKernel",
     "SparseGP",
     "SumKernel",
+    "VaryingNoise",
     "check_kernel",
     "compare_bases",
     "datasets",

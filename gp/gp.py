@@ -22,6 +22,7 @@ from gp.inference.prediction import Query
 from gp.inference.slopes import Slopes
 from gp.kernels.base import Kernel
 from gp.models.kernel_model import KernelModel
+from gp.noise import Noise
 from gp.solvers import Choice, DenseSolver
 
 
@@ -45,22 +46,23 @@ class GP(KernelModel):
         The inputs: numbers, or dates, which count in days. Without data the model is the prior.
     y : array_like of shape (n,), optional
         The observations.
-    s : float, default 0
-        The standard deviation of the noise.
+    s : float, GroupNoise, VaryingNoise or FormulaNoise, default 0
+        The standard deviation of the noise: one for all points, or an object that gives each point
+        its own. Like `K`, an object is not copied.
     yerr : float or array_like of shape (n,), optional
         The known standard deviation of each observation, in the units of `y`; `s` comes on top.
     prior_mean : optional
         :math:`\mu`, zero by default. A *fixed* mean is a number, or a function of `x` that returns
         ``(n,)``. A *basis* has coefficients, which are integrated out under a flat prior (RW 2.7)
         and shown as `mean_coef`: ``"constant"``, ``"linear"`` for the columns ``[1, x]``, one of
-        the bases such as `FourierBasis`, or a function that returns ``(n, M)``. A list is the sum
-        of its items. Functions get points as a float array, with dates in days. There may be up to
-        2,000 coefficients.
+        the bases such as `FourierBasis`, or a function that returns ``(n, M)``. A `FormulaMean` has
+        parameters, which are fitted with the kernel's. A list is the sum of its items. Functions
+        get points as a float array, with dates in days. There may be up to 2,000 coefficients.
     solver : {"auto", "dense", "statespace"}, default "auto"
         Both solvers are exact. ``"dense"`` takes any kernel, in O(n³) time and O(n²) memory.
-        ``"statespace"`` is O(n), for one input column and sums and products of `MaternKernel`,
-        `SHOKernel`, `CosineKernel` and `ConstantKernel`, and needs Numba. ``"auto"`` picks it where
-        it applies, above 1,500 points.
+        ``"statespace"`` is O(n), for sums and products of `MaternKernel`, `SHOKernel`,
+        `CosineKernel` and `ConstantKernel` that see one input column, and needs Numba. Other
+        columns may feed the mean and the noise. ``"auto"`` picks it where it can, above 1,500 rows.
     device : {"cpu", "cuda"}, default "cpu"
         ``"cuda"`` runs the dense solver on an NVIDIA GPU, in float64, and needs PyTorch. Arguments
         and results are NumPy arrays on either. See :doc:`/gpu`.
@@ -93,7 +95,7 @@ class GP(KernelModel):
         K: Kernel,
         x: ArrayLike | None = None,
         y: ArrayLike | None = None,
-        s: float = 0,
+        s: float | Noise = 0,
         *,
         yerr: ArrayLike | None = None,
         prior_mean: Any = None,
@@ -147,7 +149,7 @@ class GP(KernelModel):
         layout = old.layout.including(x, "x")
         points, values, errors = read_further(layout, old.y_unit, {"x": x, "y": y, "yerr": yerr})
         data = replace(old, layout=layout).followed_by(points, values, errors)
-        before = self._valid_cache().get("_posterior")
+        before = self._held("_posterior")
         self._adopt(data)
         if before is not None and len(points):
             self._posterior.solver.extending(before.solver)
@@ -161,12 +163,12 @@ class GP(KernelModel):
 
     @cached
     def Kxx_J(self) -> Array:
-        """The derivatives of :math:`K(x, x)` in the kernel's parameters, ``(p - 1, n, n)``."""
+        """The derivatives of :math:`K(x, x)` in the kernel's `k` parameters, ``(k, n, n)``."""
         return self._dense.tiles.array(self._dense.x, self._dense.x, order=1)
 
     @cached
     def Kxx_H(self) -> Array:
-        """The second derivatives of :math:`K(x, x)`, ``(p - 1, p - 1, n, n)``."""
+        """The second derivatives of :math:`K(x, x)`, ``(k, k, n, n)``."""
         return self._dense.tiles.array(self._dense.x, self._dense.x, order=2)
 
     @cached
@@ -265,9 +267,9 @@ class GP(KernelModel):
 
     @operation
     def dm_dtheta(self, xo: ArrayLike) -> Array:
-        r"""The derivatives of `mean` in `params`, `s` included.
+        r"""The derivatives of `mean` in `params`, the noise's included.
 
-        .. math:: K_i(x_o, x)\, a - K(x_o, x)\, C^{-1} C_i\, a
+        .. math:: \mu_i(x_o) + K_i(x_o, x)\, a - K(x_o, x)\, C^{-1} (C_i\, a + \mu_i(x))
 
         Parameters
         ----------
@@ -359,12 +361,9 @@ class GP(KernelModel):
     def _likelihood(self, data: Data | None = None) -> ExactLikelihood:
         data = data or self._whole_data()
         assert data.layout is not None
-        kernel = self._K._snapshot({})
-        choice = self._choice.settled(kernel, data.layout, len(data.observations.y))
-        return ExactLikelihood(kernel, data.layout, data.observations, choice, not data.mean)
-
-    def _condition(self, data: Data) -> Posterior:
-        return self._likelihood(data).posterior(self._s)
+        choice = self._choice.settled(self._K, data.layout, len(data.observations.y))
+        parts, zero_mean = self._parts.snapshot(), data.prior_mean in (None, ())
+        return ExactLikelihood(parts, data.layout, data.observations, choice, zero_mean)
 
     def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
         super()._check_kernel(K, layout)
@@ -376,7 +375,7 @@ class GP(KernelModel):
         solver = self._posterior.solver
         if isinstance(solver, DenseSolver):
             return solver
-        return DenseSolver(solver.tiles, solver.x, solver.s, solver.yerr)
+        return DenseSolver(solver.tiles, solver.diagonal)
 
     @operation
     def _slopes(self, xo: ArrayLike, which: Callable[[Slopes], Array]) -> Array:

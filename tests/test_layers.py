@@ -10,8 +10,8 @@ ROOT = Path(gp.__file__).parent
 
 # From the bottom up. Every name that starts with an underscore is a leaf, below them all.
 LAYERS = [
-    "parameters kernels bases datasets",
-    "solvers fitting means",
+    "parameters kernels bases means noise datasets",
+    "solvers fitting",
     "inference",
     "models gp evidence",
     "regression sklearn plotting storage",

@@ -12,7 +12,7 @@ from gp._inputs.cells import as_array, convert_value, describe, is_sequence
 
 def read_scalar(value: Any, name: str, *, zero_ok: bool = False) -> float:
     """Read one finite, positive number; a duration becomes days."""
-    number = float(value) if isinstance(value, float) else _single_number(value, name)
+    number = float(value) if isinstance(value, float) else read_real(value, name)
     if 0 < number < math.inf:
         return number
     if zero_ok and number == 0:
@@ -28,7 +28,7 @@ def read_count(value: Any, name: str, least: int = 0) -> int:
     return int(value)
 
 
-def _single_number(value: Any, name: str) -> float:
+def read_real(value: Any, name: str, date_ok: bool = False) -> float:
     """Give the one number or duration that `value` holds, or else NaN."""
     if is_sequence(value) and len(value) == 1:
         array, unit = as_array(value, name)
@@ -36,6 +36,6 @@ def _single_number(value: Any, name: str) -> float:
         value = array.ravel()[0] if array.size == 1 else None
     number, unit = convert_value(value)
     if math.isnan(number) or unit.name in units.DATES:
-        return math.nan
+        return number if date_ok else math.nan
     units.in_unit(number, unit, None, name)
     return math.nan if np.asarray(value).dtype == bool else number

@@ -64,6 +64,10 @@ class Caching:
             self._cache, self._cache_state = {}, state
         return self._cache
 
+    def _held(self, name: str) -> Any:
+        """A cached property if it takes no work, and otherwise None."""
+        return self._valid_cache().get(name)
+
     def _forget(self) -> None:
         self._cache, self._cache_state, self._cache_code = {}, None, None
 

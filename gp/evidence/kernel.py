@@ -13,8 +13,9 @@ from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.bases import bind
-from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
+from gp.kernels.native import AMPLITUDE, ParametricKernel
 from gp.means.prior_mean import describe
+from gp.parameters.declared import Parameter
 
 
 class BasisKernel(ParametricKernel):

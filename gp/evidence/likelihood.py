@@ -12,11 +12,12 @@ import numpy as np
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.protocol import Survey
-from gp.parameters.names import Role, Slot
+from gp.parameters.names import Slot
+from gp.parameters.roles import Role
 
 SLOTS = [
     Slot("alpha", (("alpha",),), Role("amplitude", power=-1)),
-    Slot("beta", (("beta",),), Role("noise", power=-1)),
+    Slot("beta", (("beta",),), Role("noise", power=-1, owner="noise")),
 ]
 
 

@@ -492,8 +492,8 @@ class EvidenceApproximation(Model):
     def _size(self) -> int:
         return self._data.basis.size
 
-    def _noise_level(self) -> tuple[float, float]:
-        return self._beta**-0.5, 0.0
+    def _noise_level(self, points: Array) -> tuple[float, float]:
+        return 1 / self._beta, 0.0
 
     def _state(self) -> object:
         return self._data, self._alpha, self._beta
@@ -527,7 +527,7 @@ class EvidenceApproximation(Model):
     ) -> tuple[Array, float | Array]:
         """New points, and the variance that observing them adds."""
         points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
-        return points, self._noise_variance(len(points), noise, yerr)
+        return points, self._noise_variance(points, noise, yerr)
 
     def _root(self, design: Array) -> Array:
         return self._data.decomposition.root(design, self._alpha, self._beta)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
 from gp._util.arrays import Array, Rows
-from gp.parameters.names import Role, Slot
+from gp.parameters.names import Slot
+from gp.parameters.roles import Role
 
 
 class Evaluation(Protocol):

@@ -13,7 +13,8 @@ from gp._inputs.order import check_order, disagreement
 from gp._util.arrays import EPS, Array, Rows, read_only
 from gp._util.cache import lazy
 from gp._util.warn import warn
-from gp.means.prior_mean import PriorMean
+from gp.means import FormulaMean
+from gp.means.prior_mean import PriorMean, formulas_in, without_formulas
 
 _MEDIAN_ROWS = 2**20  # beyond which a median is a sample's, as the rows may not fit in memory
 
@@ -192,6 +193,19 @@ class Data:
     def mean(self) -> PriorMean:
         assert self.x is not None and self.layout is not None
         return PriorMean(self.prior_mean, self.x, self.layout, self.y_unit)
+
+    @lazy
+    def formulas(self) -> tuple[FormulaMean, ...]:
+        return formulas_in(self.prior_mean)
+
+    def with_formulas(self, formulas: tuple[FormulaMean, ...]) -> Self:
+        """With copies in the place of its own. What it keeps does not depend on them."""
+        if not formulas:
+            return self
+        twin = object.__new__(type(self))
+        prior_mean = (*without_formulas(self.prior_mean), *formulas)
+        vars(twin).update(vars(self), prior_mean=prior_mean, formulas=formulas)
+        return twin
 
     @lazy
     def observations(self) -> Observations:

@@ -2,7 +2,7 @@
 
 The solver is zero-mean. A basis H with a flat prior on its coefficients (RW 2.7) enters here, as
 corrections of low rank. With L⁻¹H = QR and β̂ the coefficients' posterior mean, they all follow
-from the matrix Z = [y − Hβ̂, HR⁻¹].
+from the matrix Z = [y − Hβ̂, HR⁻¹]. P is C⁻¹ less its projection on that basis.
 """
 
 import math
@@ -17,7 +17,9 @@ from gp._util.arrays import EPS, Array, Rows
 from gp._util.cache import lazy
 from gp._util.warn import warn
 from gp.inference.data import Observations
+from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
+from gp.parameters.pointwise import PointValues
 from gp.solvers import Solver
 
 # Shares of max|y| by which noise-free predictions may miss the data.
@@ -39,9 +41,10 @@ class Posterior(Predictor):
 
     _margin = 1  # by which rounding errors must stay clear of what predictions allow
 
-    def __init__(self, solver: Solver, data: Observations) -> None:
-        super().__init__(solver, data)
-        self._n_params = solver.tiles.n_params + 1
+    def __init__(self, solver: Solver, data: Observations, parts: Parts) -> None:
+        """The means among the ``parts`` have already been taken off y."""
+        super().__init__(solver, data, parts)
+        self._in_covariance: Array | None = None  # the gradient, which `information` finds too
         self._has_basis = self._has_spread = data.basis.shape[1] > 0
 
     def require_regular(self) -> None:
@@ -90,39 +93,75 @@ class Posterior(Predictor):
             value += np.log(abs(self._regression.inverse_R.diagonal())).sum()
         return value
 
-    @lazy
+    @property
     def gradient(self) -> Array:
         if self.solver.singular:
-            return np.full(self._n_params, np.nan)
-        return self.solver.gradient(self._regression.Z)
+            return np.full(len(self.parts.params), np.nan)
+        if self._in_covariance is None:
+            self._in_covariance = self.solver.gradient(self._regression.Z)
+        if not self.parts.means:
+            return self._in_covariance
+        return self._joined(self._in_covariance, self._means.weighted_first(self.weights[:, 0]))
 
     @lazy
     def information(self) -> Array:
-        """The average information, ½ (Cᵢa)ᵀ C⁻¹ (Cⱼa), less what the basis explains."""
-        Z, Q = self._regression[:2]
-        vars(self)["gradient"], white = self.solver.gradient_and_whitened(Z)
-        if self._has_basis:
-            white -= CPU.matmul(Q, CPU.matmul(Q.T, white))
-        return np.asarray(CPU.matmul(white.T, white) / 2)
+        """The average information ½ (Cᵢa)ᵀ P (Cⱼa), and JᵀPJ for the means' Jacobian J."""
+        self._in_covariance, white = self.solver.gradient_and_whitened(self._regression.Z)
+        information = self._projected_gram(white) / 2
+        if not self.parts.means:
+            return information
+        return self._blocks(information, 0.0, self._between_means)
 
     @lazy
     def hessian(self) -> Array:
         self.solver.require_hessian()
         if self.solver.singular:
-            return np.full((self._n_params,) * 2, np.nan)
+            return np.full((len(self.parts.params),) * 2, np.nan)
         H = self.solver.hessian(self._regression.Z)
+        if not (self._has_basis or self.parts.means):
+            return H
+        # Z moves with the parameters too, by way of Mᵢ = ZᵀC⁻¹CᵢC⁻¹Z.
+        products = self.solver.products(self._regression.Z)
+        M = np.array([CPU.matmul(self.weights.T, each) for each in products])
+        first, rest = M[:, 0, 1:], M[:, 1:, 1:].reshape(len(M), -1)
+        H += first @ first.T + rest @ rest.T / 2
+        if not self.parts.means:
+            return H
+        J = self._means.first.T
+        PJ = self.solver.solve(J) - self.weights[:, 1:] @ (self.weights[:, 1:].T @ J)
+        own = self._means.weighted_second(self.weights[:, 0].copy()) - self._between_means
+        return self._blocks(H, -CPU.matmul(products[:, :, 0], PJ), own)
+
+    @lazy
+    def _means(self) -> PointValues:
+        return PointValues(self.parts.means, self.tiles.layout, self.data.x)
+
+    @lazy
+    def _between_means(self) -> Array:
+        return self._projected_gram(self.solver.whiten(self._means.first.T))
+
+    def _projected_gram(self, white: Array) -> Array:
+        """VᵀPV, from L⁻¹V."""
         if self._has_basis:
-            # Z moves with the parameters too, by way of Mᵢ = ZᵀC⁻¹CᵢC⁻¹Z.
-            products = self.solver.products(self._regression.Z)
-            M = np.array([CPU.matmul(self.weights.T, each) for each in products])
-            first, rest = M[:, 0, 1:], M[:, 1:, 1:].reshape(len(M), -1)
-            H = H + first @ first.T + rest @ rest.T / 2
-        return H
+            Q = self._regression.Q
+            white = white - CPU.matmul(Q, CPU.matmul(Q.T, white))
+        return np.asarray(CPU.matmul(white.T, white))
+
+    def _joined(self, of_covariance: Array, of_means: Array) -> Array:
+        """Rows for the solver's parameters and for the means', in the order of ``params``."""
+        p = self.tiles.n_params
+        return np.concatenate([of_covariance[:p], of_means, of_covariance[p:]])
+
+    def _blocks(self, of_covariance: Array, mixed: Array | float, of_means: Array) -> Array:
+        """A symmetric matrix over ``params``."""
+        mixed = np.broadcast_to(mixed, (len(of_covariance), len(of_means)))
+        halves = self._joined(of_covariance, mixed.T), self._joined(mixed, of_means)
+        return self._joined(halves[0].T, halves[1].T)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each y less its prediction from the others, and that difference's variance (RW 5.12)."""
         self.require_regular()
-        explained = (self.weights[:, 1:] ** 2).sum(axis=1)  # before C⁻¹ can overwrite the factor
+        explained = (self.weights[:, 1:] ** 2).sum(axis=1)
         diagonal = self.solver.inverse_diagonal()
         precision = diagonal - explained
         # A point that alone determines a coefficient cannot be predicted without it.
@@ -154,7 +193,7 @@ class Posterior(Predictor):
         solver = self.solver.fallback
         if solver is None or not CPU.has_room(2 * len(solver.x) ** 2):
             return None
-        return Posterior(solver, self.data)
+        return Posterior(solver, self.data, self.parts)
 
     @lazy
     def _rounding_conflict(self) -> str:
@@ -176,7 +215,7 @@ class Posterior(Predictor):
         kept = data.take(rows)
         if kept.determined().basis.shape != kept.basis.shape:
             raise LinAlgError(self.solver.diagnosis())
-        interpolant = Posterior(solver, kept)
+        interpolant = Posterior(solver, kept, self.parts)
         misses = interpolant._misses(data, rows)
         row, worst = int(misses.argmax()), misses.max()
         # So narrow a failure may be down to which rows this solver chose.
@@ -247,19 +286,17 @@ class Posterior(Predictor):
     # ---- Predictions
 
     def mean_gradient(self, query: Query) -> Array:
-        """∂K(xo, x) a, less the prediction from the targets ∂C a; for the whole function."""
-        moved, solved = self._moved
-        gradient = -self._cross(query, solved)
+        """That at fixed weights, less the prediction from the targets ∂C a + ∂μ."""
+        targets, solved = self._perturbations
+        predicted = self._cross(query, solved)
         if self._has_basis:
-            gradient -= CPU.matmul(self.spread(query), CPU.matmul(self.weights[:, 1:].T, moved))
-        direct = self.solver.cross(self.solver.tiles, query.points, self.weights[:, :1], order=1)
-        gradient[:, :-1] += direct[:, :, 0].T
-        return np.ascontiguousarray(gradient.T)
+            predicted += CPU.matmul(self.spread(query), CPU.matmul(self.weights[:, 1:].T, targets))
+        return np.asarray(self._direct_gradient(query) - predicted.T)
 
     @lazy
-    def _moved(self) -> tuple[Array, Array]:
-        moved = self.solver.products(self._regression.Z)[:, :, 0].T
-        return moved, self.solver.solve(moved)
+    def _perturbations(self) -> tuple[Array, Array]:
+        targets = self._joined(self.solver.products(self._regression.Z)[:, :, 0], self._means.first)
+        return targets.T, self.solver.solve(targets.T)
 
 
 class Candidate(Posterior):

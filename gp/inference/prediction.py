@@ -14,7 +14,10 @@ from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array, blocks
 from gp._util.cache import lazy
 from gp.inference.data import Observations
+from gp.inference.parts import Parts
+from gp.means import FormulaMean
 from gp.means.prior_mean import PriorMean
+from gp.parameters.pointwise import PointValues
 from gp.solvers import Solver
 from gp.solvers.triangular import mirror
 
@@ -24,7 +27,8 @@ class Query(NamedTuple):
 
     points: Array
     kernel: KernelTiles | None  # the whole kernel, some of its summands, or none of it
-    mean: PriorMean | None  # if it is included
+    mean: PriorMean | None  # its fixed part and its basis, if they are included
+    formulas: tuple[FormulaMean, ...] = ()
 
     def take(self, rows: slice) -> "Query":
         return self._replace(points=self.points[rows])
@@ -39,8 +43,8 @@ class Predictor(ABC):
     # (solver's points, 1 + c): the kernels' weights in the mean and, negated, in the spread.
     weights: lazy[Array]
 
-    def __init__(self, solver: Solver, data: Observations) -> None:
-        self.solver, self.tiles, self.data = solver, solver.tiles, data
+    def __init__(self, solver: Solver, data: Observations, parts: Parts) -> None:
+        self.solver, self.tiles, self.data, self.parts = solver, solver.tiles, data, parts
 
     @property
     @abstractmethod
@@ -64,7 +68,16 @@ class Predictor(ABC):
         if query.mean:
             for block in blocks(len(mean), self._block):
                 mean[block] += self.mean_part(query.mean.matrix(query.points[block]))
+        if query.formulas:
+            mean += PointValues(query.formulas, self.tiles.layout, query.points).value
         return mean
+
+    def _direct_gradient(self, query: Query) -> Array:
+        """The derivatives of `mean` at fixed weights, (p, m): the noise has no part in them."""
+        of_kernel = self.solver.cross(self.tiles, query.points, self.weights[:, :1], order=1)
+        of_means = PointValues(query.formulas, self.tiles.layout, query.points).first
+        of_noise = np.zeros((len(self.parts.noise.params), len(query.points)))
+        return np.vstack([of_kernel[:, :, 0], of_means, of_noise])
 
     def mean_part(self, matrix: Array) -> Array:
         """The posterior mean of the prior mean, from its matrix or from that matrix's slopes."""

@@ -12,6 +12,7 @@ from gp.inference.exact import Posterior
 from gp.inference.prediction import Query
 from gp.kernels.smoothness import on_diagonal, require_true_curvature
 from gp.means.prior_mean import PriorMean
+from gp.parameters.pointwise import PointValues
 
 
 class Slopes:
@@ -27,6 +28,8 @@ class Slopes:
             for block in self._rows(self.posterior.weights.shape[1]):
                 matrix = self.prior_mean.slopes(self.points[block])
                 slopes[:, block] += self.posterior.mean_part(matrix)
+        if formulas := self.posterior.parts.means:
+            slopes += PointValues(formulas, self.tiles.layout, self.points).slopes()
         return slopes
 
     def of_variance(self) -> Array:

@@ -13,9 +13,7 @@ from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 from gp.kernels.composite import Algebra, fold
-from gp.parameters.names import Role
-
-UNKNOWN = Role("unknown")
+from gp.parameters.roles import UNKNOWN, Role
 
 # A formula may take its period as such, as a frequency, or in radians.
 _PERIOD_UNITS = (0.5, 1.0, 2.0, math.pi, 2 * math.pi)

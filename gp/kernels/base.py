@@ -2,8 +2,6 @@
 
 import contextlib
 import copy
-import inspect
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -14,16 +12,18 @@ from gp._evaluate.pairs import Pairs
 from gp._evaluate.tiles import KernelTiles
 from gp._evaluate.transition import NoStateSpace, Transition
 from gp._inputs import Layout, read_points
-from gp._inputs.columns import Columns, Inputs, as_columns
+from gp._inputs.columns import Inputs, as_columns
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.kernels import classic, naming, nested
-from gp.parameters.names import Role, Slot, resolve, with_value
+from gp.parameters.base import Part
+from gp.parameters.names import Slot
+from gp.parameters.roles import UNKNOWN, Role
 
 _MOST_COLUMNS = 10_000
 
 
-class Kernel:
+class Kernel(Part):
     """A covariance function :math:`k(x, x')` with `p` parameters.
 
     Kernels combine with ``k1 + k2``, ``k1 * k2`` and ``2.0 * k``. Points are given as ``(n,)``
@@ -51,18 +51,12 @@ class Kernel:
     params: Array
 
     # Class-level defaults, as a subclass need not call __init__.
-    _name: str | None = None
-    _columns: Columns = None
     _parts: tuple["Kernel", ...] = ()
     _kept: Sequence[
         "Kernel | None"
     ] = ()  # in a sum cut down to some summands: what each part became
     _precedence: ClassVar[int] = 3  # of its repr: a sum is 1, a product 2
     __array_ufunc__ = None  # NumPy scalars then leave `number * kernel` to __rmul__
-
-    def __init__(self, *, name: str | None = None, columns: Any = None) -> None:
-        self.name = name
-        self._columns = as_columns(columns)
 
     def K(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
         """The covariances between `n` points and `m` points, ``(n, m)``."""
@@ -86,40 +80,6 @@ class Kernel:
         points, layout = read_points(x)
         return np.asarray(KernelTiles(self, layout).diagonal(points))
 
-    @property
-    def name(self) -> str | None:
-        """The prefix of this kernel's parameters inside a sum or product."""
-        return self._name
-
-    @name.setter
-    def name(self, name: str | None) -> None:
-        if name is not None and not (isinstance(name, str) and name and "." not in name):
-            raise ValueError(f"a kernel's name must be text without a dot, not {name!r}")
-        self._name = name
-
-    def named(self, name: str) -> Self:
-        """Set `name` and return this same kernel, as in ``(a * b).named("season")``."""
-        self.name = name
-        return self
-
-    @property
-    def columns(self) -> Columns:
-        """The input columns that this kernel sees; None for all."""
-        return self._columns
-
-    @property
-    def param_names(self) -> list[str]:
-        """The names of ``params``, in order."""
-        return [slot.name for slot in self._slots()]
-
-    def get_param(self, name: str) -> Any:
-        """The value of a parameter, by its name or any unambiguous abbreviation of it."""
-        return np.array(self.params, dtype=float)[resolve(self._slots(), name)]
-
-    def set_param(self, name: str, val: ArrayLike) -> None:
-        """Change a parameter, by its name or any unambiguous abbreviation of it."""
-        self._assign(with_value(self.params, self._slots(), name, val))
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters and the settings, such as ``nu``, under scikit-learn's nested names.
 
@@ -136,13 +96,6 @@ class Kernel:
         nested.assign(self.copy(), values)
         nested.assign(self, values)
         return self
-
-    def __sklearn_clone__(self) -> Self:
-        return self.copy()
-
-    def copy(self) -> Self:
-        """An independent copy. A part that is used twice stays shared within it."""
-        return copy.deepcopy(self)
 
     def __add__(self, other: "Kernel") -> "Kernel":
         from gp.kernels.composite import SumKernel
@@ -162,13 +115,6 @@ class Kernel:
         return NotImplemented
 
     __rmul__ = __mul__
-
-    def __repr__(self) -> str:
-        arguments = [f"{name}={value!r}" for name, value in self._arguments().items()]
-        if not arguments and len(getattr(self, "params", ())):
-            # A bare call would rebuild a kernel with other values.
-            arguments = [f"<params {np.asarray(self.params).tolist()}>"]
-        return f"{type(self).__name__}({', '.join(arguments + self._keywords())})"
 
     # What follows is the seam that models use. These defaults adapt a classic subclass.
 
@@ -203,15 +149,6 @@ class Kernel:
                 self._check(Inputs.of(layout))
                 return layout
         raise ValueError(f"the parts of {self!r} disagree on the number of input columns")
-
-    def _assign(self, values: Array) -> None:
-        """Set ``params`` from finite values of the right number; if that fails, change nothing."""
-        old = np.array(self.params, dtype=float)
-        try:
-            self.params = values.copy()
-        except BaseException:
-            self.params = old
-            raise
 
     def _state(self) -> object:
         """What a model compares, to learn whether the parameters or the settings have changed."""
@@ -259,13 +196,7 @@ class Kernel:
     def _own_parameters(self) -> dict[str, Role]:
         own = type(self).param_names is not Kernel.param_names
         names = self.param_names if own else classic.parameter_names(self)
-        return dict.fromkeys(names, Role("unknown"))
-
-    def _arguments(self) -> dict[str, Any]:
-        """The constructor's arguments, but for ``name`` and ``columns``."""
-        names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
-        found = {name: getattr(self, name) for name in names if name not in ("name", "columns")}
-        return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in found.items()}
+        return dict.fromkeys(names, UNKNOWN)
 
     def _nested_settings(self) -> dict[str, Any]:
         """This kernel's own entries in `get_params`."""
@@ -277,15 +208,6 @@ class Kernel:
         self._columns = as_columns(changes.pop("columns", self._columns))
         if changes:
             nested.configure_leaf(self, changes)
-
-    def _keywords(self) -> list[str]:
-        columns = list(self._columns) if isinstance(self._columns, tuple) else self._columns
-        given = {"name": self._name, "columns": columns}
-        return [f"{key}={value!r}" for key, value in given.items() if value is not None]
-
-    def _default_label(self) -> str:
-        stem = type(self).__name__.removesuffix("Kernel") or "kernel"
-        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", stem).lower()
 
     @never_trapping
     def _filled(self, x1: ArrayLike, x2: ArrayLike, order: int, out: Array | None) -> Array:

@@ -17,6 +17,7 @@ from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 from gp.kernels.native import NativeKernel
 from gp.kernels.recursion import Recursive, finish
+from gp.parameters.base import assign_all
 from gp.parameters.names import read_params
 
 
@@ -60,17 +61,7 @@ class CompositeKernel(NativeKernel):
         self._assign(read_params(params, self))
 
     def _assign(self, values: Array) -> None:
-        done: list[tuple[Kernel, Array]] = []
-        try:
-            for leaf in self._leaves():
-                old = np.array(leaf.params, dtype=float)
-                leaf._assign(values[: len(old)])
-                done.append((leaf, old))
-                values = values[len(old) :]
-        except BaseException:
-            for leaf, old in done:
-                leaf._assign(old)
-            raise
+        assign_all(self._leaves(), values)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # `K.w = 3` would otherwise succeed and do nothing.

@@ -1,23 +1,22 @@
 """Kernels that users write as one NumPy expression."""
 
-import inspect
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from gp._autodiff import overflow
 from gp._evaluate.pairs import Pairs, PerColumn
-from gp.kernels.native import Parameter, ParametricKernel
-from gp.parameters.names import Role
+from gp.kernels.native import ParametricKernel
+from gp.parameters.declared import Formula
 
 
-class FormulaKernel(ParametricKernel):
+class FormulaKernel(Formula, ParametricKernel):
     """A kernel of your own, differentiated for you.
 
     Subclass it and write ``formula(self, x1, x2, ...)``. The remaining arguments are the
-    parameters. They are positive, become attributes and constructor arguments, and default to 1
-    unless the signature says otherwise. One that is given a value per column arrives as a
-    ``(d,)`` array.
+    parameters. They become attributes and constructor arguments, and default to 1 unless the
+    signature says otherwise. One that is given a value per column arrives as a ``(d,)`` array. They
+    are positive, unless a class attribute :ref:`domains <domains>` says otherwise.
 
     ``x1`` and ``x2`` arrive ready to broadcast, as ``(n, 1)`` and ``(1, m)``, with a last axis
     `d` if the inputs are two-dimensional. The formula must treat each pair of points on its own.
@@ -51,31 +50,8 @@ class FormulaKernel(ParametricKernel):
     (3, 3, 2, 3)
     """
 
-    _signature: ClassVar[inspect.Signature] = inspect.Signature()
+    _owner = "kernel"
     _takes_labels = True
-
-    def __init_subclass__(cls) -> None:
-        if cls.formula is not FormulaKernel.formula:
-            arguments = list(inspect.signature(cls.formula).parameters.values())[3:]
-            for each in arguments:
-                if each.kind is not each.POSITIONAL_OR_KEYWORD or hasattr(FormulaKernel, each.name):
-                    raise TypeError(f"a formula cannot have {str(each)!r} as a parameter")
-                setattr(cls, each.name, Parameter(Role("unknown"), per_column=True, name=each.name))
-            cls._declared = {each.name: vars(cls)[each.name] for each in arguments}
-            cls._signature = inspect.Signature(
-                [each.replace(default=1.0) if each.default is each.empty else each
-                 for each in arguments]
-            )  # fmt: skip
-        super().__init_subclass__()
-
-    def __init__(
-        self, *values: Any, name: str | None = None, columns: Any = None, **named_values: Any
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        given = self._signature.bind(*values, **named_values)
-        given.apply_defaults()
-        for parameter, value in given.arguments.items():
-            setattr(self, parameter, value)
 
     def formula(self, x1: Any, x2: Any, *parameters: Any) -> Any:
         """The covariance of ``x1`` and ``x2``; subclasses define it."""
@@ -104,8 +80,3 @@ class FormulaKernel(ParametricKernel):
                 f"{type(self).__name__}.formula returned shape {shape}, not {pairs.shape}: {hint}"
             )
         return value
-
-    def _arguments(self) -> dict[str, Any]:
-        if type(self).__init__ is not FormulaKernel.__init__:
-            return super()._arguments()
-        return {name: np.array(getattr(self, name)).tolist() for name in self._declared}

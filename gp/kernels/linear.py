@@ -5,7 +5,8 @@ from typing import Any
 from gp._evaluate.pairs import Pairs
 from gp._evaluate.transition import Transition
 from gp._util.arrays import Array
-from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
+from gp.kernels.native import AMPLITUDE, ParametricKernel
+from gp.parameters.declared import Parameter
 
 
 class _AmplitudeKernel(ParametricKernel):

@@ -13,8 +13,9 @@ from gp._evaluate.pairs import Pairs
 from gp._evaluate.scaling import divided
 from gp._evaluate.transition import Transition, rotation
 from gp._util.arrays import Array
-from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.parameters.names import Role
+from gp.kernels.native import AMPLITUDE, ParametricKernel
+from gp.parameters.declared import Parameter
+from gp.parameters.roles import Role
 
 # Within this of critical damping, in Ω², the closed forms' derivatives cancel and a series is used.
 _NEARLY_CRITICAL = 4e-3

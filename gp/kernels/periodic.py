@@ -13,8 +13,9 @@ from gp._evaluate.pairs import Angle, Pairs
 from gp._evaluate.scaling import divided
 from gp._evaluate.transition import Transition, rotation
 from gp._util.arrays import Array
-from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.parameters.names import Role
+from gp.kernels.native import AMPLITUDE, ParametricKernel
+from gp.parameters.declared import Parameter
+from gp.parameters.roles import Role
 
 # By this w the pattern is a sinusoid on a large offset. Further on, h has to grow with w, and the
 # offset's rounding errors swamp the likelihood.

@@ -8,8 +8,9 @@ from gp._autodiff import chain
 from gp._autodiff.rules import exp
 from gp._evaluate.pairs import Pairs
 from gp._util.arrays import Array
-from gp.kernels.native import Parameter, ParametricKernel
-from gp.parameters.names import Role
+from gp.kernels.native import ParametricKernel
+from gp.parameters.declared import Parameter
+from gp.parameters.roles import Role
 
 
 class PRMLKernel(ParametricKernel):

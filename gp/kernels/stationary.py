@@ -13,8 +13,9 @@ from gp._evaluate.pairs import Pairs, PerColumn
 from gp._evaluate.scaling import divided
 from gp._evaluate.transition import Transition
 from gp._util.arrays import Array
-from gp.kernels.native import AMPLITUDE, Parameter, ParametricKernel
-from gp.parameters.names import Role
+from gp.kernels.native import AMPLITUDE, ParametricKernel
+from gp.parameters.declared import Parameter
+from gp.parameters.roles import Role
 
 
 class StationaryKernel(ParametricKernel):

@@ -1,6 +1,6 @@
 """The terms of a sum of kernels, whose posteriors can be told apart."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from gp.kernels import naming
 from gp.kernels.base import Kernel
@@ -34,8 +34,11 @@ def labelled_summands(root: Kernel) -> dict[str, Kernel]:
     return found
 
 
-def find_summand(root: Kernel, wanted: Kernel | str) -> Kernel:
-    """A summand of ``root``, at any depth, by identity, label or unambiguous abbreviation."""
+def find_summand(root: Kernel, wanted: Kernel | str, others: Sequence[str] = ()) -> Kernel:
+    """A summand of ``root``, at any depth, by identity, label or unambiguous abbreviation.
+
+    An error lists the summands, and the ``others`` that the model has as components.
+    """
     flat, reachable = labelled_summands(root), {id(each): each for each in _summands(root)}
     if isinstance(wanted, str):
         words = wanted.split(".")
@@ -55,7 +58,7 @@ def find_summand(root: Kernel, wanted: Kernel | str) -> Kernel:
         return wanted
     raise ValueError(
         f"component {wanted!r} is not a summand of the model's kernel (a factor of a product is "
-        f"none). The components are {', '.join(map(repr, [*flat, 'prior_mean']))}"
+        f"none). The components are {', '.join(map(repr, [*flat, *others, 'prior_mean']))}"
     )
 
 

@@ -1,1 +1,5 @@
 """Prior means."""
+
+from gp.means.formula import FormulaMean
+
+__all__ = ["FormulaMean"]

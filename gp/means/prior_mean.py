@@ -13,8 +13,9 @@ from gp._inputs.units import physical
 from gp._util.arrays import Array
 from gp.bases import Basis, FeatureMap, PolynomialBasis, bind
 from gp.bases.bound import Function
+from gp.means.formula import FormulaMean
 
-_FORMS = 'a number, "constant", "linear", a basis, a function of x, or a list of these'
+_FORMS = 'a number, "constant", "linear", a basis, a FormulaMean, a function, or a list of these'
 _MOST_COEFFICIENTS = 2000
 _NAMED = {"constant": PolynomialBasis(0), "linear": PolynomialBasis(1)}
 
@@ -28,6 +29,8 @@ def read_prior_mean(given: Any) -> Any:
             or sum(isinstance(item, float) for item in items) > 1
         ):
             raise ValueError(f"prior_mean must be {_FORMS}, with one number at most")
+        if len(set(map(id, formulas_in(items)))) < len(formulas_in(items)):
+            raise ValueError("prior_mean lists one FormulaMean twice: give a copy() of it")
         return items
     if isinstance(given, numbers.Real) and not isinstance(given, bool):
         return float(read_values(given, "prior_mean")[0])
@@ -48,14 +51,27 @@ def _items(given: Any) -> tuple[Any, ...]:
     return () if given is None else given if isinstance(given, tuple) else (given,)
 
 
+def formulas_in(given: Any) -> tuple[FormulaMean, ...]:
+    """The items of a ``prior_mean`` argument that have parameters."""
+    return tuple(item for item in _items(given) if isinstance(item, FormulaMean))
+
+
+def without_formulas(given: Any) -> tuple[Any, ...]:
+    return tuple(item for item in _items(given) if not isinstance(item, FormulaMean))
+
+
 class PriorMean:
-    """A ``prior_mean`` argument, tied to the training inputs.
+    """What a ``prior_mean`` argument has beside its formulas, tied to the training inputs.
 
     Its matrix at some points has the fixed part first, and then a column per coefficient.
     """
 
     def __init__(self, given: Any, x: Array, layout: Layout, unit: str | None = None) -> None:
-        items, self._d, self._columns = _items(given), layout.n_columns, layout.column_names
+        items, self._d, self._columns = (
+            without_formulas(given),
+            layout.n_columns,
+            layout.column_names,
+        )
         pieces = [_piece(item, x, layout, unit) for item in items if not isinstance(item, float)]
         self._given = bool(items)
         self._level = sum(item for item in items if isinstance(item, float))

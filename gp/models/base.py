@@ -14,7 +14,7 @@ from gp._util.arrays import Array, Rows
 from gp._util.cache import Caching, operation
 from gp.fitting import FitResult, Objective, maximise
 from gp.fitting.prediction import Mixture, Prediction, read_level
-from gp.parameters.names import Slot, resolve, with_value
+from gp.parameters.base import Parametric
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -47,14 +47,8 @@ class Savable:
         save(self, path)
 
 
-class Model(Caching, Savable, ABC):
-    """A model with named, positive parameters and a likelihood that can be differentiated."""
-
-    params: Array
-
-    @abstractmethod
-    def _slots(self) -> list[Slot]:
-        """The name and role of each entry of ``params``."""
+class Model(Parametric, Caching, Savable, ABC):
+    """A model with named parameters and a likelihood that can be differentiated."""
 
     @abstractmethod
     def _likelihood(self) -> "Likelihood":
@@ -82,22 +76,22 @@ class Model(Caching, Savable, ABC):
     ) -> Array: ...
 
     @abstractmethod
-    def _noise_level(self) -> tuple[float, float]:
-        """The standard deviations of the noise and of a typical known error."""
+    def _noise_level(self, points: Array) -> tuple[Any, float]:
+        """The variance of the noise at some points, and a typical known error."""
 
-    def _noise_variance(self, m: int, noise: bool, yerr: ArrayLike | None) -> Any:
-        """What m new observations add to the variance of the function."""
+    def _noise_variance(self, points: Array, noise: bool, yerr: ArrayLike | None) -> Any:
+        """What new observations add to the variance of the function."""
         if not noise:
             if yerr is not None:
                 raise ValueError("yerr is the error of new observations, so it needs noise=True")
             return 0.0
-        s, typical = self._noise_level()
+        variance, typical = self._noise_level(points)
         if yerr is None:
-            return s**2 + typical**2
+            return variance + typical**2
         errors = read_deviations(yerr)
-        if np.ndim(yerr) and len(errors) != m:
-            raise ValueError(f"xo has {m} rows but yerr has {len(errors)}")
-        return s**2 + errors**2
+        if np.ndim(yerr) and len(errors) != len(points):
+            raise ValueError(f"xo has {len(points)} rows but yerr has {len(errors)}")
+        return variance + errors**2
 
     def _rows(self) -> tuple[Array, Array, Array | None] | None:
         return None
@@ -116,39 +110,6 @@ class Model(Caching, Savable, ABC):
             return np.empty(0)
         found = self.loo()
         return np.asarray((np.asarray(self.y) - found.mean) / np.sqrt(found.var))
-
-    @property
-    def param_names(self) -> list[str]:
-        """The names of ``params``, in order."""
-        return [slot.name for slot in self._slots()]
-
-    def get_param(self, name: str) -> Any:
-        """The value of a parameter.
-
-        Parameters
-        ----------
-        name : str
-            One of `param_names`, or any unambiguous abbreviation of one. ``"w"`` gives all of
-            ``w[0]``, ``w[1]``, ... as an array.
-
-        Raises
-        ------
-        AttributeError
-            If the name is unknown or ambiguous.
-        """
-        return self.params[resolve(self._slots(), name)]
-
-    def set_param(self, name: str, val: ArrayLike) -> None:
-        """Change a parameter.
-
-        Parameters
-        ----------
-        name : str
-            As for `get_param`.
-        val : float or array_like
-            The new value. A bad one is a `ValueError` and changes nothing.
-        """
-        self.params = with_value(self.params, self._slots(), name, val)
 
     def copy(self, deep: bool = True) -> Self:
         """A copy of the model, with an empty cache.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._backend.rows import sample_rows
 from gp._inputs import (
     Layout,
     label_of,
@@ -15,7 +16,6 @@ from gp._inputs import (
     read_new_errors,
     read_observed,
     read_points,
-    read_scalar,
     read_values,
 )
 from gp._inputs.columns import Inputs
@@ -27,18 +27,19 @@ from gp._util.cache import cached, operation
 from gp._util.errstate import never_trapping
 from gp._util.user_code import pin_attributes, user_code
 from gp.inference.data import Data
-from gp.inference.likelihood import NOISE
+from gp.inference.parts import Parts
 from gp.inference.prediction import Query
+from gp.inference.sparse.data import SAMPLE_ROWS
 from gp.kernels.base import Kernel
-from gp.kernels.summands import find_summand, keeping
-from gp.means.prior_mean import describe, read_prior_mean
+from gp.kernels.summands import keeping
+from gp.means.prior_mean import describe, read_prior_mean, without_formulas
 from gp.models.base import Model
+from gp.noise.base import ConstantNoise, Noise, read_noise
+from gp.parameters.base import Part
 from gp.parameters.names import Slot, read_param_cov, read_params
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_NOISE = Slot("s", (("s",),), NOISE)
 
 
 class KernelModel(Model):
@@ -46,14 +47,14 @@ class KernelModel(Model):
 
     _in_place = False  # whether Dask arrays and memory maps stay where they are
 
-    def __init__(self, K: Kernel, x: Any, y: Any, s: float, yerr: Any, prior_mean: Any) -> None:
-        self._data = Data(prior_mean=read_prior_mean(prior_mean))
-        self.K, self.s = K, s
+    def __init__(self, K: Kernel, x: Any, y: Any, s: Any, yerr: Any, prior_mean: Any) -> None:
+        self._data, self._noise = Data(prior_mean=read_prior_mean(prior_mean)), read_noise(s)
+        self.K = K
         self.set_data(x, y, yerr)
 
     @abstractmethod
-    def _condition(self, data: Data) -> Any:
-        """The posterior given some data, at the present parameters."""
+    def _likelihood(self, data: Data | None = None) -> Any:
+        """Of some data, by default the model's. It also gives the present ``posterior()``."""
 
     # ---- What can be set
 
@@ -67,6 +68,7 @@ class KernelModel(Model):
         if not isinstance(K, Kernel):
             raise ValueError(f"K must be a kernel, such as gp.RBFKernel(), not {K!r}")
         self._check_kernel(K, self._layout)
+        Parts(K, self._data.formulas, self._noise).check_names()
         self._K = K
         self._forget()
 
@@ -121,25 +123,29 @@ class KernelModel(Model):
         self._adopt(replace(self._data, prior_mean=read_prior_mean(prior_mean)))
 
     @property
-    def s(self) -> float:
-        """The standard deviation of the noise."""
-        return np.float64(self._s)
+    def s(self) -> Any:
+        """The standard deviation of the noise: a number, or the object that was given."""
+        return np.float64(self._noise.s) if isinstance(self._noise, ConstantNoise) else self._noise
 
     @s.setter
-    def s(self, s: float) -> None:
-        self._s = read_scalar(s, "s", zero_ok=True)
+    def s(self, s: float | Noise) -> None:
+        noise = read_noise(s)
+        self._try_parts(Parts(self._K, self._data.formulas, noise), self._data)
+        before, self._noise = self._noise, noise
+        if not isinstance(before, ConstantNoise) or not isinstance(noise, ConstantNoise):
+            self._forget()
 
     @property
     def params(self) -> Array:
-        """A fresh array of the kernel's parameters and then `s`, ``(p,)``. Assign it whole."""
-        return np.concatenate([self._K.params, [self._s]])
+        """A fresh array of the kernel's parameters, then the means', then the noise's, ``(p,)``.
+
+        Assign it whole.
+        """
+        return self._parts.params
 
     @params.setter
     def params(self, params: ArrayLike) -> None:
-        values = read_params(params, self)
-        s = read_scalar(values[-1], "s", zero_ok=True)
-        self._K._assign(values[:-1])
-        self._s = s
+        self._parts.assign(read_params(params, self))
 
     @never_trapping
     def set_data(
@@ -192,8 +198,9 @@ class KernelModel(Model):
             New points; there may be none. With ``d > 1``, a ``(d,)`` array is one point. A data
             frame's columns are matched to those of `x` by name.
         component : Kernel, str or list of these, optional
-            Predict only a part of the function: a summand of `K` (the object or its name),
-            ``"prior_mean"``, or the sum of several. All of them together make the whole.
+            Predict only a part of the function: a summand of `K` or a `FormulaMean` (the object or
+            its name), the whole ``"prior_mean"``, or the sum of several. The summands and the
+            prior mean make the whole.
 
         Returns
         -------
@@ -240,7 +247,7 @@ class KernelModel(Model):
         """
         posterior, query = self._ask(xo, component)
         yerr = read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(len(query.points), noise, yerr)
+        added = self._noise_variance(query.points, noise, yerr)
         covariance: Array = posterior.predictor.covariance(query)
         covariance[np.diag_indices(len(query.points))] += added
         return covariance
@@ -283,7 +290,7 @@ class KernelModel(Model):
         param_cov = None if param_cov is None else read_param_cov(param_cov, len(self.params))
         posterior, query = self._ask(xo, component)
         yerr = read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(len(query.points), noise, yerr)
+        added = self._noise_variance(query.points, noise, yerr)
         variance: Array = posterior.predictor.variance(query, param_cov)
         variance += added
         return variance
@@ -323,7 +330,7 @@ class KernelModel(Model):
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         posterior, query = self._ask(xo, component)
         yerr = read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(len(query.points), noise, yerr)
+        added = self._noise_variance(query.points, noise, yerr)
         draws: Array = posterior.predictor.draws(query, size, rng)
         if noise:
             draws += np.sqrt(added) * rng.standard_normal(draws.shape)
@@ -428,7 +435,7 @@ class KernelModel(Model):
         )
 
     def __repr__(self) -> str:
-        settings = [repr(self._K), *self._described_data(), f"s={self._s:.6g}"]
+        settings = [repr(self._K), *self._described_data(), f"s={self._noise!r}"]
         settings += [f"{key}={describe(value)}" for key, value in self._settings().items()]
         return f"<{type(self).__name__}: {', '.join(settings)}>"
 
@@ -448,8 +455,19 @@ class KernelModel(Model):
     def _layout(self) -> Layout | None:
         return self._data.layout
 
-    def _noise_level(self) -> tuple[float, float]:
-        return self._s, self._data.median_error
+    @property
+    def _parts(self) -> Parts:
+        return Parts(self._K, self._data.formulas, self._noise)
+
+    def _noise_level(self, points: Array) -> tuple[Any, float]:
+        layout = self._layout or read_points(points)[1]
+        return self._parts.diagonal(layout, points, None).variances, self._data.median_error
+
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        if isinstance(self._noise, ConstantNoise):  # a number is not shared
+            twin._noise = self._noise._snapshot()
+        return twin
 
     def _rows(self) -> tuple[Array, Array, Array | None] | None:
         data = self._whole_data()
@@ -457,13 +475,14 @@ class KernelModel(Model):
         return data.x, data.y, data.yerr
 
     def _snapshot(self, rows: Rows | None = None) -> Self:
-        twin = self.copy(deep=False)
-        twin._K = self._K._snapshot({})
-        for kernel in user_code(twin._K):
-            if isinstance(kernel, Kernel):
-                pin_attributes(kernel)
-        if rows is not None:
-            twin._data = self._data.take(rows)
+        twin, parts = self.copy(deep=False), self._parts.snapshot()
+        for part in user_code(parts):
+            if isinstance(part, Part):
+                pin_attributes(part)
+        twin._K, twin._noise = parts.kernel, parts.noise
+        twin._data = (self._data if rows is None else self._data.take(rows)).with_formulas(
+            parts.means
+        )
         return twin
 
     @operation
@@ -472,19 +491,24 @@ class KernelModel(Model):
         return (names, self.mean_coef, self.mean_coef_cov) if names else super()._coefficients()
 
     def _state(self) -> object:
-        return self._K._state(), self._s
+        return self._parts.state()
 
     def _callables(self) -> tuple[Any, Any]:
-        return self._K, self.prior_mean
+        return self._parts, without_formulas(self.prior_mean)
 
     def _renew_data(self) -> None:
         self._data = replace(self._data)
 
     def _slots(self) -> list[Slot]:
-        slots = self._K._slots()
-        if any(slot.name == "s" for slot in slots):  # a formula's own s gives way to the noise
-            slots = [replace(slot, name=".".join(slot.paths[0])) for slot in slots]
-        return [*slots, _NOISE]
+        return self._parts.slots()
+
+    def _try_parts(self, parts: Parts, data: Data) -> None:
+        """Raise unless the means and the noise apply to the data."""
+        parts.check_names()
+        if data.x is not None and data.layout is not None and not parts.has_kernel_only:
+            x = sample_rows([data.x], SAMPLE_ROWS)[0] if self._in_place else data.x
+            for part in (*parts.means, parts.noise):
+                part._try_on(x, data.layout)
 
     def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
         if layout is not None:
@@ -503,6 +527,7 @@ class KernelModel(Model):
     def _adopt(self, data: Data, *checked: str) -> None:
         data.check_lengths(*checked)
         data.check_mean()
+        self._try_parts(Parts(self._K, data.formulas, self._noise), data)
         self._data = data
         self._data_changed()
 
@@ -511,7 +536,7 @@ class KernelModel(Model):
 
     @cached
     def _posterior(self) -> Any:
-        return self._condition(self._whole_data())
+        return self._likelihood().posterior()
 
     def _at(self, xo: ArrayLike) -> tuple[Any, Data, Array]:
         """The posterior and data that apply to new points, and those points."""
@@ -522,20 +547,16 @@ class KernelModel(Model):
         if layout.ndim == 1 and (needed := self._K._simplest_layout()).n_columns > 1:
             points, layout = needed.read(xo, "xo"), needed
         data = self._data.or_none_of(layout)
-        return self._condition(data), data, points
+        return self._likelihood(data).posterior(), data, points
 
     def _ask(self, xo: ArrayLike, component: Any = None) -> tuple[Any, Query]:
         posterior, data, points = self._at(xo)
-        tiles, with_mean = posterior.tiles, True
-        if component is not None:
-            wanted = component if isinstance(component, list | tuple) else [component]
-            parts = [
-                each for each in wanted if not (isinstance(each, str) and each == "prior_mean")
-            ]
-            with_mean = len(parts) < len(wanted)
-            # The posterior has a snapshot of the kernel, of the same shape.
-            twins = dict(zip(map(id, self._K._walk()), tiles.kernel._walk(), strict=True))
-            kept = {id(twins[id(find_summand(self._K, each))]) for each in parts}
-            kernel = keeping(tiles.kernel, kept)
-            tiles = kernel and tiles.of(kernel)
-        return posterior, Query(points, tiles, data.mean if with_mean else None)
+        if component is None:
+            return posterior, Query(points, posterior.tiles, data.mean, posterior.parts.means)
+        summands, means, whole_mean = self._parts.components(component)
+        # The posterior has a snapshot of the parts, of the same shape.
+        twins = dict(zip(map(id, self._K._walk()), posterior.parts.kernel._walk(), strict=True))
+        kernel = keeping(posterior.parts.kernel, {id(twins[id(each)]) for each in summands})
+        formulas = tuple(posterior.parts.means[i] for i in means)
+        tiles = None if kernel is None else posterior.tiles.of(kernel)
+        return posterior, Query(points, tiles, data.mean if whole_mean else None, formulas)

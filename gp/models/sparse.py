@@ -20,6 +20,7 @@ from gp.inference.sparse.likelihood import GreedyLikelihood, SparseLikelihood
 from gp.inference.sparse.posterior import SparsePosterior
 from gp.kernels.base import Kernel
 from gp.models.kernel_model import KernelModel
+from gp.noise import Noise
 from gp.solvers import Choice
 
 
@@ -44,8 +45,8 @@ class SparseGP(KernelModel):
         copied, and whose contents must then stay as they are.
     y : array_like of shape (n,)
         The observations.
-    s : float, default 0
-        The standard deviation of the noise. The bound divides by :math:`D`, so without noise it is
+    s : float or noise object, default 0
+        The noise, as for `GP`. The bound divides by :math:`D`, so without noise it is
         -inf and predictions raise a `~numpy.linalg.LinAlgError`; `fit` can start from there.
     inducing : int or array_like of shape (M,) or (M, d), default 512
         The most points to choose, or the points themselves. Each chosen point is the one with the
@@ -80,7 +81,7 @@ class SparseGP(KernelModel):
         K: Kernel,
         x: ArrayLike | None = None,
         y: ArrayLike | None = None,
-        s: float = 0,
+        s: float | Noise = 0,
         *,
         inducing: int | ArrayLike = 512,
         yerr: ArrayLike | None = None,
@@ -168,7 +169,7 @@ class SparseGP(KernelModel):
         converted = layout.in_days or layout.labels
         if not (converted and type(given) is np.ndarray and given.dtype == float):
             return None
-        own = self._inducing, self._valid_cache().get("inducing_points", ())
+        own = self._inducing, self._held("inducing_points")
         # Points that the model has need not be near a sample of the rows.
         if any(np.array_equal(given, each) for each in own):
             return Converted(read_points(given)[0], layout)
@@ -201,8 +202,8 @@ class SparseGP(KernelModel):
         data = data or self._whole_data()
         assert isinstance(data, StreamedData) and data.layout is not None
         rows, given = data.observations, self._inducing
-        kernel = self._K._snapshot({})
-        sample = ExactLikelihood(kernel, data.layout, rows, Choice("dense"), not data.mean)
+        parts, zero_mean = self._parts.snapshot(), data.prior_mean in (None, ())
+        sample = ExactLikelihood(parts, data.layout, rows, Choice("dense"), zero_mean)
         if not isinstance(given, int):
             # Without data the model is the prior, whatever the points.
             points = given.reshape(-1, *rows.x.shape[1:]) if len(rows.x) else rows.x
@@ -210,9 +211,6 @@ class SparseGP(KernelModel):
         size = n_candidates(given)
         candidates = rows.x[:size] if size <= SAMPLE_ROWS else sample_rows([data.x], size)[0]
         return GreedyLikelihood(sample, data.stream, candidates, given)
-
-    def _condition(self, data: Data) -> SparsePosterior:
-        return self._likelihood(data).posterior(self._s)
 
 
 def _streamed(data: Data) -> StreamedData:

@@ -2,27 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._inputs import read_values
 from gp._util.arrays import Array
-
-
-@dataclass(frozen=True)
-class Role:
-    """What a parameter θ means, from which fitting takes its starts and limits.
-
-    ``unit * θ**power`` is a variance (for an amplitude or the noise), or a length or period in
-    the units of x.
-    """
-
-    kind: Literal["amplitude", "noise", "length", "period", "shape", "unknown"]
-    power: float = 1.0
-    unit: float = 1.0
-    most: float = 1e6  # of a shape, beyond which a fit has nothing to gain
+from gp.parameters.roles import Role
 
 
 @dataclass(frozen=True)
@@ -50,7 +37,7 @@ def covered(slots: Sequence[Slot], name: str) -> list[int]:
 def resolve(slots: Sequence[Slot], name: str) -> int | list[int]:
     """The position of one parameter, or the positions of one that has a value per column."""
     found = covered(slots, name)
-    if len({_without_index(slots[i].name) for i in found}) > 1:
+    if len({without_index(slots[i].name) for i in found}) > 1:
         names = ", ".join(slots[i].name for i in found)
         raise AttributeError(f"{name!r} is ambiguous: it could mean {names}")
     per_column = slots[found[0]].name.endswith("]") and not name.endswith("]")
@@ -92,8 +79,8 @@ def with_value(params: Array, slots: Sequence[Slot], name: str, value: ArrayLike
 
 def abbreviates(words: list[str], path: tuple[str, ...]) -> bool:
     remaining = iter(path)
-    return all(any(word in (step, _without_index(step)) for step in remaining) for word in words)
+    return all(any(word in (step, without_index(step)) for step in remaining) for word in words)
 
 
-def _without_index(name: str) -> str:
+def without_index(name: str) -> str:
     return name.rpartition("[")[0] if name.endswith("]") else name

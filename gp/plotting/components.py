@@ -107,12 +107,15 @@ def _crop_band(ax: Axes, curve: Curve, whole: float) -> None:
 def _titled(model: KernelModel, components: Any) -> list[tuple[Any, Any]]:
     summands = labelled_summands(model.K)
     labels = {id(kernel): label for label, kernel in summands.items()}
+    labels.update(zip(map(id, model._parts.means), model._parts.mean_labels(), strict=True))
 
     def title(part: Any) -> str:
         if isinstance(part, list | tuple):
             return " + ".join(map(title, part))
         if isinstance(part, str):
             return "prior mean" if part == "prior_mean" else part
+        if id(part) in labels:
+            return labels[id(part)]
         return labels.get(id(find_summand(model.K, part))) or part.name or repr(part)
 
     if components is None:

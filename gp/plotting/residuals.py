@@ -44,7 +44,8 @@ def left_out(model: Any, data: Observed, rows: Rows, points: Any) -> Array:
     if not isinstance(model, SparseGP) and len(model.x) <= MOST_ROWS:
         return np.asarray((data.y - model.loo().mean)[rows])
     # Both are linear regressions, where it is the residual over 1 − leverage.
-    noise = model._noise_level()[0] ** 2 + (0 if data.yerr is None else data.yerr[rows] ** 2)
+    noise = model._noise_level(model._layout.read(points))[0]
+    noise = noise + (0 if data.yerr is None else data.yerr[rows] ** 2)
     slack = 1 - _variance_of_fit(model, points) / noise
     residual = data.y[rows] - model.mean(points)
     return np.asarray(residual / np.where(slack > _ALONE, slack, np.nan))

@@ -33,7 +33,9 @@ class Section:
 
     def __post_init__(self) -> None:
         if self.yerr is not None:  # refused without noise, even where no band is drawn
-            self.model._noise_variance(1, self.noise, read_scalar(self.yerr, "yerr", zero_ok=True))
+            yerr = read_scalar(self.yerr, "yerr", zero_ok=True)
+            if not self.noise:
+                self.model._noise_variance(np.empty(0), False, yerr)
 
     @property
     def _part(self) -> dict[str, Any]:

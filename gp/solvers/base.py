@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -10,32 +10,44 @@ from numpy.linalg import LinAlgError
 from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import EPS, Array, Rows
 from gp._util.cache import lazy
+from gp.noise.diagonal import Diagonal
 from gp.solvers.triangular import norm_estimate
 
 
 class Solver(ABC):
-    """Operations with C = K(x, x) + diag(s² + yerr²), for a kernel that no longer changes.
+    """Operations with C = K(x, x) + a diagonal, for a kernel that no longer changes.
 
     A solver knows neither y nor the prior mean. It takes and returns NumPy arrays; V and Z are
-    (n, k). Derivatives are in the kernel's parameters and then s, p in all, and those of
+    (n, k). Derivatives are in the kernel's parameters and then the noise's, p in all, and those of
 
         f(Z) = −½ (log|C| + tr ZᵀC⁻¹Z).
 
-    Nothing but `singular`, `diagnosis` and `independent` may be used when C is singular.
+    Operations may come in any order. Only `diagnosis` and `independent` apply to a singular C.
     """
 
-    variances: Array  # the diagonal of C, or its one value; known after `singular`
     fallback: "Solver | None" = None  # a slower one for the same C, where this one falls short
     _most_condition = 1 / EPS
 
-    def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
-        self.tiles, self.x, self.s, self.yerr = tiles, x, s, yerr
-        self.noise: Any = s * s if yerr is None else s * s + yerr * yerr
+    def __init__(self, tiles: KernelTiles, diagonal: Diagonal, regular: bool = False) -> None:
+        """``regular`` says that C is known not to be singular."""
+        self.tiles, self.diagonal, self._regular = tiles, diagonal, regular
+        self.x, self.noise = diagonal.x, diagonal.variances
+
+    @property
+    def n_params(self) -> int:
+        return self.tiles.n_params + self.diagonal.n_params
+
+    @property
+    @abstractmethod
+    def variances(self) -> Array:
+        """The diagonal of C, or its one value."""
 
     @lazy
     def singular(self) -> bool:
         """Whether C is singular to working precision."""
         n = len(self.x)
+        if self._regular:
+            return False
         if not self._factorises():
             return True
         if self.has_ample_noise():
@@ -49,7 +61,7 @@ class Solver(ABC):
         return n * inverse_norm > most and self._scaled_norm(scale) * inverse_norm > most
 
     def has_ample_noise(self) -> bool:
-        """Whether the noise alone keeps C regular. Ask `singular` first."""
+        """Whether the noise alone keeps C regular."""
         return bool((self.noise > self._ample_noise() * self.variances).all())
 
     def _ample_noise(self) -> float:
@@ -67,7 +79,7 @@ class Solver(ABC):
 
     @abstractmethod
     def _factorises(self) -> bool:
-        """False if the factorisation breaks down. After this, `variances` is known."""
+        """False if the factorisation breaks down."""
 
     @abstractmethod
     def _squared_pivots(self) -> Array:
@@ -86,8 +98,9 @@ class Solver(ABC):
     def diagnosis(self) -> str:
         """Why C is singular, and what would mend it."""
         n, peak = len(self.x), float(abs(self.variances).max()) or 1.0
-        s = float(f"{2 * math.sqrt(self._ample_noise() * peak):.0e}")
-        if type(self)(self.tiles, self.x, s, self.yerr).singular:
+        enough = float(f"{2 * math.sqrt(self._ample_noise() * peak):.0e}")
+        raised = self.diagonal.with_deviation(enough)
+        if type(self)(self.tiles, raised).singular:
             return (
                 "The covariance matrix is not positive definite, even with some noise: the kernel "
                 "is not a covariance function on these points. gp.kernels.check_kernel tests one."
@@ -98,16 +111,13 @@ class Solver(ABC):
         if (repeats := np.flatnonzero(original != np.arange(n))).size:
             cause = f"rows {original[repeats[0]]} and {repeats[0]} of x are the same point"
         return (
-            f"The covariance matrix is numerically singular: {cause}, and s = {self.s:g} is too "
-            f"little noise to tell them apart. s = {s:g} or more would do."
+            f"The covariance matrix is numerically singular: {cause}, and {self.diagonal} is too "
+            f"little noise to tell them apart. {raised} or more would do."
         )
 
     def _regular_on(self, rows: Rows) -> Self:
         """A solver for rows that are known to be independent."""
-        yerr = None if self.yerr is None else self.yerr[rows]
-        solver = type(self)(self.tiles, self.x[rows], self.s, yerr)
-        vars(solver)["singular"] = False
-        return solver
+        return type(self)(self.tiles, self.diagonal.take(rows), regular=True)
 
     @abstractmethod
     def independent(self) -> tuple[Rows, "Solver"]:
@@ -133,14 +143,13 @@ class Solver(ABC):
     def products(self, Z: Array) -> Array:
         """∂C/∂θᵢ C⁻¹Z, (p, n, k)."""
 
-    def gradient_and_products(self, Z: Array) -> tuple[Array, Array]:
-        """Both, for a solver that can share work between them."""
-        return self.gradient(Z), self.products(Z)
-
+    @abstractmethod
     def gradient_and_whitened(self, Z: Array) -> tuple[Array, Array]:
-        """The gradient, and the whitened `products` of Z's first column, (n, p)."""
-        gradient, products = self.gradient_and_products(Z)
-        return gradient, self.whiten(products[:, :, 0].T)
+        """The gradient, and the whitened `products` of Z's first column, (n, p), in shared work."""
+
+    def _with_noise(self, products: Array, A: Array) -> Array:
+        """`products`, from those of the kernel's parameters and A = C⁻¹Z."""
+        return np.concatenate([products, self.diagonal.first[:, :, None] * A])
 
     @abstractmethod
     def require_hessian(self) -> None:

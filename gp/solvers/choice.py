@@ -13,8 +13,9 @@ from gp._backend.cpu import CPU, Backend
 from gp._evaluate.tiles import KernelTiles
 from gp._evaluate.transition import NoStateSpace
 from gp._inputs import Layout
-from gp._util.arrays import Array
-from gp.kernels.base import Kernel
+from gp._inputs.columns import Inputs
+from gp.kernels import ConstantKernel, Kernel
+from gp.noise.diagonal import Diagonal
 from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver
 
@@ -68,28 +69,25 @@ class Choice:
     def for_subsample(self, n: int) -> "Choice":
         return _settled(self.solver, "cpu") if n <= _SMALL_SUBSAMPLE else self
 
-    def build(
-        self, kernel: Kernel, layout: Layout, x: Array, s: float, yerr: Array | None
-    ) -> Solver:
+    def build(self, kernel: Kernel, diagonal: Diagonal) -> Solver:
+        layout = diagonal.layout
         if self.solver == "statespace":
             self.check(kernel, layout)
             from gp.solvers.statespace import StateSpaceSolver
 
-            return StateSpaceSolver(KernelTiles(kernel, layout), x, s, yerr)
+            return StateSpaceSolver(KernelTiles(kernel, layout), diagonal)
         backend = CPU if self.device == "cpu" else gpu_backend()
-        return DenseSolver(KernelTiles(kernel, layout, backend), x, s, yerr)
+        return DenseSolver(KernelTiles(kernel, layout, backend), diagonal)
 
 
 class _FilterFirst(Choice):
     """What "auto" makes of the filter: the dense solver stands in where it would do better."""
 
-    def build(
-        self, kernel: Kernel, layout: Layout, x: Array, s: float, yerr: Array | None
-    ) -> Solver:
-        solver = super().build(kernel, layout, x, s, yerr)
-        if len(x) > _AFFORDABLE:
+    def build(self, kernel: Kernel, diagonal: Diagonal) -> Solver:
+        solver = super().build(kernel, diagonal)
+        if len(solver.x) > _AFFORDABLE:
             return solver
-        solver.fallback = DenseSolver(solver.tiles, x, s, yerr)
+        solver.fallback = DenseSolver(solver.tiles, diagonal)
         try:
             # Until drift swamps it, the filter's likelihood is about as good, so fits stay quick.
             if solver.drifts():
@@ -122,9 +120,24 @@ def _refuse_classic(kernel: Kernel) -> None:
             )
 
 
-def _state_size(kernel: Kernel, layout: Layout | None) -> int:
-    if layout is not None and layout.n_columns > 1:
+def time_column(kernel: Kernel, layout: Layout) -> int:
+    """The one column of x that the kernel varies with."""
+    if layout.n_columns == 1:
+        return 0
+    uses = kernel._uses(Inputs.of(layout))
+    varying = (
+        given.select(leaf.columns) for leaf, given in uses if type(leaf) is not ConstantKernel
+    )
+    seen = {j for inputs in varying for j in inputs.positions}
+    if len(seen) > 1:
         raise NoStateSpace(
-            f"the state-space solver takes one input column, but x has {layout.n_columns}"
+            f"the state-space solver takes a kernel of one input column, but this one sees "
+            f"{len(seen)}: choose it with columns="
         )
+    return min(seen, default=0)
+
+
+def _state_size(kernel: Kernel, layout: Layout | None) -> int:
+    if layout is not None:
+        time_column(kernel, layout)
     return len(kernel._transition(np.zeros(1), 0, {}).h)

@@ -1,8 +1,6 @@
 """The solver for any kernel: a Cholesky factor, in O(n³) time and O(n²) memory."""
 
-import math
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -11,116 +9,64 @@ from gp._autodiff import as_jet
 from gp._backend.cpu import CPU
 from gp._evaluate.tiles import Application, Contraction, KernelTiles, Tile
 from gp._util.arrays import EPS, Array, Rows, blocks
-from gp._util.cache import lazy
+from gp.noise.diagonal import Diagonal
 from gp.solvers import triangular
 from gp.solvers.base import Solver
-
-_ALTERNATIVES = (
-    'For one input column and Matérn, SHO, cosine or constant kernels, solver="statespace" is '
-    "exact in linear time and memory. For any other model, gp.SparseGP approximates it."
-)
-
-# Solvers with a large factor. Where there is room for one matrix only, a model's own must give way
-# to those of its fit.
-_LARGE: "WeakSet[DenseSolver]" = WeakSet()
+from gp.solvers.factorisation import ALTERNATIVES, Factorisation
 
 
 class DenseSolver(Solver):
     """Holds L, and C⁻¹ once a derivative is asked for; all else is made a tile at a time."""
 
-    def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
-        super().__init__(tiles, x, s, yerr)
+    def __init__(self, tiles: KernelTiles, diagonal: Diagonal, regular: bool = False) -> None:
+        super().__init__(tiles, diagonal, regular)
         self.backend = tiles.backend
-        self._x = self.backend.put(x)
+        self._x = self.backend.put(self.x)
+        self.factorisation = Factorisation(tiles, self._x, self.noise)
 
     def matrix(self) -> Array:
         """C, whole."""
-        return self.backend.get(triangular.mirror(self._lower()).T)
+        return self.backend.get(triangular.mirror(self.factorisation.lower()).T)
 
     def factor(self) -> Array:
         """L, with zeros above the diagonal."""
         self._require_factor()
-        L = self.backend.get(self._factor)
-        CPU.require(L.size, f"A copy of an n × n matrix at n = {len(L):,}", _ALTERNATIVES)
+        L = self.backend.get(self.factorisation.L)
+        CPU.require(L.size, f"A copy of an n × n matrix at n = {len(L):,}", ALTERNATIVES)
         return np.tril(L)
 
     def inverse(self) -> Array:
         """C⁻¹, whole."""
         self._require_factor()
-        return self.backend.get(triangular.mirror(self._inverse).T)
+        return self.backend.get(triangular.mirror(self.factorisation.inverse).T)
 
     def _require_factor(self) -> None:
         """It may have been the filter that found C regular, and that goes a little further."""
-        if self.singular and self._factor is None:
+        if not self._factorises():
             raise LinAlgError(self.diagnosis())
 
-    def _require(self, matrices: int, job: str) -> None:
-        n = len(self.x)
-        self.backend.require(matrices * n * n, f"{job} at n = {n:,}", _ALTERNATIVES)
+    @property
+    def variances(self) -> Array:
+        return self.factorisation.diagonals()[0]
 
-    def _lower(self) -> Any:
-        """The lower triangle of C, column-major."""
-        self._require(1, "The dense solver")
-        C = self.tiles.fill(self._x)
-        triangular.diagonal(C)[...] += (
-            self.noise if self.yerr is None else self.backend.put(self.noise)
-        )
-        return C.T
-
-    @lazy
-    def _factor(self) -> Any:
-        vars(self).pop("_inverse", None)  # if it overwrote the factor, there is no room for both
-        self._make_room()
-        C = self._lower()
-        variances = self.backend.get(C.diagonal().copy())
-        return self._adopted(triangular.cholesky(C, self.backend), variances)
-
-    def _make_room(self) -> None:
-        """Drop other solvers' matrices if need be. They compute them again when asked."""
-        if self.backend.has_room(len(self.x) ** 2):
-            return
-        for other in list(_LARGE):
-            if other.backend is self.backend:
-                vars(other).pop("_factor", None)
-                vars(other).pop("_inverse", None)
-
-    def _adopted(self, L: Any, variances: Array) -> Any:
-        """Note what outlives the factor. Gives None if there is no usable one."""
-        self.variances = variances
-        if L is not None:
-            if len(L) > self.backend.block_size:
-                _LARGE.add(self)
-            self._pivots = self.backend.get(L.diagonal().copy())
-            self._log_det = 2 * float(np.log(self._pivots).sum())
-        return L if L is not None and math.isfinite(self._log_det) else None
-
-    @lazy
-    def _inverse(self) -> Any:
-        L = self._factor
-        if self._has_room_for_inverse():
-            L = L.T.copy().T
-        else:
-            del self._factor  # overwritten; computed again if it is needed again
-        return triangular.cholesky_inverse(L, self.backend)
-
-    def _has_room_for_inverse(self) -> bool:
-        n = len(self.x)
-        return self.backend.has_room(n * (n + 4 * min(n, self.backend.block_size)))
+    @property
+    def _pivots(self) -> Any:
+        return self.factorisation.diagonals()[1]
 
     def _triangular_solve(self, V: Any, transposed: bool = False) -> Any:
-        return self.backend.solve(self._factor, V, transposed)
+        return self.backend.solve(self.factorisation.L, V, transposed)
 
     def _solve(self, V: Array) -> Any:
         return self._triangular_solve(self._triangular_solve(self.backend.put(V)), True)
 
     def _factorises(self) -> bool:
-        if self._factor is None:
+        if self._pivots is None:
             ones = self.backend.put(np.ones((len(self.x), 1)))
             self._require_finite(self.backend.get(self.tiles.apply(self._x, None, ones))[:, 0])
-        return self._factor is not None
+        return self._pivots is not None
 
     def _squared_pivots(self) -> Array:
-        return self._pivots**2
+        return np.asarray(self._pivots**2)
 
     def _scaled_norm(self, scale: Array) -> float:
         sums = Application(self.tiles, len(scale), self.backend.put(1 / scale), 0, symmetric=True)
@@ -130,10 +76,12 @@ class DenseSolver(Solver):
 
     def independent(self) -> tuple[Rows, Solver]:
         deviations = self.backend.put(np.sqrt(abs(self.variances)))
-        order, L = triangular.pivoted_factor(self._lower(), deviations, 16 * EPS, self.backend)
+        order, L = triangular.pivoted_factor(
+            self.factorisation.lower(), deviations, 16 * EPS, self.backend
+        )
         rows: Any = self.backend.get(order[: L.shape[1]])
         solver = self._regular_on(rows)
-        vars(solver).update(_factor=L[: len(rows)].T.copy().T, variances=self.variances[rows])
+        solver.factorisation.adopt(L[: len(rows)].T.copy().T, self.variances[rows])
         return rows, solver
 
     def whiten(self, V: Array) -> Array:
@@ -143,91 +91,114 @@ class DenseSolver(Solver):
         return self.backend.get(self._solve(V))
 
     def log_det(self) -> float:
-        return self._log_det
+        return 2 * float(np.log(self._pivots).sum())
 
     def gradient(self, Z: Array) -> Array:
-        contraction, trace = self._contraction(self._solve(Z), order=1)
-        self.tiles.sweep(self._x, None, 1, contraction)
-        return np.concatenate([contraction.result() / 2, [self.s * trace]])
+        return self._gradient(self._solve(Z))
+
+    def _gradient(self, A: Any, *consumers: Any) -> Array:
+        contraction, diagonal = self._contraction(A, order=1)
+        self.tiles.sweep(self._x, None, 1, contraction, *consumers)
+        return np.concatenate([contraction.result(), self.diagonal.weighted_first(diagonal)]) / 2
 
     def products(self, Z: Array) -> Array:
-        A = self._solve(Z)
-        return self._with_noise(self.tiles.apply(self._x, None, A, order=1), A)
-
-    def gradient_and_products(self, Z: Array) -> tuple[Array, Array]:
-        A = self._solve(Z)
-        contraction, trace = self._contraction(A, order=1)
-        application = Application(self.tiles, len(A), A, order=1, symmetric=True)
-        self.tiles.sweep(self._x, None, 1, contraction, application)
-        gradient = np.concatenate([contraction.result() / 2, [self.s * trace]])
-        return gradient, self._with_noise(application.result(), A)
+        A, get = self._solve(Z), self.backend.get
+        return self._with_noise(get(self.tiles.apply(self._x, None, A, order=1)), get(A))
 
     def gradient_and_whitened(self, Z: Array) -> tuple[Array, Array]:
-        if "_inverse" in vars(self) or self._has_room_for_inverse():
-            return super().gradient_and_whitened(Z)
-        # The inverse will overwrite the factor. A second sweep costs less than a second factor.
-        whitened = self.whiten(self.products(Z)[:, :, 0].T)
-        return self.gradient(Z), whitened
+        if not self.factorisation.inverse_spares_factor():
+            # A second sweep costs less than a second factor.
+            whitened = self.whiten(self.products(Z)[:, :, 0].T)
+            return self.gradient(Z), whitened
+        A, get = self._solve(Z), self.backend.get
+        application = Application(self.tiles, len(A), A, order=1, symmetric=True)
+        gradient = self._gradient(A, application)
+        return gradient, self.whiten(self._with_noise(get(application.result()), get(A))[:, :, 0].T)
 
-    def _with_noise(self, products: Any, A: Any) -> Array:
-        return np.concatenate([self.backend.get(products), [2 * self.s * self.backend.get(A)]])
-
-    def _contraction(self, A: Any, order: int) -> tuple[Contraction, float]:
-        """What sums tr(W ∂K) over a sweep, and tr W, with W = AAᵀ − C⁻¹ (RW 5.9)."""
-        inverse = self._inverse.T
+    def _contraction(self, A: Any, order: int) -> tuple[Contraction, Array]:
+        """What sums tr(W ∂K) over a sweep, and the diagonal of W = AAᵀ − C⁻¹ (RW 5.9)."""
+        inverse = self.factorisation.inverse.T
 
         def weights(tile: Tile) -> Any:
             W = self.backend.matmul(A[tile[0]], A[tile[1]].T)
             W -= inverse[tile]
             return W
 
-        trace = float((A * A).sum() - inverse.diagonal().sum())
-        return Contraction(self.tiles, weights, order, symmetric=True), trace
-
-    def require_room(self) -> None:
-        """Raise a MemoryError, before any work, if the factor would not fit."""
-        self._make_room()
-        self._require(1, "The dense solver")
+        diagonal = self.backend.get((A * A).sum(axis=1) - inverse.diagonal())
+        return Contraction(self.tiles, weights, order, symmetric=True), diagonal
 
     def require_hessian(self) -> None:
-        missing = len({"_factor", "_inverse"} - vars(self).keys())
-        self._require(self.tiles.n_params + 1 + missing, "The exact Hessian")
+        matrices = self.tiles.n_params + 1 + self.factorisation.n_missing
+        self.factorisation.require(matrices, "The exact Hessian")
 
     def hessian(self, Z: Array) -> Array:
         """½ tr(W Cᵢⱼ) + ½ tr(C⁻¹Cᵢ C⁻¹Cⱼ) − tr(AᵀCᵢ C⁻¹ CⱼA), with A = C⁻¹Z."""
-        n, p = len(self.x), self.tiles.n_params + 1
-        H = np.zeros((p, p))
-        contraction, H[-1, -1] = self._contraction(self._solve(Z), order=2)
+        p, H = self.tiles.n_params, np.zeros((self.n_params,) * 2)
+        contraction, diagonal = self._contraction(self._solve(Z), order=2)
         self.tiles.sweep(self._x, None, 2, contraction)
-        H[:-1, :-1] = contraction.result() / 2
+        H[:p, :p], H[p:, p:] = contraction.result() / 2, self.diagonal.weighted_second(diagonal) / 2
         del contraction  # and with it, its hold on the inverse
-        # With Gᵢ = L⁻¹CᵢL⁻ᵀ and U = L⁻¹Z, the other terms are ½⟨Gᵢ, Gⱼ⟩ and ⟨GᵢU, GⱼU⟩.
-        G = self.backend.zeros((p, n, n))
-        self.tiles.fill_into(G[:-1], self._x, order=1)
-        triangular.diagonal(G[-1])[...] = 2 * self.s
-        for matrix in G:
-            triangular.congruence(matrix.T, self._factor, self.backend)
-        U = self._triangular_solve(self.backend.put(Z))
-        inner, GU = self.backend.zeros((p, p)), self.backend.zeros((p, *U.shape))
-        matmul = self.backend.matmul
-        for tile in self.tiles.tiling(n):
-            rows, columns = tile
-            whole = G[:, rows, columns].copy()
-            half = whole.copy()
-            self.tiles.halve(half, tile)
-            inner += matmul(half.reshape(p, -1), whole.reshape(p, -1).T)
-            for i in range(p):
-                GU[i, rows] += matmul(half[i], U[columns])
-                GU[i, columns] += matmul(half[i].T, U[rows])
-        flat = GU.reshape(p, U.size)
-        H += self.backend.get(inner - matmul(flat, flat.T))
+        H += self._first_order_terms(Z)
         return (H + H.T) / 2
 
+    def _first_order_terms(self, Z: Array) -> Array:
+        """With Gᵢ = L⁻¹CᵢL⁻ᵀ and U = L⁻¹Z, they are ½⟨Gᵢ, Gⱼ⟩ − ⟨GᵢU, GⱼU⟩.
+
+        The noise's parameters take turns in one matrix, so their number costs no memory.
+        """
+        backend, n, p = self.backend, len(self.x), self.tiles.n_params
+        slopes = np.broadcast_to(self.diagonal.first, (self.diagonal.n_params, n)).copy()
+        inner = np.zeros((self.n_params,) * 2)
+        if len(slopes) > 1:
+            inner[p:, p:] = self._between_diagonals(backend.put(slopes))
+        G, U = backend.zeros((p + 1, n, n)), self._triangular_solve(backend.put(Z))
+        GU = np.zeros((self.n_params, *Z.shape))
+        self.tiles.fill_into(G[:p], self._x, order=1)
+        for j, slope in enumerate(slopes):
+            first = p if j else 0  # the kernel's are done after the first turn
+            if j:
+                G[p] = 0
+            triangular.diagonal(G[p])[...] = backend.put(slope)
+            for matrix in G[first:]:
+                triangular.congruence(matrix.T, self.factorisation.L, backend)
+            held = np.r_[:p, p + j]
+            products, GU[held[first:]] = self._inner_products(G, first, U)
+            inner[np.ix_(held[first:], held)] = products
+            inner[np.ix_(held, held[first:])] = products.T
+        flat = GU.reshape(len(GU), Z.size)
+        return np.asarray(inner - CPU.matmul(flat, flat.T))
+
+    def _inner_products(self, G: Any, first: int, U: Any) -> tuple[Array, Array]:
+        """½⟨Gᵢ, Gⱼ⟩ and GᵢU, for i from ``first`` on, from the upper triangles."""
+        backend, count = self.backend, len(G) - first
+        inner, GU = backend.zeros((count, len(G))), backend.zeros((count, *U.shape))
+        for tile in self.tiles.tiling(len(self.x)):
+            rows, columns = tile
+            whole = G[:, rows, columns].copy()
+            half = whole[first:].copy()
+            self.tiles.halve(half, tile)
+            inner += backend.matmul(half.reshape(count, -1), whole.reshape(len(G), -1).T)
+            for i in range(count):
+                GU[i, rows] += backend.matmul(half[i], U[columns])
+                GU[i, columns] += backend.matmul(half[i].T, U[rows])
+        return backend.get(inner), backend.get(GU)
+
+    def _between_diagonals(self, slopes: Any) -> Array:
+        """½ tr(C⁻¹Dᵢ C⁻¹Dⱼ) = ½ dᵢᵀ (C⁻¹ ∘ C⁻¹) dⱼ, for diagonals d."""
+        inverse, matmul = self.factorisation.inverse.T, self.backend.matmul
+        total = self.backend.zeros((len(slopes),) * 2)
+        for tile in self.tiles.tiling(len(self.x)):
+            squares = inverse[tile].copy()
+            self.tiles.halve(squares, tile)
+            squares *= inverse[tile]
+            total += matmul(matmul(slopes[:, tile[0]].copy(), squares), slopes[:, tile[1]].T.copy())
+        return self.backend.get(total + total.T) / 2
+
     def inverse_diagonal(self) -> Array:
-        return self.backend.get(self._inverse.diagonal().copy())
+        return self.backend.get(self.factorisation.inverse.diagonal().copy())
 
     def extending(self, shorter: Solver) -> None:
-        old = vars(shorter).get("_factor") if isinstance(shorter, DenseSolver) else None
+        old = shorter.factorisation.held_factor if isinstance(shorter, DenseSolver) else None
         if (
             not isinstance(shorter, DenseSolver)
             or old is None
@@ -247,7 +218,7 @@ class DenseSolver(Solver):
             for block in blocks(n, 256):  # one triangle is all that needs copying
                 L[block.start : n, block] = old[block.start :, block]
             L[n:, :n], L[n:, n:] = below.T, corner
-            vars(self)["_factor"] = self._adopted(L, variances)
+            self.factorisation.adopt(L, variances)
 
     def cross(self, part: KernelTiles, xo: Array, V: Array, order: int = 0) -> Array:
         put = self.backend.put
@@ -255,7 +226,7 @@ class DenseSolver(Solver):
 
     def _explained(self, part: KernelTiles, xo: Any) -> Any:
         """L⁻¹K(x, xo)."""
-        return self.backend.solve(self._factor, part.fill(xo, self._x).T, overwrite=True)
+        return self.backend.solve(self.factorisation.L, part.fill(xo, self._x).T, overwrite=True)
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         variance = np.empty(len(xo))

@@ -133,7 +133,7 @@ def test_rounding_errors_well_below_the_noise_are_no_conflict():
 def test_a_point_that_cannot_predict_is_closed_to_a_fit():
     model = GP(RBFKernel(), [0, 1e-7, 1], [1, 3, 0])
     objective = model.objective(fixed=["s"])
-    assert objective.fun(objective.x0) == np.inf
+    assert objective.fun(np.log([1, 1])) == np.inf
     with pytest.raises(LinAlgError, match=r"No start.*rows 0 and 1 conflict"):
         model.fit(fixed=["w", "s"])
     model.fit(fixed=["s"])

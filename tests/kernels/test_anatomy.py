@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 import gp
 from gp._inputs import Layout
 from gp.kernels.anatomy import anatomy
-from gp.parameters.names import Role
+from gp.parameters.roles import Role
 from tests.support import ClassicRBF
 
 LINE = Layout(1, 1, None, (False,))

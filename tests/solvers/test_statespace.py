@@ -377,9 +377,9 @@ def test_a_kernel_without_a_form_is_refused_by_name_and_changes_nothing():
 
 
 def test_several_columns_are_refused():
-    with pytest.raises(ValueError, match="one input column, but x has 2"):
+    with pytest.raises(ValueError, match="one input column, but this one sees 2"):
         GP(MaternKernel(), np.eye(2), [0, 1], solver="statespace")
-    with pytest.raises(ValueError, match="one input column, but x has 2"):
+    with pytest.raises(ValueError, match="one input column, but this one sees 2"):
         GP(MaternKernel(), solver="statespace").mean(np.eye(2))
 
 

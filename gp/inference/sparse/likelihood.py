@@ -8,6 +8,7 @@ from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.protocol import Likelihood, Survey
 from gp.inference.likelihood import ExactLikelihood
+from gp.inference.parts import Parts
 from gp.inference.sparse.data import Stream
 from gp.inference.sparse.inducing import choose
 from gp.inference.sparse.posterior import SparsePosterior
@@ -48,14 +49,17 @@ class SparseLikelihood:
     @lazy
     def _points(self) -> Array:
         self.require_room()
-        return choose(self._tiles(self.sample.kernel), self.candidates, self.count)
+        return choose(self._tiles(self.sample.parts.kernel), self.candidates, self.count)
 
     def at(self, params: Array) -> SparsePosterior:
-        return self.posterior(float(params[-1]), self.sample._kernel_at(params))
+        return self._conditioned(self.sample.parts.at(params))
 
-    def posterior(self, s: float, kernel: Kernel | None = None) -> SparsePosterior:
-        tiles = self._tiles(kernel or self.sample.kernel)
-        return SparsePosterior(tiles, self._points, s, self.stream, self.sample.data, self.at)
+    def posterior(self) -> SparsePosterior:
+        return self._conditioned(self.sample.parts)
+
+    def _conditioned(self, parts: Parts) -> SparsePosterior:
+        tiles = self._tiles(parts.kernel)
+        return SparsePosterior(tiles, self._points, parts, self.stream, self.sample.data, self.at)
 
     def survey(self) -> Survey:
         return self.sample.survey()
@@ -74,7 +78,7 @@ class GreedyLikelihood(SparseLikelihood):
     """Its points are those that suit the sample's kernel as it is, until it is asked for others."""
 
     def adapted(self, params: Array) -> "GreedyLikelihood":
-        return replace(self, sample=replace(self.sample, kernel=self.sample._kernel_at(params)))
+        return replace(self, sample=replace(self.sample, parts=self.sample.parts.at(params)))
 
     def resolution(self, evaluation: SparsePosterior) -> float:
         return _RESOLUTION * evaluation.left_out

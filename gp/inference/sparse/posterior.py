@@ -18,9 +18,13 @@ from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import EPS, Array
 from gp._util.cache import lazy
 from gp.inference.data import Observations
+from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
 from gp.inference.sparse.data import Stream
-from gp.inference.sparse.sums import Derivatives, Differentiation, Features, Moments
+from gp.inference.sparse.differences import difference_hessian
+from gp.inference.sparse.sums import Derivatives, Differentiation, Moments, RowFeatures
+from gp.noise.base import ConstantNoise
+from gp.noise.diagonal import Diagonal
 from gp.solvers import DenseSolver
 from gp.solvers.triangular import cholesky, mirror
 
@@ -45,19 +49,21 @@ class SparsePosterior(Predictor):
         self,
         tiles: KernelTiles,
         z: Array,
-        s: float,
+        parts: Parts,
         stream: Stream,
         sample: Observations,
         at: Callable[[Array], "SparsePosterior"],
     ) -> None:
-        solver = DenseSolver(tiles, z, 0.0, None)
+        solver = DenseSolver(tiles, Diagonal.none(tiles.layout, z))
         _ = solver.singular  # an error if the kernel is not finite
-        super().__init__(solver.independent()[1] if len(z) else solver, sample)
-        self.z, self.s, self._stream, self._at = self.solver.x, s, stream, at
-        self._params = np.append(tiles.kernel.params, s)
-        self._M = len(self.z)
+        super().__init__(solver.independent()[1] if len(z) else solver, sample, parts)
+        self.z, self._stream, self._at = self.solver.x, stream, at
+        self._M, self._p = len(self.z), len(parts.params)
         self._whitening = np.asfortranarray(self.solver.whiten(np.eye(self._M)))
-        self._features = Features(tiles, self.z, self._whitening, s, stream.targets)
+        self._features = RowFeatures(tiles, self.z, self._whitening, parts, stream.targets)
+        self._gradient: Array | None = None  # which `information` finds too
+        uniform = isinstance(parts.noise, ConstantNoise) and stream.yerr is None
+        self._uniform_noise = self._features.noise(z[:0], None) if uniform else None
 
     @lazy
     def _moments(self) -> Moments:
@@ -83,7 +89,7 @@ class SparsePosterior(Predictor):
 
     @lazy
     def _attempt(self) -> _Regression | None:
-        if self.s == 0 and self._stream.yerr is None and len(self._stream.x):
+        if self._uniform_noise and self._uniform_noise.value == 0 and len(self._stream.x):
             return None
         moments = self._moments
         if moments.n_noiseless or not EPS * moments.signal < _MOST_ROUNDING:
@@ -101,12 +107,14 @@ class SparsePosterior(Predictor):
 
     def _diagnosis(self) -> str:
         variance = self.tiles.diagonal(self.data.x).mean()
-        if not np.isfinite(variance) or (not np.isfinite(self._moments.signal) and self.s > 1e-100):
+        noise = self._features.noise(self.data.x, None)
+        overflows = not np.isfinite(self._moments.signal) and np.min(noise.value) > 1e-200
+        if not np.isfinite(variance) or overflows:
             return f"the kernel is NaN or infinite at some rows of x: {self.tiles.kernel!r}"
         s = float(f"{2 * math.sqrt(EPS * len(self._stream.x) * variance / _MOST_ROUNDING):.0e}")
         return (
-            f"A sparse GP needs noise on every row, since its bound divides by it, and s = "
-            f"{self.s:g} is too little. s = {s:g} or more would do, and fit() finds the best. For "
+            f"A sparse GP needs noise on every row, since its bound divides by it, and {noise} "
+            f"is too little. s = {s:g} or more would do, and fit() finds the best. For "
             "data without noise, use gp.GP."
         )
 
@@ -150,7 +158,7 @@ class SparsePosterior(Predictor):
         return self._unwhitened(self._regression.weights[:, None])
 
     def _differentiate(self, with_products: bool) -> Derivatives:
-        M, gram, uniform = self._M, self._moments.gram, self._stream.yerr is None
+        M, gram, uniform = self._M, self._moments.gram, self._uniform_noise
         to_residual = np.append(-self._regression.weights, 1)
         # ψᵀΩψ is a row's expected squared residual less ‖L⁻¹k(z, x)‖², over d.
         omega = np.pad(mirror(CPU.gram(self._root.T)), (0, 1))
@@ -169,72 +177,67 @@ class SparsePosterior(Predictor):
         slopes = self._stream.total(job, job.height)
         gradient = slopes.gradient.copy()
         in_Kzz = -self._unwhitened(self._unwhitened(omega[:M, :M] + gram[:M, :M]).T) / 2
-        gradient[:-1] += self.tiles.contract(self.z, self.z, in_Kzz.__getitem__, 1)
-        if uniform and self.s:
-            gradient[-1] += (omega * gram).sum() / self.s
-        return slopes._replace(gradient=gradient)
+        gradient[: self.tiles.n_params] += self.tiles.contract(
+            self.z, self.z, in_Kzz.__getitem__, 1
+        )
+        if uniform and uniform.value:
+            in_noise = uniform.first[:, 0] * (omega * gram).sum() / (2 * uniform.value)
+            gradient[-len(in_noise) :] += in_noise
+        self._gradient = gradient
+        return slopes
 
-    @lazy
+    @property
     def gradient(self) -> Array:
-        if self._attempt is None:
-            return np.full(len(self._params), np.nan)
-        return self._differentiate(with_products=False).gradient
+        if self._attempt is not None and self._gradient is None:
+            self._differentiate(with_products=False)
+        return np.full(self._p, np.nan) if self._gradient is None else self._gradient
 
     @lazy
-    def _motion(self) -> tuple[Array, Array]:
+    def _weight_derivatives(self) -> tuple[Array, Array]:
         """P times the derivatives of the weights at a fixed L, (·, p), and Σ uᵢuⱼ/d + cᵢᵀcⱼ."""
         slopes = self._differentiate(with_products=True)
-        vars(self).setdefault("gradient", slopes.gradient)
-        pulls = slopes.pulls.copy()
-        pulls[:-1] -= self.tiles.apply(self.z, None, self._alpha, order=1)[:, :, 0]
-        c = CPU.matmul(self._whitening, pulls.T)
-        force = -slopes.cross[:, :-1].T
-        force[: self._M] += c
-        return force, slopes.squares + CPU.matmul(c.T, c)
+        products = slopes.products.copy()
+        products[: self.tiles.n_params] -= self.tiles.apply(self.z, None, self._alpha, 1)[:, :, 0]
+        c = CPU.matmul(self._whitening, products.T)
+        derivatives = -slopes.cross[:, :-1].T
+        derivatives[: self._M] += c
+        return derivatives, slopes.squares + CPU.matmul(c.T, c)
 
     @lazy
     def information(self) -> Array:
         """The regression's average information, plus the Gauss–Newton curvature of τ/2."""
-        force, squares = self._motion
-        white = CPU.matmul(self._root.T, force)
-        average = _semi_definite(squares - CPU.matmul(white.T, white))
-        return np.asarray((average + self._curvature_left_out()) / 2)
+        derivatives, squares = self._weight_derivatives
+        white = CPU.matmul(self._root.T, derivatives)
+        gram = _semi_definite(squares - CPU.matmul(white.T, white))
+        # As in the exact GP, the means' block counts in full and stands alone.
+        of_means = np.array([slot.role.owner == "mean" for slot in self.parts.slots()])
+        shares = np.where(of_means, 1.0, 0.5) * (of_means == of_means[:, None])
+        return np.asarray(shares * gram + self._curvature_left_out() / 2)
 
     def _curvature_left_out(self) -> Array:
         """Σ t ∇log t ∇log tᵀ over the terms t of τ, estimated from a few rows."""
         rows = self.data.take(np.arange(min(len(self.data.y), _CURVATURE_ROWS)))
-        tiles, x, noise = self.tiles, rows.x, self._features.noise(rows.yerr)
+        tiles, x, diagonal = self.tiles, rows.x, self._features.noise(rows.x, rows.yerr)
         white = CPU.matmul(self._whitening, tiles.fill(self.z, x))
         prior, interpolation = tiles.diagonal(x), self._unwhitened(white)
         left = np.maximum(prior - (white * white).sum(axis=0), 0)
         moved = tiles.apply(self.z, self.z, interpolation, order=1) - 2 * tiles.fill(self.z, x, 1)
         slopes = tiles.diagonal(x, 1) + (moved * interpolation).sum(axis=1)
-        slopes = np.vstack([slopes, -2 * self.s * left / noise])
+        of_means = np.zeros((self._p - tiles.n_params - diagonal.n_params, len(x)))
+        slopes = np.vstack([slopes, of_means, -diagonal.first * left / diagonal.variances])
         # The floor keeps rounding errors from being divided by rounding errors.
-        scale = np.sqrt(noise * (left + 1e-10 * prior))
+        scale = np.sqrt(diagonal.variances * (left + 1e-10 * prior))
         slopes = np.divide(slopes, scale, out=np.zeros_like(slopes), where=scale > 0)
         return np.asarray(CPU.matmul(slopes, slopes.T) * len(self._stream.x) / max(len(x), 1))
 
     @lazy
     def hessian(self) -> Array:
-        """Differences of the exact gradient: central ones, but for a kernel's parameter at 0."""
-        params = self._params
         if self._attempt is None:
-            return np.full((len(params),) * 2, np.nan)
-        # Steps grow with the gradient's rounding errors. But a period may be known to many digits,
-        # so none is over a tenth of a standard error.
-        rounding = max(EPS * self._moments.signal, 1e-12)
-        sharpness = 10 * np.sqrt(self.information.diagonal()) * abs(params)
-        sharpness = np.maximum(sharpness, rounding ** (-1 / 3))
-        steps = np.where(params, abs(params) / sharpness, 1e-7)
-        if self.s == 0 and self.data.yerr is not None and len(self.data.y):
-            steps[-1] = 1e-4 * self.data.yerr.min()
-        two_sided, rows = [*(params[:-1] != 0), True], []  # only s² counts, so s may go below 0
-        for central, step, move in zip(two_sided, steps, np.diag(steps), strict=True):
-            ahead = self._at(params + move).gradient
-            behind = self._at(params - move).gradient if central else self.gradient
-            rows.append((ahead - behind) / (2 * step if central else step))
-        return np.asarray((rows + np.transpose(rows)) / 2)
+            return np.full((self._p,) * 2, np.nan)
+        rounding, yerr = max(EPS * self._moments.signal, 1e-12), self.data.yerr
+        roles = [slot.role for slot in self.parts.slots()]
+        least_error = 1.0 if yerr is None or not len(yerr) else float(yerr.min())
+        return difference_hessian(self._at, self, self.parts.params, roles, rounding, least_error)
 
     # ---- Predictions
 
@@ -252,10 +255,8 @@ class SparsePosterior(Predictor):
         return self._regression.weights[self._M :], self._root[self._M :]
 
     def mean_gradient(self, query: Query) -> Array:
-        white = CPU.matmul(self._root.T, self._motion[0])
-        gradient: Array = CPU.matmul(white.T, self.spread(query).T)
-        gradient[:-1] += self.solver.cross(self.tiles, query.points, self._alpha, order=1)[:, :, 0]
-        return gradient
+        white = CPU.matmul(self._root.T, self._weight_derivatives[0])
+        return np.asarray(CPU.matmul(white.T, self.spread(query).T) + self._direct_gradient(query))
 
 
 def _semi_definite(matrix: Array) -> Array:

@@ -15,7 +15,10 @@ from gp._autodiff import Jet
 from gp._backend.cpu import CPU
 from gp._evaluate.tiles import Contraction, KernelTiles, Tile, tile_products
 from gp._util.arrays import Array
+from gp.inference.parts import Parts
 from gp.inference.sparse.data import Targets
+from gp.noise.diagonal import Diagonal
+from gp.parameters.pointwise import PointValues
 
 _BLOCK_ENTRIES = 2**19  # 4 MB
 _KEPT_ENTRIES = 2**23
@@ -29,22 +32,22 @@ class Moments(NamedTuple):
 
 
 class Derivatives(NamedTuple):
-    """Subscript i is a derivative, a is the residual over d, and uᵢ = Kᵢ(x, z) α or, for s, 2sa."""
+    """Subscript i is a derivative, a is the residual over d, and uᵢ = Kᵢ(x, z) α + μᵢ + dᵢa."""
 
-    gradient: Array  # through K(z, x), k(x, x) and d
-    pulls: Any = 0.0  # Kᵢ(z, x) a, (p, M)
+    gradient: Array  # through K(z, x), k(x, x), μ and d
+    products: Any = 0.0  # Kᵢ(z, x) a, (p, M)
     cross: Any = 0.0  # Σ uᵢ ψ / √d, (p, len(ψ))
     squares: Any = 0.0  # Σ uᵢuⱼ / d, (p, p)
 
 
 @dataclass(frozen=True)
-class Features:
+class RowFeatures:
     """Turns blocks of rows into ψ."""
 
     tiles: KernelTiles
     z: Array
     whitening: Array  # L⁻¹, column-major
-    s: float
+    parts: Parts
     targets: Targets
 
     @property
@@ -52,8 +55,8 @@ class Features:
         """Of a block: small enough for the cache, and tall enough to outweigh adding up results."""
         return max(_BLOCK_ENTRIES // max(len(self.z), 32), 1024)
 
-    def noise(self, yerr: Array | None) -> Any:
-        return np.float64(self.s) ** 2 + (0 if yerr is None else yerr * yerr)
+    def noise(self, x: Array, yerr: Array | None) -> Diagonal:
+        return self.parts.diagonal(self.tiles.layout, x, yerr)
 
     def psi(self, x: Array, y: Array, scale: Any, kept: list[Any] | None = None) -> Array:
         """A column for each row. The tiles of K(z, x) go into ``kept``, with their derivatives."""
@@ -68,11 +71,12 @@ class Features:
         self.tiles.sweep(self.z, x, 0 if kept is None else 1, write)
         if M and len(x):  # in place; OpenBLAS multiplies by a triangle faster than it solves
             blas.dtrmm(1.0, self.whitening, psi[:M].T, side=1, lower=1, trans_a=1, overwrite_b=1)
-        psi[M:] = targets.T * scale
+        psi[M:-1] = targets[:, :-1].T * scale
+        psi[-1] = self.parts.residual(self.tiles.layout, x, targets[:, -1]) * scale
         return psi
 
     def moments(self, x: Array, y: Array, yerr: Array | None) -> Moments:
-        noise = np.broadcast_to(self.noise(yerr), len(x))
+        noise = np.broadcast_to(self.noise(x, yerr).variances, len(x))
         n_noiseless = len(x) - np.count_nonzero(noise)
         noise = np.where(noise, noise, 1.0)
         with np.errstate(over="ignore"):  # next to no noise, which the posterior calls singular
@@ -85,7 +89,7 @@ class Features:
 class Differentiation:
     """The second pass. A row's own share of the bound has the slopes of −½ ψᵀΩψ, at a fixed Ω."""
 
-    features: Features
+    features: RowFeatures
     to_weights: Array  # ψ ↦ the bound's derivatives in k(z, x), but for the residual's share
     omega: Array | None  # needed only where rows differ in their noise
     to_residual: Array  # ψ · this = (y − the mean) / √d
@@ -100,8 +104,9 @@ class Differentiation:
         return min(max(_KEPT_ENTRIES // (arrays * max(M, 32)), 128), self.features.height)
 
     def __call__(self, x: Array, y: Array, yerr: Array | None) -> Derivatives:
-        tiles, s = self.features.tiles, self.features.s
-        precision = 1 / np.broadcast_to(self.features.noise(yerr), len(x))
+        tiles, noise = self.features.tiles, self.features.noise(x, yerr)
+        means = PointValues(self.features.parts.means, tiles.layout, x)
+        precision = 1 / np.broadcast_to(noise.variances, len(x))
         scale, kept = np.sqrt(precision), list[tuple[Jet, Tile]]()
         psi = self.features.psi(x, y, scale, kept)
         W = CPU.matmul(self.to_weights, psi)
@@ -116,21 +121,21 @@ class Differentiation:
         contraction = Contraction(tiles, weights, 1, symmetric=False)
         for jet, tile in kept:
             contraction(jet, tile)
-        rest = []
+        a, rest = residual * scale[:, None], []
         if self.with_products:
-            a = residual * scale[:, None]
-            u, pulls = (np.zeros((tiles.n_params + 1, size)) for size in (len(x), len(W)))
+            u = np.vstack([np.zeros((tiles.n_params, len(x))), means.first, noise.first * a.T])
+            products = np.zeros((len(u), len(W)))
             for jet, (rows, columns) in kept:
                 vectors = a[columns], self.alpha[rows]
                 for key, parts in tile_products(CPU, jet.first, (rows, columns), *vectors):
-                    pulls[key, rows] += parts[0][:, 0]
+                    products[key, rows] += parts[0][:, 0]
                     u[key, columns] += parts[1][:, 0]
-            u[-1] = 2 * s * a[:, 0]
             u *= scale
-            rest = [pulls, CPU.matmul(u, psi.T), CPU.matmul(u, u.T)]
+            rest = [products, CPU.matmul(u, psi.T), CPU.matmul(u, u.T)]
 
         in_kernel = contraction.result() - (tiles.diagonal(x, 1) * precision).sum(axis=1) / 2
         misfits = tiles.diagonal(x) * precision - 1
         if self.omega is not None:
             misfits += np.einsum("ij,ij->j", psi, CPU.matmul(self.omega, psi))
-        return Derivatives(np.append(in_kernel, s * (misfits * precision).sum()), *rest)
+        in_noise = noise.weighted_first(misfits * precision / 2)
+        return Derivatives(np.hstack([in_kernel, means.weighted_first(a[:, 0]), in_noise]), *rest)

@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
     key: int
     size: float
-    noise_rate: float = 0.0
+    noise_rate: Any = 0.0  # a number, or one for each point
 
 
 class Filtered(NamedTuple):
@@ -92,7 +92,8 @@ class Process:
         transition = self.tiles.transition(self.lags[chunk], order)
         variances = np.full(count, noise[chunk] if np.ndim(noise) else noise, dtype)
         if step:
-            variances.imag = step.size * step.noise_rate
+            rate = step.noise_rate
+            variances.imag = step.size * (rate[chunk] if np.ndim(rate) else rate)
         columns = np.array(Z[chunk], dtype, order="C")
         return transition, (*self._stepped(transition, count, step), variances, columns)
 
@@ -215,6 +216,6 @@ def _pulled_back(jet: Jet, weights: Any, step: Step | None) -> Iterator[tuple[in
     # With little noise these two parts all but cancel, so both must have this pass's rounding.
     for key, total in products.contract(weights.imag, jet.first).items():
         yield key, 1j * total
-    bends = {sum(pair) - step.key: p for pair, p in jet.partials(2).items() if step.key in pair}
-    for key, total in products.contract(weights.real, bends).items():
+    second = {sum(pair) - step.key: p for pair, p in jet.partials(2).items() if step.key in pair}
+    for key, total in products.contract(weights.real, second).items():
         yield key, 1j * step.size * total

@@ -1,6 +1,7 @@
 """The solver interface on top of a `Process`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -10,7 +11,9 @@ from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import EPS, Array, Rows, blocks
 from gp._util.cache import lazy
 from gp.kernels.summands import kept_or_not
+from gp.noise.diagonal import Diagonal
 from gp.solvers.base import Solver
+from gp.solvers.choice import time_column
 from gp.solvers.statespace.process import Filtered, Process, Smoothed, Step
 from gp.solvers.statespace.timeline import Timeline
 from gp.solvers.triangular import mirror, norm_estimate
@@ -19,6 +22,7 @@ _STEP = 1e-30  # relative; its square is far below rounding
 # Shares of the prior variance: a pivot far above rounding, and the least that is above it.
 _COARSE, _FINE = 1e-4, 16 * EPS
 _MOST_DRIFT = 1e-3  # relative, of a posterior variance
+_FEW_ROWS = 500  # up to which plain products with the kernel are affordable
 _FEWEST_NEW = 2**15  # points that are predicted at once
 
 
@@ -29,15 +33,26 @@ class StateSpaceSolver(Solver):
     # further than the dense solver means that rounding cannot make it the first to give up.
     _most_condition = 2 / EPS
 
-    def __init__(self, tiles: KernelTiles, x: Array, s: float, yerr: Array | None) -> None:
-        super().__init__(tiles, x, s, yerr)
-        self._timeline = Timeline.of(x)
+    def __init__(self, tiles: KernelTiles, diagonal: Diagonal, regular: bool = False) -> None:
+        super().__init__(tiles, diagonal, regular)
+        self._column = time_column(tiles.kernel, tiles.layout)
+        self._timeline = Timeline.of(self.x, self._column)
         self._process = Process(tiles, self._timeline.lags)
-        self._noise = self.noise if yerr is None else self._timeline.sorted(self.noise)
+        self._noise = self._in_order(self.noise)
         self._prior_variance = float(self._process.h @ self._process.h)
-        self.variances = np.atleast_1d(self._prior_variance + self.noise)[: len(x)]
-        self._nothing = np.empty((len(x), 0))
+        self._nothing = np.empty((len(self.x), 0))
         self._last: tuple[Array | None, Filtered] | None = None
+
+    @lazy
+    def variances(self) -> Array:
+        return np.atleast_1d(self._prior_variance + self.noise)[: len(self.x)]
+
+    def _in_order(self, values: Any) -> Any:
+        """One value for all points, or one for each in order of time."""
+        return self._timeline.sorted(values) if np.ndim(values) else values
+
+    def _times(self, points: Array) -> Array:
+        return points if points.ndim == 1 else points[:, self._column]
 
     def _filter(self, V: Array) -> Filtered:
         filtered = self._process.filter(self._noise, self._timeline.sorted(V))
@@ -52,7 +67,7 @@ class StateSpaceSolver(Solver):
             raise LinAlgError(
                 f"Rounding errors have swamped the state-space solver: {self.tiles.kernel!r} "
                 f"hardly fades over {len(self.x):,} points, and there is very little noise. "
-                "Raise s, or use CosineKernel or ConstantKernel for a part that does not fade."
+                "Raise it, or use CosineKernel or ConstantKernel for a part that does not fade."
             )
 
     @property
@@ -103,7 +118,10 @@ class StateSpaceSolver(Solver):
         That is a pivoted factorisation's choice, made for all the gaps at once. Taking rows in
         order of time would extrapolate from each to the next, which magnifies rounding errors.
         """
-        rows, noise = np.argsort(self.x.ravel(), kind="stable"), self._noise + np.zeros(len(self.x))
+        rows, noise = (
+            np.argsort(self._times(self.x), kind="stable"),
+            self._noise + np.zeros(len(self.x)),
+        )
         coarse, floor = _COARSE * self._prior_variance, _FINE * self._prior_variance
         pivots = self._process.filter(noise, self._nothing, coarse).pivots
         first = (pivots > coarse) | (noise > floor / 2)
@@ -147,17 +165,19 @@ class StateSpaceSolver(Solver):
         return self._gradient(self._smooth(Z, 1))
 
     def _gradient(self, smoothed: Smoothed) -> Array:
-        return np.append(smoothed.gradient, 2 * self.s * smoothed.d_noise.sum())
+        d_noise = self._timeline.unsorted(smoothed.d_noise)
+        return np.append(smoothed.gradient, self.diagonal.weighted_first(d_noise))
 
     def products(self, Z: Array) -> Array:
         return self._products(self.solve(Z))
 
-    def gradient_and_products(self, Z: Array) -> tuple[Array, Array]:
+    def gradient_and_whitened(self, Z: Array) -> tuple[Array, Array]:
         smoothed = self._smooth(Z, 1)
-        return self._gradient(smoothed), self._products(self._timeline.unsorted(smoothed.solved))
+        products = self._products(self._timeline.unsorted(smoothed.solved[:, :1]))
+        return self._gradient(smoothed), self.whiten(products[:, :, 0].T)
 
     def _products(self, A: Array) -> Array:
-        return np.concatenate([self._multiply(A, self._steps), [2 * self.s * A]])
+        return self._with_noise(self._multiply(A, self._steps), A)
 
     def _multiply(self, V: Array, steps: list[Step] | None = None) -> Array:
         products = self._process.multiply(self._timeline.sorted(V), steps)
@@ -171,17 +191,22 @@ class StateSpaceSolver(Solver):
         """It takes no more memory than the gradient."""
 
     def hessian(self, Z: Array) -> Array:
-        p, ordered = self.tiles.n_params + 1, self._timeline.sorted(Z)
-        H = np.zeros((p, p))
-        for step in [*self._steps, Step(p - 1, _STEP * (self.s or 1.0), 2 * self.s)]:
+        p, ordered = self.tiles.n_params, self._timeline.sorted(Z)
+        steps, H = list(self._steps), np.zeros((self.n_params,) * 2)
+        for key, slope in enumerate(self.diagonal.first, p):
+            # A step that moves the largest variance by a share _STEP, if it moves any.
+            size = np.max(self.noise, initial=0) / (abs(slope).max(initial=0) or np.inf)
+            rate = self._in_order(slope if len(slope) == len(Z) else slope[0])
+            steps.append(Step(key, _STEP * (size or 1.0), rate))
+        for step in steps:
             stepped = self._process.smooth(self._noise, ordered, 2, step=step)
             H[step.key] = self._gradient(stepped).imag / step.size
-        H[-1, -1] += 2 * stepped.d_noise.real.sum()
+        H[p:, p:] += self.diagonal.weighted_second(self._timeline.unsorted(stepped.d_noise.real))
         return (H + H.T) / 2
 
     def _merged(self, xo: Array) -> Timeline:
         """The data's times and then the new ones."""
-        return Timeline(np.concatenate([self.x.ravel(), xo.ravel()]))
+        return Timeline(np.concatenate([self._times(self.x), self._times(xo)]))
 
     def _batches(self, xo: Array) -> Iterator[tuple[slice, Timeline]]:
         """Each batch costs a pass over the data, so it has at least as many points as they have."""
@@ -189,6 +214,9 @@ class StateSpaceSolver(Solver):
             yield batch, self._merged(xo[batch])
 
     def cross(self, part: KernelTiles, xo: Array, V: Array, order: int = 0) -> Array:
+        if self._regular and len(self.x) <= _FEW_ROWS:
+            # An interpolant's weights are huge, and a pass would add their rounding at every step.
+            return np.asarray(part.apply(xo, self.x, V, order))
         (n, k), steps = V.shape, self._steps if order else None
         wanted = np.empty((len(self._steps) if order else 1, len(xo), k))
         for batch, timeline in self._batches(xo):

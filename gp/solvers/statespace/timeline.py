@@ -7,7 +7,7 @@ import numpy as np
 from gp._util.arrays import Array
 
 # Sorting costs more than filtering, so a model's timeline outlives its changes of parameters.
-_known: dict[int, "Timeline"] = {}
+_known: dict[tuple[int, int], "Timeline"] = {}
 
 
 class Timeline:
@@ -20,12 +20,12 @@ class Timeline:
         self.lags: Array = np.diff(times, prepend=times[:1])
 
     @staticmethod
-    def of(x: Array) -> "Timeline":
+    def of(x: Array, column: int) -> "Timeline":
         """For inputs that never change."""
-        if id(x) not in _known:
-            _known[id(x)] = Timeline(x.ravel())
-            weakref.finalize(x, _known.pop, id(x), None)
-        return _known[id(x)]
+        if (key := (id(x), column)) not in _known:
+            _known[key] = Timeline(x if x.ndim == 1 else x[:, column])
+            weakref.finalize(x, _known.pop, key, None)
+        return _known[key]
 
     def sorted(self, values: Array) -> Array:
         return values if self._order is None else values.take(self._order, axis=0)

@@ -10,6 +10,8 @@ import gp
 from gp._autodiff import overflow
 from gp._evaluate.tiles import Application, Contraction, KernelTiles
 from gp._inputs import read_points
+from gp.noise.base import ConstantNoise
+from gp.noise.diagonal import Diagonal
 from gp.solvers import DenseSolver, triangular
 from tests._backend.gpu.kernels import KERNELS
 from tests.support import scattered
@@ -87,8 +89,8 @@ def test_no_step_makes_a_hidden_copy_of_the_matrix():
     backend.tile_entries, backend.tile_height, backend.block_size = (2**14, 2**14), 128, 64
     tiles, _ = on(backend, gp.RBFKernel(1, [1, 2]), n, 2)
     x, y = scattered(n, 2)
-    solver = DenseSolver(tiles, x, 0.1, None)
-    solver._has_room_for_inverse = lambda: False
+    solver = DenseSolver(tiles, Diagonal(ConstantNoise(0.1), tiles.layout, x, None))
+    solver.factorisation.inverse_spares_factor = lambda: False
     with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
         solver.variance(tiles, x[:9])
         solver.gradient_and_whitened(y[:, None])

@@ -7,7 +7,7 @@ import pytest
 from numpy.linalg import LinAlgError
 
 import gp
-from gp.solvers import dense, triangular
+from gp.solvers import factorisation, triangular
 from tests._backend.gpu.kernels import KERNELS
 from tests.support import ask, assert_close, assert_matches_textbook, noisy_sine, scattered
 
@@ -33,7 +33,7 @@ def assert_same(model, reference, xo=XO, names=RESULTS):
 def test_every_kernel_gives_numpys_results(blocked, name):
     model, reference = both(KERNELS[name], X, Y, 0.3)
     assert_same(model, reference)
-    assert model._posterior.solver._factor.tensor.device == blocked.device
+    assert model._posterior.solver.factorisation.L.tensor.device == blocked.device
 
 
 @pytest.mark.parametrize("sizes", ["blocked", "whole"])
@@ -56,7 +56,7 @@ def test_every_feature_gives_numpys_results(backend, request, sizes, prior_mean)
         assert_close(job(model), job(reference), 1e-8)
     for each in (model, reference):
         each.append(XO, np.arange(7), 0.1)
-    assert "_factor" in vars(model._posterior.solver)
+    assert model._posterior.solver.factorisation.held_factor is not None
     assert_same(model, reference)
 
 
@@ -125,10 +125,10 @@ def room_for_one_matrix(blocked, monkeypatch):
     """Gives a list that grows with each factorisation."""
 
     def has_room(entries):
-        held = sum(len({"_factor", "_inverse"} & vars(s).keys()) for s in dense._LARGE)
+        held = sum(2 - each.n_missing for each in factorisation._LARGE)
         return entries + held * len(X) ** 2 < 1.5 * len(X) ** 2
 
-    monkeypatch.setattr(dense, "_LARGE", type(dense._LARGE)())
+    monkeypatch.setattr(factorisation, "_LARGE", type(factorisation._LARGE)())
     monkeypatch.setattr(blocked, "has_room", has_room)
     factors, cholesky = [], triangular.cholesky
     monkeypatch.setattr(triangular, "cholesky", lambda *a: factors.append(1) or cholesky(*a))

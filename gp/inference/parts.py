@@ -1,0 +1,97 @@
+"""The parts of a model that own its parameters."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gp._inputs import Layout
+from gp._util.arrays import Array, read_only
+from gp.kernels.base import Kernel
+from gp.kernels.summands import find_summand
+from gp.means import FormulaMean
+from gp.noise.base import ConstantNoise, Noise
+from gp.noise.diagonal import Diagonal
+from gp.parameters.base import Parametric, assign_all
+from gp.parameters.names import Slot, without_index
+from gp.parameters.pointwise import PointValues
+
+
+class Parts(NamedTuple):
+    """``params`` is the kernel's parameters, then the means', then the noise's."""
+
+    kernel: Kernel
+    means: tuple[FormulaMean, ...]
+    noise: Noise
+
+    @property
+    def params(self) -> Array:
+        return np.concatenate([owner.params for owner in self._owners], dtype=float)
+
+    def assign(self, values: Array) -> None:
+        assign_all(self._owners, values)
+
+    def snapshot(self) -> "Parts":
+        """A copy that later changes do not reach."""
+        means = tuple(mean._snapshot() for mean in self.means)
+        return Parts(self.kernel._snapshot({}), means, self.noise._snapshot())
+
+    def at(self, params: Array) -> "Parts":
+        twin = self.snapshot()
+        twin.assign(params)
+        return twin
+
+    def state(self) -> object:
+        return self.kernel._state(), [each._state() for each in (*self.means, self.noise)]
+
+    def diagonal(self, layout: Layout, x: Array, yerr: Array | None) -> Diagonal:
+        return Diagonal(self.noise, layout, x, yerr)
+
+    def residual(self, layout: Layout, x: Array, y: Array) -> Array:
+        """y less the means."""
+        return read_only(y - PointValues(self.means, layout, x).value) if self.means else y
+
+    @property
+    def has_kernel_only(self) -> bool:
+        """Whether the model is a kernel and one noise level, and no more."""
+        return not self.means and isinstance(self.noise, ConstantNoise)
+
+    def mean_labels(self) -> list[str]:
+        """A second mean of the same label gets a number."""
+        labels = [mean.name or mean._default_label() for mean in self.means]
+        counts = [labels[: i + 1].count(label) for i, label in enumerate(labels)]
+        return [f"{a}_{k}" if k > 1 else a for a, k in zip(labels, counts, strict=True)]
+
+    def slots(self) -> list[Slot]:
+        """Where names clash, the kernel's take its label."""
+        labelled = zip(self.means, self.mean_labels(), strict=True)
+        others = [slot for mean, label in labelled for slot in mean._slots(label)]
+        others += self.noise._slots()
+        own, names = self.kernel._slots(), {without_index(slot.name) for slot in others}
+        if any(without_index(slot.name) in names for slot in own):
+            own = [replace(slot, name=".".join(slot.paths[0])) for slot in own]
+        return own + others
+
+    def check_names(self) -> None:
+        if not self.has_kernel_only:
+            name, count = Counter(slot.name for slot in self.slots()).most_common(1)[0]
+            if count > 1:
+                raise ValueError(f"two parameters are called {name!r}: give one part another name")
+
+    def components(self, wanted: Any) -> tuple[list[Kernel], list[int], bool]:
+        """What ``component=`` asks for: summands, the positions of means, and "prior_mean"."""
+        summands, means, whole_mean = [], set(), False
+        for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
+            keys = self.mean_labels() if isinstance(each, str) else self.means
+            if isinstance(each, str) and each == "prior_mean":
+                means, whole_mean = set(range(len(self.means))), True
+            elif each in keys:
+                means.add(keys.index(each))
+            else:
+                summands.append(find_summand(self.kernel, each, self.mean_labels()))
+        return summands, sorted(means), whole_mean
+
+    @property
+    def _owners(self) -> list[Parametric]:
+        return [self.kernel, *self.means, self.noise]

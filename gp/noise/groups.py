@@ -1,0 +1,74 @@
+"""A noise level for each group of rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._inputs import Layout, label_of
+from gp._inputs.labels import as_label, in_order
+from gp._util.arrays import Array
+from gp.noise.base import Noise, read_levels
+from gp.parameters.declared import Parameter
+from gp.parameters.roles import NOISE, Role
+
+
+class GroupNoise(Noise):
+    """A standard deviation for each group, such as each instrument.
+
+    Parameters
+    ----------
+    groups : array_like
+        The labels, text or numbers. They may repeat, as in a whole column, and are sorted. A named
+        Series also gives the default `columns`.
+    s : float or array_like, default 1
+        The standard deviation: one for all the groups, or one for each in sorted order. The
+        parameters are called ``s[harps]``, and so on.
+    columns : int or str, optional
+        The column of `x` that holds the groups; by default its only column of labels.
+
+    Examples
+    --------
+    >>> noise = GroupNoise(["south", "north", "south"], s=[1, 2])
+    >>> noise.param_names, noise(["south", "north"])
+    (['s[north]', 's[south]'], array([2., 1.]))
+    """
+
+    s = Parameter(NOISE, per_column=True, zero_ok=True)
+
+    def __init__(self, groups: ArrayLike, s: ArrayLike = 1.0, *, columns: Any = None) -> None:
+        super().__init__(columns=label_of(groups) if columns is None else columns)
+        labels = set(map(as_label, np.asarray(groups, dtype=object).ravel().tolist()))
+        if not labels or None in labels or np.ndim(groups) != 1:
+            raise ValueError("groups must be a list of labels, text or numbers, with none missing")
+        self._groups = in_order(labels)
+        self.s = read_levels(s, len(labels), "group")
+
+    @property
+    def groups(self) -> list[Any]:
+        """The distinct labels, sorted."""
+        return list(self._groups)
+
+    def _own_parameters(self) -> dict[str, Role]:
+        return {f"s[{_shown(label)}]": NOISE for label in self._groups}
+
+    def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
+        positions, levels = self._positions(x, layout), self._levels(key, order)
+        if not order:
+            return np.square(levels)[positions]
+        return sum(level**2 * (positions == g) for g, level in enumerate(levels))
+
+    def _positions(self, x: Array, layout: Layout) -> Any:
+        """Each row's position among the groups."""
+        columns = list(range(layout.n_columns))
+        j = self._column(layout, [j for j in columns if layout.labels_of(j)] or columns)
+        values, rows = np.unique(x.reshape(len(x), layout.n_columns)[:, j], return_inverse=True)
+        labels, known = layout.labels_of(j), {label: g for g, label in enumerate(self._groups)}
+        found = [labels[int(value)] if labels else value for value in values.tolist()]
+        for label in (label for label in found if label not in known):
+            raise ValueError(f"GroupNoise has no group {_shown(label)!r}; it has {self.groups}")
+        return np.array([known[label] for label in found], dtype=int)[rows]
+
+
+def _shown(label: Any) -> str:
+    return f"{label:.15g}" if isinstance(label, float) else str(label)

@@ -1,0 +1,55 @@
+"""A noise level that changes along one column."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._inputs import Layout, read_points
+from gp._inputs.columns import Inputs
+from gp._util.arrays import Array
+from gp.noise.base import Noise, read_levels
+from gp.parameters.declared import Parameter
+from gp.parameters.roles import NOISE
+
+
+class VaryingNoise(Noise):
+    """A standard deviation whose logarithm is linear between knots, and level outside them.
+
+    Parameters
+    ----------
+    knots : array_like of shape (k,)
+        Rising positions in `x`. Dates become days since 1970.
+    s : float or array_like of shape (k,), default 1
+        The standard deviation at each knot. The parameters are called ``s[0]``, and so on.
+    columns : int or str, optional
+        The column of `x` along which it varies; by default its only column of numbers.
+
+    Examples
+    --------
+    >>> VaryingNoise([0, 10], s=[1, 100])([-5, 5, 15]).round(6)
+    array([  1.,  10., 100.])
+    """
+
+    s = Parameter(NOISE, per_column=True)
+
+    def __init__(self, knots: ArrayLike, s: ArrayLike = 1.0, *, columns: Any = None) -> None:
+        super().__init__(columns=columns)
+        self._knots, layout = read_points(knots, "knots")
+        if layout.ndim != 1 or not len(self._knots) or (np.diff(self._knots) <= 0).any():
+            raise ValueError("knots must be a list of positions, each above the one before")
+        self.s = read_levels(s, len(self._knots), "knot")
+
+    @property
+    def knots(self) -> Array:
+        """The positions, with dates as days since 1970."""
+        return self._knots
+
+    def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
+        j = self._column(layout, list(Inputs.of(layout).select(None).positions))
+        t, logs = x.reshape(len(x), layout.n_columns)[:, j], np.log(self.params)
+        if not order:
+            return np.exp(2 * np.interp(t, self._knots, logs))
+        hats = (np.interp(t, self._knots, unit) for unit in np.eye(len(logs)))
+        terms = zip(self._levels(key, order), hats, strict=True)
+        return np.exp(sum(2 * np.log(level) * hat for level, hat in terms))
