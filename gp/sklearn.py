@@ -75,7 +75,7 @@ class GPRegressor(Regressor):
     >>> y = 100 + np.sin(X[:, 0]) + 0.1 * np.random.default_rng(0).standard_normal(40)
     >>> mean, std = GPRegressor().fit(X, y).predict([[5.0]], return_std=True)
     >>> mean.round(1), std.round(2)
-    (array([99.1]), array([0.08]))
+    (array([99.1]), array([0.07]))
     """
 
     __metadata_request__fit: ClassVar = {"yerr": True}

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from gp._backend.memory import OVERRIDE, free_bytes
+from gp._backend.memory import OVERRIDE, free_bytes, in_gigabytes
 from gp._util.arrays import Array
 
 BackendArray: TypeAlias = Any
@@ -58,9 +58,9 @@ class Backend:
         if not self.has_room(entries):
             if self.memory == Backend.memory:
                 advice += f" If more is free, set the environment variable {OVERRIDE} to that."
+            needed, free = in_gigabytes(8 * entries, self.free_memory())
             raise MemoryError(
-                f"{job} needs {8 * entries / 1e9:,.1f} GB of {self.memory}, and "
-                f"{self.free_memory() / 1e9:,.1f} GB are free. {advice}"
+                f"{job} needs {needed} GB of {self.memory}, and {free} GB are free. {advice}"
             )
 
     def matmul(self, a: BackendArray, b: BackendArray) -> BackendArray:

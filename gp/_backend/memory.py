@@ -38,6 +38,15 @@ def free_bytes() -> int:
     return max(free, 0)
 
 
+def in_gigabytes(needed: int, free: int) -> tuple[str, str]:
+    """With enough decimals to tell the two apart."""
+    for decimals in range(1, 10):
+        first, second = (f"{each / 1e9:,.{decimals}f}" for each in (needed, free))
+        if first != second:
+            break
+    return first, second
+
+
 def _cgroups() -> Iterator[tuple[Path, str]]:
     """The folder and type of the process's memory cgroup, and of each ancestor that it can see."""
     paths = {}

@@ -10,18 +10,15 @@ from numpy.typing import ArrayLike
 from gp._backend.rows import sample_rows
 from gp._inputs import (
     Layout,
-    label_of,
     read_count,
     read_errors,
     read_new_errors,
     read_observed,
     read_points,
-    read_values,
 )
 from gp._inputs.columns import Inputs
 from gp._inputs.observed import Observed
 from gp._inputs.order import indexes_of
-from gp._inputs.units import physical
 from gp._util.arrays import Array, Rows
 from gp._util.cache import cached, operation
 from gp._util.errstate import never_trapping
@@ -94,13 +91,10 @@ class KernelModel(Model):
 
     @y.setter
     def y(self, y: ArrayLike) -> None:
-        unit = physical(self._data.y_unit)
-        if y is not None and (unit is None or self.yerr is None):
-            new = self._read(None, y, None)
-            values, unit = new.y, new.y_unit
-        else:  # the errors stay, and so must their unit
-            values = read_values(y, "y", self._in_place, unit)
-        data = replace(self._data, y=values, y_label=label_of(y), y_unit=unit)
+        new = self._read(None, y, None)
+        if new.y is None:
+            raise ValueError("y must hold numbers. To drop the data, use set_data(None, None)")
+        data = replace(self._data, y=new.y, y_label=new.y_label, y_unit=new.y_unit)
         self._adopt(replace(data, indexes=self._indexes(y=y)), "y")
 
     @property
@@ -515,7 +509,7 @@ class KernelModel(Model):
             K._check(Inputs.of(layout))
 
     def _read(self, x: Any, y: Any, yerr: Any) -> Observed:
-        new = read_observed(x, y, yerr, self._in_place)
+        new = read_observed(x, y, yerr, self._in_place, old=self._data)
         if new.layout is not None:
             self._check_kernel(self._K, new.layout)
         return new

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._inputs import read_values
+from gp._inputs.frames import match_labels
 from gp._util.arrays import Array
 from gp.parameters.roles import Role
 
@@ -44,9 +45,12 @@ def resolve(slots: Sequence[Slot], name: str) -> int | list[int]:
     return found if per_column else found[0]
 
 
-def read_params(params: ArrayLike, owner: Any) -> Array:
-    """New values for all of a kernel's or model's ``params``."""
+def read_params(params: Any, owner: Any) -> Array:
+    """New values for all of a kernel's or model's ``params``; a Series goes by their names."""
     values = read_values(params, "params")
+    labels = tuple(map(str, params.index)) if hasattr(params, "iloc") else ()
+    if labels and not set(labels).isdisjoint(owner.param_names):
+        values = values[match_labels(labels, tuple(owner.param_names), "params")]
     if len(values) != len(owner.params):
         names = owner.param_names
         raise ValueError(

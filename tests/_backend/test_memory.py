@@ -112,3 +112,9 @@ def test_another_devices_refusal_does_not_offer_the_override():
     device = type("Device", (Backend,), {"memory": "GPU memory"})()
     with pytest.raises(MemoryError, match=r"GB are free\. Use less\.$"):
         device.require(MACHINE, "A job", "Use less.")
+
+
+def test_a_refusal_shows_enough_digits_to_tell_its_numbers_apart(monkeypatch):
+    monkeypatch.setenv("GP_MEMORY_GB", "2")
+    with pytest.raises(MemoryError, match=r"needs 2\.004 GB of memory, and 2\.000 GB are free"):
+        CPU.require(2_004_000_000 // 8, "A job", "")

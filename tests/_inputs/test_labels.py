@@ -183,6 +183,16 @@ def test_a_position_that_is_another_columns_label_is_refused(build):
         assert_close(build(clear, 1), build(X, 1))
 
 
+def test_a_series_of_parameters_goes_by_their_names():
+    model = exact()
+    model.params = pd.Series({"s": 0.5, "w[1]": 4, "h": 2, "w[0]": 3})
+    assert model.params.tolist() == [2, 3, 4, 0.5]
+    with pytest.raises(ValueError, match=r"lacks .*'s'"):
+        model.params = pd.Series({"noise": 0.5, "w[1]": 4, "h": 2, "w[0]": 3})
+    model.params = pd.Series([1, 2, 3, 4], index=list("abcd"))
+    assert model.params.tolist() == [1, 2, 3, 4]
+
+
 # ---- Large integers
 
 IDS = 2**60 + np.arange(8) // 4

@@ -103,8 +103,9 @@ def test_later_data_are_converted_too():
     assert_close(model.predict(XO, yerr=500 * u.mJy).std, expected.predict(XO, yerr=0.5).std)
     sparse = gp.SparseGP(RBFKernel(), X * u.km, Y, 0.1, inducing=1000 * XO * u.m)
     assert_close(sparse.inducing, XO)
+    sparse.set_data(None, None)
     with pytest.raises(ValueError, match="inducing points, must hold values in km"):
-        sparse.x = X * u.m
+        sparse.set_data(X * u.m, Y)
 
 
 def test_held_out_data_are_converted():
@@ -200,7 +201,11 @@ def test_an_angle_is_not_a_plain_number():
     assert_close(GP(RBFKernel(), X * u.deg, Y).x, X, 0)
 
 
-REPLACING = [lambda x, y: gp.EvidenceApproximation(BASIS, x, y)]
+REPLACING = [
+    lambda x, y: gp.EvidenceApproximation(BASIS, x, y),
+    lambda x, y: GP(RBFKernel(), x, y, 0.1),
+    lambda x, y: gp.SparseGP(RBFKernel(), x, y, 0.1),
+]
 
 
 @pytest.mark.parametrize("build", REPLACING)
