@@ -17,7 +17,9 @@ from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 from gp.gp import GP
 from gp.inference.data import Data
 from gp.kernels import Kernel, MaternKernel
+from gp.means.prior_mean import with_own_formulas, without_formulas
 from gp.models.estimator import Regressor
+from gp.noise import Noise
 
 __all__ = ["EvidenceRegressor", "GPRegressor"]
 
@@ -39,8 +41,9 @@ class GPRegressor(Regressor):
     kernel : Kernel, optional
         A copy of it is fitted. The default is a Matérn 5/2 kernel with a scale per column
         of numbers: it skips labels.
-    s : float, default 0
+    s : float or noise object, default 0
         The standard deviation of the noise: a start, unless it is fixed or `optimize` is False.
+        An object is copied, as is a `gp.FormulaMean`.
     prior_mean : default "constant"
         As for `gp.GP`; None is zero. A function is given an ``(n, d)`` array.
     optimize : bool, default True
@@ -62,7 +65,7 @@ class GPRegressor(Regressor):
         The fitted model, for noise-free variances, draws, slopes, plots and saving.
     kernel_ : Kernel
         The fitted kernel.
-    s_ : float
+    s_ : float or noise object
         The fitted noise.
     result_ : FitResult or None
         The fit's report; None without `optimize`. Predictions come from its ``predict``, so they
@@ -84,7 +87,7 @@ class GPRegressor(Regressor):
         self,
         kernel: Kernel | None = None,
         *,
-        s: float = 0,
+        s: float | Noise = 0,
         prior_mean: Any = "constant",
         optimize: bool = True,
         fixed: Any = (),
@@ -102,17 +105,20 @@ class GPRegressor(Regressor):
 
     def _fit(self, X: Any, y: Any, yerr: Any) -> None:
         K, *others = _default_kernels(X, y) if self.kernel is None else [copy.deepcopy(self.kernel)]
-        settings = {"prior_mean": self.prior_mean, "solver": self.solver, "device": self.device}
-        model, result = GP(K, X, y, self.s, yerr=yerr, **settings), None
+        # The fit changes the parts that own parameters, so it gets copies of them.
+        s, prior_mean = copy.deepcopy(self.s), with_own_formulas(self.prior_mean)
+        settings = {"prior_mean": prior_mean, "solver": self.solver, "device": self.device}
+        model, result = GP(K, X, y, s, yerr=yerr, **settings), None
         if self.optimize:
             local = self.kernel is None and self.restarts is None and not _needs_search(model)
             local &= self.priors in ("auto", None)
-            starts = [np.append(each.params, model.s) for each in others if local]
+            starts = [model._parts._replace(kernel=each).params for each in others if local]
             request = self.fixed, self.bounds, self.priors, 0 if local else self.restarts
             result = maximise(model, *request, self._seed(), False, other_starts=starts)
             result._warn()
             model.params = result.params
-        self.model_, self.kernel_, self.s_, self.result_ = model, model.K, float(model.s), result
+        self.model_, self.kernel_, self.result_ = model, model.K, result
+        self.s_ = model.s if isinstance(model.s, Noise) else float(model.s)
         self._fitted = _State.of(model)
 
     def _seed(self) -> Any:
@@ -144,7 +150,11 @@ class _State(NamedTuple):
         assert data.x is not None and data.layout is not None
         few = data.x[:8]
         covariances = KernelTiles(model._snapshot().K, data.layout).array(few, few)
-        return _State((model._state(), model.prior_mean), [data.x, data.y, data.yerr], covariances)
+        return _State(
+            (model._state(), without_formulas(model.prior_mean)),
+            [data.x, data.y, data.yerr],
+            covariances,
+        )
 
     def matches(self, other: "_State") -> bool:
         rounding = 1e-9 * abs(self.covariances).max()
@@ -164,7 +174,8 @@ def _needs_search(model: GP) -> bool:
 
 def _default_kernels(X: Any, y: Any) -> list[Kernel]:
     """One with scales as long as the data's spread, and one for any detail that they can show."""
-    (points, layout), height = read_points(X, "X"), float(read_values(y).std()) or 1.0
+    (points, layout), values = read_points(X, "X"), read_values(y)
+    height = float(values.std() or abs(values).max()) or 1.0
     points = points[:, Inputs.of(layout).select(None).positions]
     n, d = points.shape
     # Distances grow as √d, and the scales with them, so that the points start out correlated.

@@ -56,6 +56,13 @@ def formulas_in(given: Any) -> tuple[FormulaMean, ...]:
     return tuple(item for item in _items(given) if isinstance(item, FormulaMean))
 
 
+def with_own_formulas(given: Any) -> Any:
+    """A ``prior_mean`` argument with copies of its formulas."""
+    if isinstance(given, list | tuple):
+        return tuple(map(with_own_formulas, given))
+    return given.copy() if isinstance(given, FormulaMean) else given
+
+
 def without_formulas(given: Any) -> tuple[Any, ...]:
     return tuple(item for item in _items(given) if not isinstance(item, FormulaMean))
 

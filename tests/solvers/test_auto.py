@@ -59,7 +59,8 @@ def test_without_noise_the_filter_interpolates_as_well_as_the_dense_solver(w, nu
     assert ours < 5 * dense
 
 
-@pytest.mark.parametrize("w", [0.05, 0.5, 30])
+# From about w = 10 the sine is so unlikely that rounding decides whether it can be followed.
+@pytest.mark.parametrize("w", [0.05, 0.5, 3])
 @pytest.mark.parametrize("crowding", [1, 3])
 def test_a_long_noise_free_series_has_no_false_conflict(w, crowding):
     x, xo = 10 * np.random.default_rng(0).uniform(size=30_000) ** crowding, np.linspace(1, 9, 99)
