@@ -1,13 +1,18 @@
-"""Keep figures off the screen and doctests' files out of the checkout.
+"""Keep figures off the screen, doctests' files out of the checkout, and tests apart.
 
 A plugin, loaded in pyproject.toml, because a conftest here would not reach the doctests in gp/,
 docs/ and README.rst.
 """
 
+import os
+
 import matplotlib.pyplot as plt
 import pytest
 
 plt.switch_backend("Agg")
+
+# By default, the last digits of a test's results would depend on which tests ran before it.
+os.environ.setdefault("GP_COMPILE", "never")
 
 
 @pytest.fixture(autouse=True)

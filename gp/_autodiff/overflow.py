@@ -2,7 +2,8 @@
 
 It runs in float64 first. A derivative is a product of factors, which neither overflows nor loses
 more than a negligible amount to underflow while no factor is large. If one is, as in a steep
-sigmoid, the formula runs again on `Wide` numbers.
+sigmoid, the formula runs again on `Wide` numbers. On `Symbols`, it leaves doubts in their graph,
+which send any job that meets a large number back here.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,22 +11,30 @@ from typing import Any
 
 import numpy as np
 
-from gp._autodiff.jet import Jet, Operand, as_jet
+from gp._autodiff.graph import Graph
+from gp._autodiff.jet import Jet, Operand, as_jet, value_of
 from gp._autodiff.partials import ONE, Factor, Numeric, Products, scaled, sum_of_products, watcher
+from gp._autodiff.symbols import Symbols
 from gp._autodiff.wide import narrow, widen
 
 # The cube of this is in range, as the second derivative of a quotient needs, with room to spare.
 _LARGE = 1e60
 
+_GROWING = frozenset(["exp", "exp2", "expm1", "sinh", "cosh", "power"])
+
 
 def evaluate(formula: Callable[..., Any], arguments: Callable[[], Sequence[Any]]) -> Any:
     """``formula(*arguments())``. The arguments are made afresh, as a formula may write to them."""
-    check = _RangeCheck()
+    given, check = arguments(), _RangeCheck()
+    if given and isinstance(points := value_of(given[0]), Symbols):
+        start, result = len(points.graph.nodes), formula(*given)
+        _doubt_large(points.graph, start)
+        return result
     token = watcher.set(check)
     try:
         # A branch that np.where discards may divide by zero.
         with np.errstate(over="raise", divide="ignore", invalid="ignore"):
-            result = formula(*arguments())
+            result = formula(*given)
             if check.passes(result):
                 return result
     except FloatingPointError:
@@ -34,6 +43,19 @@ def evaluate(formula: Callable[..., Any], arguments: Callable[[], Sequence[Any]]
         watcher.reset(token)
     with np.errstate(all="ignore"):
         return _narrowed(formula(*map(_widened, arguments())))
+
+
+def _doubt_large(graph: Graph, start: int) -> None:
+    """An overflow ends as an infinity or a NaN, which shows, unless something divides by it.
+
+    So it is enough to watch what is inverted, and what multiplies an underflow back into range.
+    """
+    for node, (name, *args) in enumerate(graph.nodes[start:], start):
+        if name in _GROWING:
+            graph.doubts.append(int((abs(Symbols(graph, node)) > _LARGE).nodes))
+        if name in ("divide", "power", "log"):
+            size = abs(Symbols(graph, args[name == "divide"]))
+            graph.doubts.append(int(((size > _LARGE) | (size < 1 / _LARGE) & (size > 0)).nodes))
 
 
 class _RangeCheck:

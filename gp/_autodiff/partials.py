@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 Numeric: TypeAlias = Any
-"""A number or an array without derivatives: NumPy's, a `DeviceArray` or a `Wide`.
+"""A number or an array without derivatives: NumPy's, a `DeviceArray`, a `Wide` or `Symbols`.
 
 These share NumPy's functions through dispatch at run time, which a type checker cannot follow.
 """

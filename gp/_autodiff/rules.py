@@ -11,19 +11,28 @@ import numpy as np
 
 from gp._autodiff.partials import Numeric, term
 
-_EXP_UNDERFLOW = -746.0
+_EXP_UNDERFLOW = -707.0
 
 Derivatives = Iterator[Numeric]
 Rule = Callable[[Numeric], Derivatives]
 
 
+def quick_exp(x: Numeric, out: Numeric = None) -> Numeric:
+    """exp, but 0 where it would be subnormal or nearly so.
+
+    Underflow is many times slower than any other argument, and usual at short length scales.
+    """
+    if not (isinstance(x, np.ndarray) and x.size > 1000 and x.min() < _EXP_UNDERFLOW):
+        return np.exp(x) if out is None else np.exp(x, out=out)
+    kept = x >= _EXP_UNDERFLOW
+    value = np.maximum(x, _EXP_UNDERFLOW, out=out)
+    np.exp(value, out=value)
+    value *= kept
+    return value
+
+
 def exp(x: Numeric) -> Derivatives:
-    # Underflow is several times slower than any other argument, and usual at short length scales.
-    if isinstance(x, np.ndarray) and x.size > 4096 and x.min() < _EXP_UNDERFLOW:
-        value = np.exp(x, out=np.zeros(x.shape), where=~(x < _EXP_UNDERFLOW))
-    else:
-        value = np.exp(x)
-    yield from [value] * 3
+    yield from [quick_exp(x)] * 3
 
 
 def expm1(x: Numeric) -> Derivatives:

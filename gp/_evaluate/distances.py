@@ -33,13 +33,15 @@ class Distances:
         return self._squares[0] if len(self.left) == 1 else self.weighted_norm(None)
 
     def weighted_norm(self, weights: Array | None) -> Any:
-        """Σₖ weightₖ Δₖ², for weights that are not negative."""
+        """Σₖ weightₖ Δₖ², for weights of one sign."""
         if self.in_bulk:
             from scipy.spatial.distance import cdist
 
             left, right = self.left[:, :, 0].T.copy(), self.right[:, 0].T.copy()
-            return cdist(left, right, "sqeuclidean", w=weights)
-        weights = np.ones(len(self.left)) if weights is None else weights
+            norms = cdist(left, right, "sqeuclidean", w=None if weights is None else abs(weights))
+            return norms if weights is None or weights[0] > 0 else np.negative(norms, out=norms)
+        if weights is None:
+            return self._squares.sum(axis=0)
         if len(weights) == 1:
             return weights[0] * self._squares[0]
         # Row by row, the products are too small to wake NumPy's BLAS threads.

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gp._autodiff import Jet, chain, value_of
 from gp._evaluate.distances import Distances
+from gp._evaluate.jobs import Moving
 from gp._evaluate.scaling import divided, is_moderate
 from gp._inputs.columns import Columns, Inputs
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 
-_WORTH_AN_IMPORT = 180_000  # differences in a sweep, for SciPy's distances to repay loading them
+_WORTH_AN_IMPORT = 180_000  # differences in a job, for SciPy's distances to repay loading them
 
 
 class PerColumn(NamedTuple):
@@ -66,52 +67,25 @@ class Angle(NamedTuple):
 
 
 @dataclass
-class Sweep:
-    """Two point sets that broadcast to a matrix, and what all its tiles have in common.
+class Pairs:
+    """Points that broadcast to a tile, in the columns that some kernel sees.
 
     Derivatives are either in the kernel's parameters, keyed by position in ``params``, or, when
     points are ``moving``, in the input columns, keyed by position among the model's columns.
+
+    Points and parameters may be arrays, a device's arrays or `Symbols`. So a kernel computes with
+    NumPy's functions alone, and branches only on its parameters.
     """
 
     left: Any  # (d, n, 1)
-    right: Any  # (d, 1, m); or ``left`` itself, which pairs each point with itself
+    right: Any  # (d, 1, m); or (d, n, 1), for n pairs
+    origin: Any  # a point among the data, in all the model's columns
+    inputs: Inputs
     order: int
     offsets: Mapping[int, int]  # id of a kernel → its first key
-    moving: Literal["left", "both"] | None = None
-    _waves: dict[tuple[int, float], list[Any]] = field(default_factory=dict)
-
-    def waves(self, column: int, period: float) -> list[Any]:
-        """The sine and cosine of 2πx/period, on the left and then on the right."""
-        if (column, period) not in self._waves:
-            # fmod is exact, so far-away points keep their digits; the origin keeps the angles
-            # small when the period is long.
-            a, b = (np.fmod(side[column], period) for side in (self.left, self.right))
-            a, b = ((side - b[:1, :1]) * (2 * math.pi / period) for side in (a, b))
-            self._waves[column, period] = [np.sin(a), np.cos(a), np.sin(b), np.cos(b)]
-        return self._waves[column, period]
-
-    def tile(self, rows: slice, columns: slice, inputs: Inputs) -> "Pairs":
-        on_right = (rows,) if self.right is self.left else (slice(None), columns)
-        left, right = self.left[:, rows], self.right[:, *on_right]
-        return Pairs(left, right, inputs, self, ((rows,), on_right))
-
-
-@dataclass
-class Pairs:
-    """One tile of a `Sweep`, in the columns that some kernel sees."""
-
-    left: Any
-    right: Any
-    inputs: Inputs
-    sweep: Sweep
-    place: tuple[tuple[slice, ...], ...]
-
-    def __post_init__(self) -> None:
-        self.order, self.offsets, self.moving = (
-            self.sweep.order,
-            self.sweep.offsets,
-            self.sweep.moving,
-        )
+    moving: Moving = None
+    coincident: bool = False  # whether each point is paired with itself
+    job_size: int = 0  # the entries of the whole matrix, if it is in main memory
 
     def select(self, columns: Columns) -> "Pairs":
         if columns is None and not self.inputs.labels:
@@ -165,19 +139,16 @@ class Pairs:
             each = (scales[..., k] if per_column else w for k in range(self.n_columns))
             ratios = (divided(self.difference(k), scale) for k, scale in enumerate(each))
             return factor * sum(ratio**2 for ratio in ratios)
-        coincident = self.sweep.right is self.sweep.left
-        if not per_column and not (self.moving and (distances.in_bulk or coincident)):
+        if not per_column and not self.moving:
             return factor * w**-2 * self.squared_norm()
-        scales = w.values if per_column else np.full(self.n_columns, w)
+        scales = w.values if per_column else w * np.ones(self.n_columns)
         weights = factor * scales**-2
-        value = distances.weighted_norm(abs(weights))
-        if factor < 0:
-            value *= -1
+        value = distances.weighted_norm(weights)
         safe_scales = None if steep else scales
         if self.moving == "left":
             keys, slopes = self.inputs.positions, (2 * weights).tolist()
             # A point has no slope against itself, which spares the chain rule d² cross terms.
-            differences = [] if coincident else distances.factors(1, safe_scales)
+            differences = [] if self.coincident else distances.factors(1, safe_scales)
             first = {keys[k]: [(slopes[k], (each,))] for k, each in enumerate(differences)}
             second: Any = {(k, k): [(c, ())] for k, c in zip(keys, slopes, strict=True)}
             return Jet(value, first, second if self.order == 2 else None)
@@ -192,8 +163,12 @@ class Pairs:
 
     def wave(self, column: int, period: Any, rule: Callable[[Angle], Iterator[Any]]) -> Any:
         """A function of one column's angle 2πΔ/period; ``rule`` yields it and its derivatives."""
-        whole = self.sweep.waves(self.inputs.positions[column], value_of(period))
-        angle = Angle(*(each[self.place[k // 2]] for k, each in enumerate(whole)))
+        # fmod is exact, so far-away points keep their digits; the origin keeps the angles small
+        # when the period is long.
+        points = self.origin[self.inputs.positions[column]], self.left[column], self.right[column]
+        origin, *sides = (np.fmod(each, value_of(period)) for each in points)
+        a, b = ((side - origin) * (2 * math.pi / value_of(period)) for side in sides)
+        angle = Angle(np.sin(a), np.cos(a), np.sin(b), np.cos(b))
         if not self.order:
             return next(rule(angle))
         if not is_moderate(period):
@@ -227,9 +202,7 @@ class Pairs:
 
     @lazy
     def _distances(self) -> Distances:
-        sweep, d = self.sweep, self.n_columns
-        matrix = sweep.right is not sweep.left and isinstance(self.left, np.ndarray)
-        large = sweep.left.shape[1] * sweep.right.shape[2] * d > _WORTH_AN_IMPORT
+        d = self.n_columns
         # Derivatives in a few scales are cheapest from each column's squares, which give the value.
         few = 6 if self.order and not self.moving else 1
-        return Distances(self.left, self.right, in_bulk=matrix and large and d > few)
+        return Distances(self.left, self.right, self.job_size * d > _WORTH_AN_IMPORT and d > few)

@@ -1,37 +1,39 @@
-"""The loops that evaluate a kernel over many point pairs, one tile at a time."""
+"""The four operations through which every model evaluates a kernel."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gp._autodiff import Jet, Products, as_jet
-from gp._autodiff.partials import ONE, Family, Partial, scaled
 from gp._backend.cpu import CPU, Backend
-from gp._evaluate.pairs import Pairs, Sweep
+from gp._evaluate import direct, traced
+from gp._evaluate.jobs import Job, Moving, Sums, Weights
+from gp._evaluate.pairs import Pairs
+from gp._evaluate.tiling import tile_entries
+from gp._evaluate.tracing import Tracer
 from gp._evaluate.transition import Transition
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
-from gp._util.arrays import Array
+from gp._util.arrays import Array, blocks
+from gp._util.cache import lazy
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel
 
-Tile = tuple[slice, slice]
+__all__ = ["KernelTiles", "Weights"]
 
-_LONG_ROW = 96
+_MOST_ROWS = 2**14  # in one job, which holds a few numbers for each
+_STRIP_ENTRIES = 2**17
 
 
 class KernelTiles:
-    """A kernel on inputs of a known layout: fills matrices, and applies or contracts them.
+    """A kernel on inputs of a known layout: `fill`, `paired`, `apply` and `contract`.
 
-    No loop forms more than a tile of any derivative. Points and results live on ``backend``.
-    Where ``x2`` is None, the matrix is K(x1, x1) and only its upper triangle is visited; in
-    row-major order, that is the lower triangle of LAPACK's column-major order.
+    Arrays go in and arrays come out, on ``backend``; only `fill` forms a whole matrix. Derivatives
+    are in the p parameters or, with ``moving``, in the d columns of the points. Where ``x2`` is
+    None, the matrix is K(x1, x1) and only its upper triangle is visited; in row-major order, that
+    is the lower triangle of LAPACK's column-major order.
     """
 
     def __init__(self, kernel: "Kernel", layout: Layout, backend: Backend = CPU) -> None:
@@ -51,215 +53,127 @@ class KernelTiles:
         """Another kernel, on the same inputs."""
         return KernelTiles(kernel, self.layout, self.backend)
 
+    def on_cpu(self) -> "KernelTiles":
+        return self if self.backend is CPU else KernelTiles(self.kernel, self.layout)
+
     def transition(self, lags: Array, order: int) -> Transition:
         """The kernel's state-space form; see `gp._evaluate.transition`."""
         return self.kernel._transition(lags, order, self._offsets)
 
-    def on_cpu(self) -> "KernelTiles":
-        return self if self.backend is CPU else KernelTiles(self.kernel, self.layout)
+    def fill(
+        self, x1: Any, x2: Any = None, order: int = 0, moving: Moving = None, out: Any = None
+    ) -> Any:
+        """The kernel (n, m), its Jacobian (p, n, m) or its Hessian (p, p, n, m).
+
+        For derivatives, ``out`` must hold zeros. What a triangle has below it is finite, if it is.
+        """
+        p, shape = self._depth(1, moving), (len(x1), len(x1 if x2 is None else x2))
+        if out is None:
+            out = self.backend.zeros((p,) * order + shape)
+        if order == 2:
+            flat = out.reshape(p * p, *shape)
+            self._run(x1, x2, order, moving, out=flat)
+            for i, j in zip(*np.triu_indices(p), strict=True):
+                out[i, j] = out[j, i] = flat[i * p + j]
+        else:
+            for rows in self._blocks(x1, x2):
+                self._run(x1[rows], x2, order, moving, out=(out if order else out[None])[:, rows])
+        return out
+
+    def paired(self, x1: Any, x2: Any = None, order: int = 0, moving: Moving = None) -> list[Any]:
+        """k(x1ᵢ, x2ᵢ), (n,); then, up to the order, its derivatives in each variable alone, (p, n).
+
+        Here ``x2`` is None for x1 itself, which is all that a classic kernel can take.
+        """
+        n, p, left = len(x1), self._depth(1, moving), _by_column(x1)[:, :, None]
+        right = left if x2 is None else _by_column(x2)[:, :, None]
+        found = [self.backend.zeros((p if k else 1, n, 1)) for k in range(order + 1)]
+        for rows in blocks(n, tile_entries(self.backend, n, len(left), self.n_params)):
+            points = left[:, rows], right[:, rows], right[:, 0, 0]
+            pairs = Pairs(*points, self.inputs, order, self._offsets, moving, x2 is None)
+            jet = as_jet(self.kernel._tile(pairs))
+            found[0][0, rows] = jet.value
+            for k in range(1, order + 1):
+                for key in range(p):
+                    if partial := jet.partials(k).get(key if k == 1 else (key, key)):
+                        found[k][key, rows] = Products().evaluate(partial)
+        return [found[0][0, :, 0], *(each[..., 0] for each in found[1:])]
+
+    def apply(self, x1: Any, x2: Any, V: Any, order: int = 0, moving: Moving = None) -> Any:
+        """K V, (n, k), or the same of the Jacobian, (p, n, k)."""
+        depth = self._depth(order, moving)
+        if x2 is None:
+            sums = self._run(x1, None, order, moving, V=V, U=V)
+            return (sums.DV + sums.DU)[slice(None) if order else 0]
+        out = self.backend.zeros((depth, len(x1), V.shape[1]))
+        if V.shape[1] > traced.MOST_VECTORS and self.backend is CPU and len(x2):
+            for rows in blocks(len(x1), max(_STRIP_ENTRIES // (max(depth, 1) * len(x2)), 32)):
+                strip = self.fill(x1[rows], x2, order, moving).reshape(-1, len(x2))
+                out[:, rows] = CPU.matmul(strip, V).reshape(out[:, rows].shape)
+        else:
+            for rows in self._blocks(x1, x2):
+                out[:, rows] = self._run(x1[rows], x2, order, moving, V=V).DV
+        return out if order else out[0]
+
+    def contract(self, x1: Any, x2: Any, W: Weights, order: int = 1) -> Any:
+        """Σᵢⱼ Wᵢⱼ ∂Kᵢⱼ, (p,), or the same of the second derivatives, (p, p).
+
+        If ``x2`` is None, W is symmetric, and need only be finite below the diagonal.
+        """
+        total = self._run(x1, x2, order, None, weights=W).total * (2 if x2 is None else 1)
+        total = total.reshape((self.n_params,) * order)
+        return total + np.tril(total.T, -1) if order == 2 else total
+
+    def contract_and_apply(self, x1: Any, x2: Any, W: Weights, V: Any, U: Any = None) -> Sums:
+        """Both at first order, in one pass; and the transposed Jacobian times U, if there is x2."""
+        if x2 is not None:
+            return self._run(x1, x2, 1, None, weights=W, V=V, U=U)
+        total, DV, DU = self._run(x1, None, 1, None, weights=W, V=V, U=V)
+        return Sums(2 * total, DV + DU)
+
+    def diagonal(self, x: Any, order: int = 0) -> Any:
+        """`paired` of each point with itself: (n,), or its Jacobian, (p, n)."""
+        return self.paired(x, None, order)[order]
 
     def array(self, x1: Array, x2: Array, order: int = 0, out: Array | None = None) -> Array:
         """`fill` for users: in main memory, and only if it fits there."""
         shape = (self.n_params,) * order + (len(x1), len(x2))
         if out is None:
             CPU.require(math.prod(shape), f"An array of shape {shape}", "Ask for it in parts.")
-            out = np.zeros(shape)
         elif isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float64:
             out[...] = 0
         else:
             raise ValueError(f"out must be a float64 array of shape {shape}")
-        self.on_cpu().fill_into(out, x1, x2, order)
-        return out
+        filled: Array = self.on_cpu().fill(x1, x2, order, out=out)
+        return filled
 
-    def fill(self, x1: Any, x2: Any = None, order: int = 0) -> Any:
-        """The kernel (n, m), its Jacobian (p, n, m) or its Hessian (p, p, n, m)."""
-        shape = len(x1), len(x1 if x2 is None else x2)
-        out = self.backend.zeros((self.n_params,) * order + shape)
-        self.fill_into(out, x1, x2, order)
-        return out
+    def _depth(self, order: int, moving: Moving) -> int:
+        return int((self.layout.n_columns if moving else self.n_params) ** order)
 
-    def fill_into(self, out: Any, x1: Any, x2: Any = None, order: int = 0) -> None:
-        """As `fill`, into an array of zeros."""
-        self.sweep(x1, x2, order, writer(out, order))
+    def _blocks(self, x1: Any, x2: Any) -> list[slice]:
+        whole = x2 is None or self.backend is not CPU
+        return [slice(0, len(x1))] if whole else blocks(len(x1), _MOST_ROWS)
 
-    def diagonal(self, x: Any, order: int = 0) -> Any:
-        """k(xᵢ, xᵢ), (n,), or its Jacobian, (p, n)."""
-        out = self.backend.zeros((self.n_params,) * order + (len(x), 1))
-        for rows, jet in self.each_point(x, order):
-            if order == 0:
-                out[rows] = jet.value
-            for key, partial in jet.first.items():
-                out[key][rows] = Products().evaluate(partial)
-        return out[..., 0]
+    def _run(self, x1: Any, x2: Any, order: int, moving: Moving, **arrays: Any) -> Sums:
+        left = _by_column(x1)
+        right = left if x2 is None else _by_column(x2)
+        job = Job(left, right, x2 is None, order, moving, self._depth(order, moving), **arrays)
+        traceable = self.backend is CPU and left.size and right.size and self._tracer.possible
+        if traceable and (sums := traced.run(self._tracer, job)) is not None:
+            return sums
 
-    def contract(self, x1: Any, x2: Any, weights: Callable[[Tile], Any], order: int) -> Array:
-        """Σᵢⱼ Wᵢⱼ ∂Kᵢⱼ, (p,), or the same of the second derivatives, (p, p).
+        size = len(x1) * right.shape[1] if self.backend is CPU else 0
 
-        ``weights`` gives a fresh tile of W, which must be symmetric if ``x2`` is None.
-        """
-        contraction = Contraction(self, weights, order, x2 is None)
-        self.sweep(x1, x2, order, contraction)
-        return contraction.result()
+        def evaluate(a: Any, b: Any) -> Jet:
+            pairs = Pairs(a, b, right[:, 0], self.inputs, order, self._offsets, moving, False, size)
+            return as_jet(self.kernel._tile(pairs))
 
-    def apply(self, x1: Any, x2: Any, V: Any, order: int = 0) -> Any:
-        """K V, (n, k), or the same of the Jacobian, (p, n, k)."""
-        application = Application(self, len(x1), V, order, x2 is None)
-        self.sweep(x1, x2, order, application)
-        return application.result()
+        return direct.run(evaluate, job, self.backend, self.n_params)
 
-    def halve(self, block: Any, tile: Tile) -> None:
-        """Leave in a tile of a symmetric matrix what lies above the diagonal, and half of that."""
-        if tile[0].start == tile[1].start:
-            size = block.shape[-2]
-            block[..., :size] *= _triangle(self.backend)[:size, :size]
-
-    def tiling(self, n: int, m: int | None = None) -> Iterator[Tile]:
-        """Tiles that cover an (n, m) matrix, or the upper triangle of an (n, n) one."""
-        end = n if m is None else m
-        least, most = self.backend.tile_entries
-        # A tile's temporaries, about one per parameter, take half as much memory as the matrix.
-        temporaries = 2 * self.n_params + 8
-        room = self.backend.workspace_entries // (temporaries + self.layout.n_columns)
-        entries = min(max(n * end // temporaries, least), most, room)
-        height = self.backend.tile_height
-        if m is not None:
-            height = max(min(height // 2, n), entries // max(m, 1), 1)
-        elif n > 3 * height:
-            height //= 2  # less of each strip then lies below the diagonal
-        elif n:
-            height = math.ceil(n / math.ceil(n / height))
-        width = max(entries // height, height if m is None else 1)
-        for top in range(0, n, height):
-            rows = slice(top, min(top + height, n))
-            for left in range(top if m is None else 0, end, width):
-                yield rows, slice(left, min(left + width, end))
-
-    def sweep(
-        self,
-        x1: Any,
-        x2: Any,
-        order: int,
-        *consumers: Callable[[Jet, Tile], None],
-        moving: Literal["left"] | None = None,
-    ) -> None:
-        """Evaluate each tile once, and hand it to every consumer."""
-        left = self._by_column(x1)
-        right = left if x2 is None else self._by_column(x2)
-        sweep = Sweep(left[:, :, None], right[:, None], order, self._offsets, moving)
-        with _unbuffered() if right.shape[1] > _LONG_ROW else nullcontext():
-            for tile in self.tiling(len(x1), None if x2 is None else len(x2)):
-                jet = self._evaluate(sweep.tile(*tile, self.inputs))
-                for consume in consumers:
-                    consume(jet, tile)
-                del jet  # before the next is made, which can then reuse its memory
-
-    def each_point(
-        self, x: Any, order: int, moving: Literal["left", "both"] | None = None
-    ) -> Iterator[tuple[slice, Jet]]:
-        """The kernel of each point with itself, as columns of some rows at a time."""
-        points = self._by_column(x)[:, :, None]
-        sweep = Sweep(points, points, order, self._offsets, moving)
-        for tile in self.tiling(len(x), 1):
-            yield tile[0], self._evaluate(sweep.tile(*tile, self.inputs))
-
-    def _evaluate(self, pairs: Pairs) -> Jet:
-        return as_jet(self.kernel._tile(pairs))
-
-    def _by_column(self, x: Any) -> Any:
-        return x[None] if x.ndim == 1 else x.T.copy()
+    @lazy
+    def _tracer(self) -> Tracer:
+        return Tracer(self.kernel, self.inputs, self._offsets)
 
 
-def writer(out: Any, order: int) -> Callable[[Jet, Tile], None]:
-    """Writes the tiles of a sweep, or their derivatives, into an array of zeros."""
-
-    def write(jet: Jet, tile: Tile) -> None:
-        if order == 0:
-            out[tile] = jet.value
-            return
-        products = Products()
-        for key, partial in jet.partials(order).items():
-            if order == 1:
-                out[key][tile] = products.evaluate(partial)
-            else:
-                out[key][tile] = out[key[::-1]][tile] = products.evaluate(partial)
-
-    return write
-
-
-class Contraction:
-    """Sums the tiles of a sweep for `KernelTiles.contract`."""
-
-    def __init__(
-        self, tiles: KernelTiles, weights: Callable[[Tile], Any], order: int, symmetric: bool
-    ) -> None:
-        self.tiles, self.weights, self.order, self.symmetric = tiles, weights, order, symmetric
-        self.totals: dict[Any, Any] = defaultdict(float)
-
-    def __call__(self, jet: Jet, tile: Tile) -> None:
-        W = self.weights(tile)
-        if self.symmetric:
-            self.tiles.halve(W, tile)
-        for key, value in Products().contract(W, jet.partials(self.order)).items():
-            self.totals[key] += value
-
-    def result(self) -> Array:
-        out = np.zeros((self.tiles.n_params,) * self.order)
-        for key, value in self.totals.items():
-            out[key] = out.T[key] = float(value)
-        return 2 * out if self.symmetric else out
-
-
-class Application:
-    """Multiplies the tiles of a sweep by V, for `KernelTiles.apply`."""
-
-    def __init__(
-        self, tiles: KernelTiles, n: int, V: Any, order: int, symmetric: bool, count: int = 0
-    ) -> None:
-        self.backend, self.V, self.order, self.symmetric = tiles.backend, V, order, symmetric
-        self.out = self.backend.zeros((count or (tiles.n_params if order else 1), n, V.shape[1]))
-
-    def __call__(self, jet: Jet, tile: Tile) -> None:
-        rows, columns = tile
-        # A strip begins with a whole square on the diagonal; only the rest has a mirror image.
-        skip = rows.stop - rows.start if rows.start == columns.start else 0
-        mirrored = slice(columns.start + skip, columns.stop)
-        U = self.V[rows] if self.symmetric and mirrored.start < mirrored.stop else None
-        partials = jet.first if self.order else {0: scaled(ONE, jet.value)}
-        for key, products in tile_products(self.backend, partials, tile, self.V[columns], U):
-            self.out[key, rows] += products[0]
-            if U is not None:
-                self.out[key, mirrored] += products[1][skip:]
-
-    def result(self) -> Any:
-        return self.out if self.order else self.out[0]
-
-
-def tile_products(
-    backend: Backend, partials: dict[int, Partial], tile: Tile, V: Any, U: Any
-) -> Iterator[tuple[int, list[Any]]]:
-    """Parts that add up to DV and, unless U is None, to DᵀU, for each derivative D on a tile."""
-    shape = tuple(side.stop - side.start for side in tile)
-    sides = [(V, False)] if U is None else [(V, False), (U, True)]
-
-    def multiply(block: Any, family: Family | None) -> list[Any]:
-        if getattr(block, "shape", ()) != shape:
-            block = block + backend.zeros(shape)
-        if family:
-            return [family.apply(block, *side) for side in sides]
-        return [backend.matmul(block.T if flip else block, vectors) for vectors, flip in sides]
-
-    return Products().apply(partials, multiply)
-
-
-@lru_cache
-def _triangle(backend: Backend) -> Any:
-    size = backend.tile_height
-    return backend.put(np.triu(np.ones((size, size))) - np.eye(size) / 2)
-
-
-@contextmanager
-def _unbuffered() -> Iterator[None]:
-    """Have NumPy broadcast along rows directly. Its buffers would double the cost of long ones."""
-    with np.errstate():  # which restores the buffer size
-        np.setbufsize(_LONG_ROW)
-        yield
+def _by_column(x: Any) -> Any:
+    return x[None] if x.ndim == 1 else x.T.copy()

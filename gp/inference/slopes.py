@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gp._autodiff import Jet
 from gp._backend.cpu import CPU
-from gp._evaluate.tiles import Application, Tile, writer
 from gp._util.arrays import Array, blocks
 from gp.inference.exact import Posterior
 from gp.inference.prediction import Query
 from gp.kernels.smoothness import on_diagonal, require_true_curvature
 from gp.means.prior_mean import PriorMean
 from gp.parameters.pointwise import PointValues
+
+_STRIP_ENTRIES = 2**17  # of the kernel's slopes, held at once
 
 
 class Slopes:
@@ -23,7 +23,8 @@ class Slopes:
         self.prior_rise, self.prior_variance = on_diagonal(self.tiles, points)
 
     def of_mean(self) -> Array:
-        slopes = self._cross(self.points, self.posterior.weights[:, :1])[:, :, 0]
+        weights = self.posterior.weights[:, :1]
+        slopes: Array = self.tiles.apply(self.points, self.x, weights, 1, "left")[:, :, 0]
         if self.prior_mean:
             for block in self._rows(self.posterior.weights.shape[1]):
                 matrix = self.prior_mean.slopes(self.points[block])
@@ -43,7 +44,9 @@ class Slopes:
                 weights = weights + CPU.matmul(spread, posterior.weights[:, 1:].T)
                 moved = posterior.spread_part(self.prior_mean.slopes(points))
                 rise[:, block] += 2 * (moved * spread).sum(axis=-1)
-            rise[:, block] -= 2 * self._cross(points, np.ones((len(self.x), 1)), weights)[:, :, 0]
+            for rows in blocks(len(points), max(_STRIP_ENTRIES // (self.d * len(self.x) + 1), 8)):
+                slopes = self.tiles.fill(points[rows], self.x, 1, "left")
+                rise[:, block][:, rows] -= 2 * np.einsum("kij,ij->ki", slopes, weights[rows])
         return rise
 
     def variance(self) -> Array:
@@ -59,16 +62,6 @@ class Slopes:
             variance[:, block] = np.maximum(left, 0) + (spread**2).sum(axis=-1)
         return variance
 
-    def _cross(self, points: Array, V: Array, weights: Array | None = None) -> Array:
-        """∂K(xo, x) V, with each entry of ∂K first multiplied by its weight, if there are any."""
-        application = Application(self.tiles, len(points), V, 1, symmetric=False, count=self.d)
-
-        def consume(jet: Jet, tile: Tile) -> None:
-            application(jet if weights is None else jet.scaled(weights[tile]), tile)
-
-        self.tiles.sweep(points, self.x, 1, consume, moving="left")
-        return np.asarray(application.result())
-
     def _rows(self, width: int) -> Iterable[slice]:
         """Blocks of points, for work that needs ``width`` numbers per point and column."""
         return blocks(len(self.points), max(CPU.block_entries // (self.d * max(width, 64)), 1))
@@ -76,8 +69,7 @@ class Slopes:
     def _whitened(self, points: Array) -> tuple[Array, Array]:
         """L⁻¹∂K(x, xo), (n, d, m), and the slope of the spread."""
         n, posterior = len(self.x), self.posterior
-        slopes = np.zeros((self.d, len(points), n))
-        self.tiles.sweep(points, self.x, 1, writer(slopes, 1), moving="left")
+        slopes = self.tiles.fill(points, self.x, 1, "left")
         flat = slopes.reshape(self.d * len(points), n)
         spread = posterior.spread_part(self.prior_mean.slopes(points))
         spread -= CPU.matmul(flat, posterior.weights[:, 1:]).reshape(spread.shape)

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -121,6 +121,15 @@ class Kernel(Part):
     def _tile(self, pairs: Pairs) -> Any:
         """The kernel on a tile: a jet, or a plain value where nothing varies."""
         return classic.tile(self, pairs.select(self._columns))
+
+    @property
+    def _traceable(self) -> bool:
+        """Whether its own part of `_tile` may be tried on symbols."""
+        return bool(self._parts)
+
+    def _numbers(self) -> Collection[str]:
+        """The attributes that are symbols when it is traced. All others are part of its form."""
+        return ()
 
     def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
         """The state-space form at some lags, with derivatives as on a tile."""

@@ -224,6 +224,9 @@ class ScaledKernel(CompositeKernel):
     def _constants(self) -> list[str]:
         return [repr(self._factor)]
 
+    def _numbers(self) -> tuple[str]:
+        return ("_factor",)
+
     def _form(self) -> object:
         return self._columns, self._factor
 

@@ -1,12 +1,12 @@
 """Kernels that state one formula, from which every derivative follows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._autodiff import Jet
+from gp._autodiff.symbols import as_floats
 from gp._evaluate.pairs import Pairs, PerColumn
 from gp._evaluate.transition import Transition
 from gp._inputs.columns import Inputs
@@ -45,6 +45,7 @@ class ParametricKernel(Declared, NativeKernel):
 
     _by_formula = True
     _takes_labels = False
+    _needs_numpy = False  # whether its formula takes nothing but NumPy's arrays
 
     # A kernel with a state-space form defines a method (lags, *parameters) that gives it.
     _state_space: Any = None
@@ -65,6 +66,13 @@ class ParametricKernel(Declared, NativeKernel):
         parameters = self._parameters(0 if pairs.moving else pairs.order, pairs.offsets)
         return self._covariance(pairs.select(self._columns), *parameters)
 
+    @property
+    def _traceable(self) -> bool:
+        return self._by_formula and not self._needs_numpy
+
+    def _numbers(self) -> Collection[str]:
+        return self._declared
+
     def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
         if self._state_space is None or not self._by_formula:
             return super()._transition(lags, order, offsets)
@@ -80,10 +88,10 @@ class ParametricKernel(Declared, NativeKernel):
         parameters: list[Any] = []
         for value in self._values():
             if isinstance(value, tuple):
-                parameters.append(PerColumn(np.array(value), key, order))
+                parameters.append(PerColumn(as_floats(value), key, order))
             else:
                 # As NumPy's floats, wild values overflow to inf where Python's would raise.
-                number = np.float64(value)
+                number = as_floats(value)
                 parameters.append(number if key is None else Jet.variable(number, key, order))
             if key is not None:
                 key += len(value) if isinstance(value, tuple) else 1

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gp._autodiff import Jet, Products, as_jet
-from gp._evaluate.pairs import Pairs, Sweep
 from gp._evaluate.tiles import KernelTiles
-from gp._util.arrays import Array
+from gp._util.arrays import Array, blocks
 from gp.kernels.formula import FormulaKernel
 
 # Nearby points start this far away, relative to x and to the kernel's scale, and recede in steps.
@@ -17,27 +15,24 @@ _TINY_STEPS = 4  # the first few, over which a true second derivative hardly cha
 # What a formula's rounding errors may come to, as a share of a variance.
 _ROUNDING = 1e-7
 
+_BLOCK_ENTRIES = 2**14  # points times columns, looked at together
+
 
 def on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:
     """The slope of k(x, x), and ∂²k/∂x∂x′ there, which is the prior variance of the slope."""
     d = tiles.layout.n_columns
     rise, variance = np.zeros((2, d, len(points)))
 
-    def read(jet: Jet, order: int, count: int) -> Array:
-        return np.array([_derivative(jet, k, order, count) for k in range(d)])
-
     # Both are taken along one variable, where a formula's one-sided limits at zero distance hold:
     # with both points moving, k″ = 2k₁₁ + 2k₁₂.
-    sweeps = tiles.each_point(points, 2, "left"), tiles.each_point(points, 2, "both")
-    for (rows, left), (_, both) in zip(*sweeps, strict=True):
-        count = rows.stop - rows.start
+    for rows in blocks(len(points), _BLOCK_ENTRIES // d + 1):
         with np.errstate(invalid="ignore"):
-            rise[:, rows] = read(both, 1, count)
-            bends = read(both, 2, count) / 2, read(left, 2, count)
+            left, both = (tiles.paired(points[rows], None, 2, each) for each in ("left", "both"))
+            rise[:, rows], bends = both[1], (both[2] / 2, left[2])
             variance[:, rows] = bends[0] - bends[1]
             # At a kink, the slope from one side is not half that of the diagonal.
-            kink = abs(rise[:, rows] / 2 - read(left, 1, count))
-            scale = np.sqrt(abs(np.transpose(both.value)) * (abs(bends[0]) + abs(bends[1])))
+            kink = abs(rise[:, rows] / 2 - left[1])
+            scale = np.sqrt(abs(both[0]) * (abs(bends[0]) + abs(bends[1])))
             smooth = kink <= 1e-11 * (scale + abs(rise[:, rows]))
         if not (smooth & np.isfinite(variance[:, rows])).all():
             raise ValueError(f"{tiles.kernel!r} has no slope: its functions are too rough")
@@ -59,7 +54,7 @@ def require_true_curvature(tiles: KernelTiles, points: Array, variance: Array) -
     curvature = np.divide(abs(variance), heights, out=np.zeros(variance.shape), where=heights > 0)
     for leaf, given in formulas:
         x, own = table[:, given.positions], KernelTiles(leaf, given.as_layout())
-        for rows, _ in own.tiling(len(x), 1):
+        for rows in blocks(len(x), _BLOCK_ENTRIES // x.shape[1] + 1):
             for k in set(own.inputs.locate(leaf.columns)).difference(own.layout.labelled):
                 if _is_contradicted(own, x[rows], k, curvature[given.positions[k], rows]):
                     raise ValueError(
@@ -78,10 +73,8 @@ def _is_contradicted(tiles: KernelTiles, x: Array, k: int, curvature: Array) -> 
 
     def paired(a: Array, b: Array, order: int, moving: Any = "left") -> list[Array]:
         """k(aᵢ, bᵢ), and its derivatives along the column."""
-        left, right = a.T[:, :, None], b.T[:, :, None]
-        sweep = Sweep(left, right, order, {}, moving if order else None)
-        jet = as_jet(tiles.kernel._tile(Pairs(left, right, tiles.inputs, sweep, ())))
-        return [_derivative(jet, k, each, len(a)) for each in range(order + 1)]
+        value, *derivatives = tiles.paired(a, b, order, moving if order else None)
+        return [value, *(each[k] for each in derivatives)]
 
     with np.errstate(all="ignore"):
         here, slope, bend = paired(x, x, 2)
@@ -114,12 +107,3 @@ def _is_contradicted(tiles: KernelTiles, x: Array, k: int, curvature: Array) -> 
             step = step * _GROWTH
     # Where the second derivative is zero, only the points further off give a scale for its change.
     return bool((change > 1e-3 * typical).any())
-
-
-def _derivative(jet: Jet, k: int, order: int, count: int) -> Array:
-    """Of a column of values, along input column k."""
-    if order == 0:
-        found = jet.value
-    else:
-        found = Products().evaluate(jet.partials(order).get(k if order == 1 else (k, k), []))
-    return np.broadcast_to(found, (count, 1))[:, 0]

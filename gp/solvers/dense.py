@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._autodiff import as_jet
 from gp._backend.cpu import CPU
-from gp._evaluate.tiles import Application, Contraction, KernelTiles, Tile
+from gp._evaluate.tiles import KernelTiles, Weights
 from gp._util.arrays import EPS, Array, Rows, blocks
 from gp.noise.diagonal import Diagonal
 from gp.solvers import triangular
@@ -69,9 +68,11 @@ class DenseSolver(Solver):
         return np.asarray(self._pivots**2)
 
     def _scaled_norm(self, scale: Array) -> float:
-        sums = Application(self.tiles, len(scale), self.backend.put(1 / scale), 0, symmetric=True)
-        self.tiles.sweep(self._x, None, 0, lambda jet, tile: sums(as_jet(abs(jet.value)), tile))
-        norms = (self.backend.get(sums.result()) / scale)[:, 0] + self.noise / self.variances
+        n, put = len(scale), self.backend.put
+        norms = np.broadcast_to(self.noise / self.variances, n).copy()
+        for rows in blocks(n, max(self.backend.tile_entries[1] // max(n, 1), 16)):
+            sums = self.backend.matmul(abs(self.tiles.fill(self._x[rows], self._x)), put(1 / scale))
+            norms[rows] += (self.backend.get(sums) / scale[rows])[:, 0]
         return float(norms.max())
 
     def independent(self) -> tuple[Rows, Solver]:
@@ -94,12 +95,12 @@ class DenseSolver(Solver):
         return 2 * float(np.log(self._pivots).sum())
 
     def gradient(self, Z: Array) -> Array:
-        return self._gradient(self._solve(Z))
+        W, diagonal = self._weights(self._solve(Z))
+        return self._gradient(self.tiles.contract(self._x, None, W), diagonal)
 
-    def _gradient(self, A: Any, *consumers: Any) -> Array:
-        contraction, diagonal = self._contraction(A, order=1)
-        self.tiles.sweep(self._x, None, 1, contraction, *consumers)
-        return np.concatenate([contraction.result(), self.diagonal.weighted_first(diagonal)]) / 2
+    def _gradient(self, in_kernel: Any, diagonal: Array) -> Array:
+        in_kernel = self.backend.get(in_kernel)
+        return np.concatenate([in_kernel, self.diagonal.weighted_first(diagonal)]) / -2
 
     def products(self, Z: Array) -> Array:
         A, get = self._solve(Z), self.backend.get
@@ -107,37 +108,32 @@ class DenseSolver(Solver):
 
     def gradient_and_whitened(self, Z: Array) -> tuple[Array, Array]:
         if not self.factorisation.inverse_spares_factor():
-            # A second sweep costs less than a second factor.
-            whitened = self.whiten(self.products(Z)[:, :, 0].T)
+            # A second pass costs less than a second factor.
+            whitened = self.whiten(self.products(Z[:, :1])[:, :, 0].T)
             return self.gradient(Z), whitened
         A, get = self._solve(Z), self.backend.get
-        application = Application(self.tiles, len(A), A, order=1, symmetric=True)
-        gradient = self._gradient(A, application)
-        return gradient, self.whiten(self._with_noise(get(application.result()), get(A))[:, :, 0].T)
+        W, diagonal = self._weights(A)
+        total, products, _ = self.tiles.contract_and_apply(self._x, None, W, A[:, :1])
+        products = self._with_noise(get(products), get(A[:, :1]))
+        return self._gradient(total, diagonal), self.whiten(products[:, :, 0].T)
 
-    def _contraction(self, A: Any, order: int) -> tuple[Contraction, Array]:
-        """What sums tr(W ∂K) over a sweep, and the diagonal of W = AAᵀ − C⁻¹ (RW 5.9)."""
+    def _weights(self, A: Any) -> tuple[Weights, Array]:
+        """W = C⁻¹ − AAᵀ and its diagonal. A derivative is −½ tr(W ∂C) (RW 5.9)."""
         inverse = self.factorisation.inverse.T
-
-        def weights(tile: Tile) -> Any:
-            W = self.backend.matmul(A[tile[0]], A[tile[1]].T)
-            W -= inverse[tile]
-            return W
-
-        diagonal = self.backend.get((A * A).sum(axis=1) - inverse.diagonal())
-        return Contraction(self.tiles, weights, order, symmetric=True), diagonal
+        diagonal = self.backend.get(inverse.diagonal() - (A * A).sum(axis=1))
+        return Weights(inverse, -A, A), diagonal
 
     def require_hessian(self) -> None:
         matrices = self.tiles.n_params + 1 + self.factorisation.n_missing
         self.factorisation.require(matrices, "The exact Hessian")
 
     def hessian(self, Z: Array) -> Array:
-        """½ tr(W Cᵢⱼ) + ½ tr(C⁻¹Cᵢ C⁻¹Cⱼ) − tr(AᵀCᵢ C⁻¹ CⱼA), with A = C⁻¹Z."""
+        """−½ tr(W Cᵢⱼ) + ½ tr(C⁻¹Cᵢ C⁻¹Cⱼ) − tr(AᵀCᵢ C⁻¹ CⱼA), with A = C⁻¹Z."""
         p, H = self.tiles.n_params, np.zeros((self.n_params,) * 2)
-        contraction, diagonal = self._contraction(self._solve(Z), order=2)
-        self.tiles.sweep(self._x, None, 2, contraction)
-        H[:p, :p], H[p:, p:] = contraction.result() / 2, self.diagonal.weighted_second(diagonal) / 2
-        del contraction  # and with it, its hold on the inverse
+        W, diagonal = self._weights(self._solve(Z))
+        H[:p, :p] = self.backend.get(self.tiles.contract(self._x, None, W, order=2)) / -2
+        H[p:, p:] = self.diagonal.weighted_second(diagonal) / -2
+        del W  # and with it, its hold on the inverse
         H += self._first_order_terms(Z)
         return (H + H.T) / 2
 
@@ -153,7 +149,7 @@ class DenseSolver(Solver):
             inner[p:, p:] = self._between_diagonals(backend.put(slopes))
         G, U = backend.zeros((p + 1, n, n)), self._triangular_solve(backend.put(Z))
         GU = np.zeros((self.n_params, *Z.shape))
-        self.tiles.fill_into(G[:p], self._x, order=1)
+        self.tiles.fill(self._x, order=1, out=G[:p])
         for j, slope in enumerate(slopes):
             first = p if j else 0  # the kernel's are done after the first turn
             if j:
@@ -172,11 +168,9 @@ class DenseSolver(Solver):
         """½⟨Gᵢ, Gⱼ⟩ and GᵢU, for i from ``first`` on, from the upper triangles."""
         backend, count = self.backend, len(G) - first
         inner, GU = backend.zeros((count, len(G))), backend.zeros((count, *U.shape))
-        for tile in self.tiles.tiling(len(self.x)):
-            rows, columns = tile
+        for rows, columns, shares in triangular.upper_tiles(len(self.x), len(G), backend):
             whole = G[:, rows, columns].copy()
-            half = whole[first:].copy()
-            self.tiles.halve(half, tile)
+            half = whole[first:] * shares
             inner += backend.matmul(half.reshape(count, -1), whole.reshape(len(G), -1).T)
             for i in range(count):
                 GU[i, rows] += backend.matmul(half[i], U[columns])
@@ -187,11 +181,10 @@ class DenseSolver(Solver):
         """½ tr(C⁻¹Dᵢ C⁻¹Dⱼ) = ½ dᵢᵀ (C⁻¹ ∘ C⁻¹) dⱼ, for diagonals d."""
         inverse, matmul = self.factorisation.inverse.T, self.backend.matmul
         total = self.backend.zeros((len(slopes),) * 2)
-        for tile in self.tiles.tiling(len(self.x)):
-            squares = inverse[tile].copy()
-            self.tiles.halve(squares, tile)
-            squares *= inverse[tile]
-            total += matmul(matmul(slopes[:, tile[0]].copy(), squares), slopes[:, tile[1]].T.copy())
+        for rows, columns, shares in triangular.upper_tiles(len(self.x), 1, self.backend):
+            squares = inverse[rows, columns] * shares
+            squares *= inverse[rows, columns]
+            total += matmul(matmul(slopes[:, rows].copy(), squares), slopes[:, columns].T.copy())
         return self.backend.get(total + total.T) / 2
 
     def inverse_diagonal(self) -> Array:

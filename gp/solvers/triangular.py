@@ -5,12 +5,13 @@ Matrices are column-major, and only their lower triangle counts. Up to the backe
 products on blocks, with no more extra memory than a panel.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from gp._backend.cpu import Backend
+from gp._evaluate.tiling import shares, tile_entries, tiling
 from gp._util.arrays import Array, blocks
 
 _MIRROR_BLOCK = 256
@@ -19,6 +20,15 @@ _MIRROR_BLOCK = 256
 def diagonal(matrix: Any) -> Any:
     """A writable view of a row-major matrix's diagonal."""
     return matrix.reshape(-1)[:: len(matrix) + 1]
+
+
+def upper_tiles(n: int, count: int, backend: Backend) -> Iterator[tuple[slice, slice, Any]]:
+    """Rows, columns and `shares` that cover the upper triangles of ``count`` row-major matrices."""
+    entries = tile_entries(backend, n * n, 0, count)
+    for rows, columns in tiling(n, None, entries, backend.tile_height):
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        on_diagonal = rows.start == columns.start
+        yield rows, columns, backend.put(shares(*shape)) if on_diagonal else 1.0
 
 
 def cholesky(A: Any, backend: Backend) -> Any:

@@ -1,12 +1,13 @@
 """Compiled code on disk is only ever that of the source that was asked for."""
 
+import ctypes
 import os
 import subprocess
 import sys
 
 import pytest
 
-from gp._util.jit import compiled
+from gp._util.jit import assembled, compiled
 
 # Prints what each variant makes of 3, and whether it came from the disk.
 SCRIPT = """
@@ -82,3 +83,22 @@ def test_by_default_the_code_goes_to_the_users_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     compiled("def f(x): return x", "f", "(int64,)")
     assert len(list((tmp_path / "hessian-gp").glob("gp_f_*.py"))) == 1
+
+
+def test_machine_code_that_is_damaged_or_cannot_be_stored_is_made_again(tmp_path, monkeypatch):
+    def answer(number):
+        address = assembled.__wrapped__(f"define i32 @f() {{ ret i32 {number} }}", "f")
+        return ctypes.CFUNCTYPE(ctypes.c_int32)(address)()
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert answer(1) == 1
+    (path,) = tmp_path.rglob("*.o")
+    first = path.read_bytes()
+    assert answer(2) == 2
+    (other,) = set(tmp_path.rglob("*.o")) - {path}
+    for contents in (b"", first[:-9], first[:-1] + b"?", other.read_bytes()):
+        path.write_bytes(contents)
+        assert answer(1) == 1
+        assert path.read_bytes() == first
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(path))  # a file, where a folder should be
+    assert answer(3) == 3

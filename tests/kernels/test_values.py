@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.gaussian_process import kernels as sk
 
 import gp
-from gp._evaluate.tiles import KernelTiles
+from gp._evaluate.tiles import KernelTiles, Weights
 from gp._inputs import read_points
 from gp.kernels import check_kernel
 from tests.strategies import assert_matrices_close, kernel_trees, reference
@@ -124,7 +124,7 @@ def test_contracting_and_applying_agree_with_whole_matrices(square):
         if order < 2:
             assert_matrices_close(tiles.apply(x1, other, V, order), whole @ V)
         if order > 0:
-            contracted = tiles.contract(x1, other, lambda tile: W[tile].copy(), order)
+            contracted = tiles.contract(x1, other, Weights(W), order)
             assert_allclose(contracted, np.tensordot(whole, W), rtol=1e-10)
 
 

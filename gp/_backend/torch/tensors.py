@@ -22,7 +22,7 @@ def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
 def constant(value: ArrayLike, device: torch.device) -> torch.Tensor:
     """A tensor that must not be written to.
 
-    An upload waits for all the work queued on the device. Every tile of a sweep uses the same
+    An upload waits for all the work queued on the device. Every tile of a matrix uses the same
     few short vectors, such as the length scales, so those are remembered by their contents.
     """
     array = np.asarray(value)

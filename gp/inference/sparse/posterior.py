@@ -14,7 +14,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from gp._backend.cpu import CPU
-from gp._evaluate.tiles import KernelTiles
+from gp._evaluate.tiles import KernelTiles, Weights
 from gp._util.arrays import EPS, Array
 from gp._util.cache import lazy
 from gp.inference.data import Observations
@@ -174,12 +174,10 @@ class SparsePosterior(Predictor):
             self._alpha,
             with_products,
         )
-        slopes = self._stream.total(job, job.height)
+        slopes = self._stream.total(job, self._features.height)
         gradient = slopes.gradient.copy()
         in_Kzz = -self._unwhitened(self._unwhitened(omega[:M, :M] + gram[:M, :M]).T) / 2
-        gradient[: self.tiles.n_params] += self.tiles.contract(
-            self.z, self.z, in_Kzz.__getitem__, 1
-        )
+        gradient[: self.tiles.n_params] += self.tiles.contract(self.z, self.z, Weights(in_Kzz))
         if uniform and uniform.value:
             in_noise = uniform.first[:, 0] * (omega * gram).sum() / (2 * uniform.value)
             gradient[-len(in_noise) :] += in_noise

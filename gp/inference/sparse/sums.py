@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import blas
 
-from gp._autodiff import Jet
 from gp._backend.cpu import CPU
-from gp._evaluate.tiles import Contraction, KernelTiles, Tile, tile_products
+from gp._evaluate.tiles import KernelTiles, Weights
 from gp._util.arrays import Array
 from gp.inference.parts import Parts
 from gp.inference.sparse.data import Targets
@@ -21,7 +20,6 @@ from gp.noise.diagonal import Diagonal
 from gp.parameters.pointwise import PointValues
 
 _BLOCK_ENTRIES = 2**19  # 4 MB
-_KEPT_ENTRIES = 2**23
 
 
 class Moments(NamedTuple):
@@ -58,17 +56,12 @@ class RowFeatures:
     def noise(self, x: Array, yerr: Array | None) -> Diagonal:
         return self.parts.diagonal(self.tiles.layout, x, yerr)
 
-    def psi(self, x: Array, y: Array, scale: Any, kept: list[Any] | None = None) -> Array:
-        """A column for each row. The tiles of K(z, x) go into ``kept``, with their derivatives."""
+    def psi(self, x: Array, y: Array, scale: Any) -> Array:
+        """A column for each row."""
         M, targets = len(self.z), self.targets(x, y)
         psi = np.empty((M + targets.shape[1], len(x)))
-
-        def write(jet: Jet, tile: Tile) -> None:
-            np.multiply(jet.value, scale[tile[1]], out=psi[tile])
-            if kept is not None:
-                kept.append((Jet(None, jet.first, None), tile))
-
-        self.tiles.sweep(self.z, x, 0 if kept is None else 1, write)
+        self.tiles.fill(self.z, x, out=psi[:M])
+        psi[:M] *= scale
         if M and len(x):  # in place; OpenBLAS multiplies by a triangle faster than it solves
             blas.dtrmm(1.0, self.whitening, psi[:M].T, side=1, lower=1, trans_a=1, overwrite_b=1)
         psi[M:-1] = targets[:, :-1].T * scale
@@ -96,45 +89,26 @@ class Differentiation:
     alpha: Array  # the kernels' weights in the mean, (M, 1)
     with_products: bool  # or the gradient alone
 
-    @property
-    def height(self) -> int:
-        """Of a block, whose tiles keep a few arrays for each parameter until Ω has been applied."""
-        tiles, M = self.features.tiles, len(self.features.z)
-        arrays = tiles.n_params + tiles.layout.n_columns + 4
-        return min(max(_KEPT_ENTRIES // (arrays * max(M, 32)), 128), self.features.height)
-
     def __call__(self, x: Array, y: Array, yerr: Array | None) -> Derivatives:
         tiles, noise = self.features.tiles, self.features.noise(x, yerr)
         means = PointValues(self.features.parts.means, tiles.layout, x)
         precision = 1 / np.broadcast_to(noise.variances, len(x))
-        scale, kept = np.sqrt(precision), list[tuple[Jet, Tile]]()
-        psi = self.features.psi(x, y, scale, kept)
-        W = CPU.matmul(self.to_weights, psi)
-        residual = CPU.matmul(psi.T, self.to_residual[:, None])
-
-        def weights(tile: Tile) -> Array:
-            block: Array = self.alpha[tile[0]] * residual[tile[1], 0]
-            block += W[tile]
-            block *= scale[tile[1]]
-            return block
-
-        contraction = Contraction(tiles, weights, 1, symmetric=False)
-        for jet, tile in kept:
-            contraction(jet, tile)
-        a, rest = residual * scale[:, None], []
+        scale, z = np.sqrt(precision), self.features.z
+        psi = self.features.psi(x, y, scale)
+        a = CPU.matmul(psi.T, self.to_residual[:, None]) * scale[:, None]
+        W, rest = Weights(CPU.matmul(self.to_weights, psi), self.alpha, a), []
+        W.matrix[...] *= scale
         if self.with_products:
-            u = np.vstack([np.zeros((tiles.n_params, len(x))), means.first, noise.first * a.T])
-            products = np.zeros((len(u), len(W)))
-            for jet, (rows, columns) in kept:
-                vectors = a[columns], self.alpha[rows]
-                for key, parts in tile_products(CPU, jet.first, (rows, columns), *vectors):
-                    products[key, rows] += parts[0][:, 0]
-                    u[key, columns] += parts[1][:, 0]
-            u *= scale
+            total, Ka, Kalpha = tiles.contract_and_apply(z, x, W, a, self.alpha)
+            u = np.vstack([Kalpha[:, :, 0], means.first, noise.first * a.T]) * scale
+            products = np.pad(Ka[:, :, 0], ((0, len(u) - len(Ka)), (0, 0)))
             rest = [products, CPU.matmul(u, psi.T), CPU.matmul(u, u.T)]
+        else:
+            total = tiles.contract(z, x, W)
 
-        in_kernel = contraction.result() - (tiles.diagonal(x, 1) * precision).sum(axis=1) / 2
-        misfits = tiles.diagonal(x) * precision - 1
+        prior, slopes = tiles.paired(x, order=1)
+        in_kernel = total - (slopes * precision).sum(axis=1) / 2
+        misfits = prior * precision - 1
         if self.omega is not None:
             misfits += np.einsum("ij,ij->j", psi, CPU.matmul(self.omega, psi))
         in_noise = noise.weighted_first(misfits * precision / 2)

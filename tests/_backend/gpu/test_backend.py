@@ -8,7 +8,8 @@ import pytest
 
 import gp
 from gp._autodiff import overflow
-from gp._evaluate.tiles import Application, Contraction, KernelTiles
+from gp._evaluate.tiles import KernelTiles, Weights
+from gp._evaluate.tiling import tile_entries, tiling
 from gp._inputs import read_points
 from gp.noise.base import ConstantNoise
 from gp.noise.diagonal import Diagonal
@@ -48,8 +49,9 @@ def test_tiles_never_read_from_the_device_and_upload_only_once(name, monkeypatch
     V, order = meta.zeros((100, 1)), 1 if name == "oscillator 0.5" else 2
 
     def sweep(order):
-        contraction = Contraction(tiles, lambda tile: V[tile[0]] @ V[tile[1]].T, order, True)
-        tiles.sweep(x, None, order, contraction, Application(tiles, 100, V, 1, True))
+        W = Weights(meta.zeros((100, 100)), V, V)
+        tiles.contract(x, None, W, order)
+        tiles.contract_and_apply(x, None, W, V)
 
     assert tiles.fill(x, x[:5]).shape == (100, 5)
     assert tiles.diagonal(x).tensor.dtype == torch.float64
@@ -63,9 +65,8 @@ def test_the_largest_matrices_take_few_launches_and_no_wait(monkeypatch):
     tiles, x = on(meta, gp.RBFKernel(1, np.ones(8)), n, 8)
     with Launches() as launches:
         C = tiles.fill(x)
-        weights = Contraction(tiles, lambda tile: C[tile].copy(), 1, True)
-        tiles.sweep(x, None, 1, weights)
-    count = len(list(tiles.tiling(n)))
+        tiles.contract(x, None, Weights(C))
+    count = len(list(tiling(n, None, tile_entries(meta, n * n, 8, 9), meta.tile_height)))
     assert count < 60
     assert launches.count < 60 * count
     # Whether a block has a factor is the one thing that the host waits for.
@@ -79,8 +80,8 @@ def test_the_largest_matrices_take_few_launches_and_no_wait(monkeypatch):
 
 def test_tiles_shrink_as_columns_and_parameters_grow():
     meta = TorchBackend("meta")
-    tiles, _ = on(meta, gp.RBFKernel(), 2, 500)
-    rows, columns = next(tiles.tiling(50_000))
+    entries = tile_entries(meta, 50_000**2, 500, 2)
+    rows, columns = next(tiling(50_000, None, entries, meta.tile_height))
     assert 500 * rows.stop * columns.stop <= meta.workspace_entries
 
 
