@@ -161,7 +161,7 @@ def _vander(x: Jet, N: int, increasing: bool = False) -> Any:
 _PIECEWISE_CONSTANT = {
     *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "isclose"),
     *("sign", "floor", "ceil", "rint", "round", "shape", "ndim", "ones_like", "zeros_like"),
-    *("floor_divide", "trunc", "size", "isnan", "isinf", "isfinite"),
+    *("floor_divide", "trunc", "size", "isnan", "isinf", "isfinite", "allclose"),
 }
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -196,6 +196,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "clip": _clip,
     "sum": Jet.sum,
     "mean": Jet.mean,
+    "max": Jet.max,
+    "copy": Jet.copy,
     "prod": _prod,
     "norm": _norm,
     **{

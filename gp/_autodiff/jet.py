@@ -13,6 +13,8 @@ from gp._autodiff.wide import Wide
 Operand: TypeAlias = "Jet | Numeric"
 """What a formula computes with: a jet if it depends on a variable, and plain numbers if not."""
 
+_MOST_COLUMNS = 256
+
 
 class Jet(NDArrayOperatorsMixin):
     """A number or array that carries exact derivatives through NumPy expressions.
@@ -191,6 +193,16 @@ class Jet(NDArrayOperatorsMixin):
     def clip(self, min: Any = None, max: Any = None) -> Any:
         return np.clip(self, min, max)
 
+    def copy(self) -> "Jet":
+        return self * 1.0
+
+    def astype(self, dtype: Any) -> Any:
+        """Whole numbers, such as the codes of labels, have no derivatives."""
+        return self.copy() if np.dtype(dtype).kind == "f" else self.value.astype(dtype)
+
+    def max(self) -> "Jet":
+        return self.ravel()[np.argmax(self.value)]
+
     def reshape(self, *shape: Any) -> "Jet":
         return self._along_axes(lambda array: array.reshape(*shape))
 
@@ -239,7 +251,8 @@ def _is_safe_divisor(value: Numeric) -> bool:
     """Whether this is one number, or one per column, far from both zero and overflow."""
     if isinstance(value, float):
         return 1e-50 < abs(value) < 1e50
-    per_column = isinstance(value, np.ndarray) and value.ndim == 1
+    # A mean has a value for each point, which would take far longer to look through than to copy.
+    per_column = isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= _MOST_COLUMNS
     return per_column and all(map(_is_safe_divisor, value.tolist()))
 
 
