@@ -144,13 +144,14 @@ class DenseSolver(Solver):
         """
         backend, n, p = self.backend, len(self.x), self.tiles.n_params
         slopes = np.broadcast_to(self.diagonal.first, (self.diagonal.n_params, n)).copy()
-        inner = np.zeros((self.n_params,) * 2)
+        size = max(self.n_params, p + 1)  # noise without parameters takes one turn, with zeros
+        inner = np.zeros((size, size))
         if len(slopes) > 1:
             inner[p:, p:] = self._between_diagonals(backend.put(slopes))
         G, U = backend.zeros((p + 1, n, n)), self._triangular_solve(backend.put(Z))
-        GU = np.zeros((self.n_params, *Z.shape))
+        GU = np.zeros((size, *Z.shape))
         self.tiles.fill(self._x, order=1, out=G[:p])
-        for j, slope in enumerate(slopes):
+        for j, slope in enumerate(slopes if len(slopes) else np.zeros((1, n))):
             first = p if j else 0  # the kernel's are done after the first turn
             if j:
                 G[p] = 0
@@ -162,7 +163,7 @@ class DenseSolver(Solver):
             inner[np.ix_(held[first:], held)] = products
             inner[np.ix_(held, held[first:])] = products.T
         flat = GU.reshape(len(GU), Z.size)
-        return np.asarray(inner - CPU.matmul(flat, flat.T))
+        return np.asarray(inner - CPU.matmul(flat, flat.T))[: self.n_params, : self.n_params]
 
     def _inner_products(self, G: Any, first: int, U: Any) -> tuple[Array, Array]:
         """½⟨Gᵢ, Gⱼ⟩ and GᵢU, for i from ``first`` on, from the upper triangles."""
