@@ -11,7 +11,10 @@ from gp._util.arrays import EPS, Array
 
 # A step suits if its second difference is small beside its first, and that stands out of rounding.
 _MOST_CURVATURE, _LEAST_CHANGE = 3e-3, 1e-6
-_FIRST_STEP, _MOST_FACTOR, _MOST_TRIES = 1e-5, 1e3, 8
+_LEAST_CURVATURE = 1e-11  # of the values: at a stationary point, no step meets the first demand
+# Not a round number, or the step from a round epoch could be a whole number of periods.
+_FIRST_STEP = 1e-5 * 2**0.1
+_MOST_FACTOR, _MOST_TRIES = 1e3, 8
 
 
 def differenced(
@@ -50,12 +53,16 @@ def _step(
         step = position + min(wanted, room / 2) - position  # which the variable can take exactly
         ahead, behind = function(at + step * unit), function(at - step * unit)
         change = abs(ahead - behind).max(initial=0) / 2
-        curvature = abs(ahead + behind - 2 * value).max(initial=0) - 8 * EPS * size
-        if curvature > _MOST_CURVATURE * change and step > 1e3 * EPS * abs(position):
-            factor = max(_MOST_CURVATURE / 3 * change / curvature, 1 / _MOST_FACTOR)
+        curvature, least = abs(ahead + behind - 2 * value).max(initial=0), _LEAST_CURVATURE * size
+        curved = curvature > max(_MOST_CURVATURE * change, 4 * least)
+        if curved and step > 1e3 * EPS * abs(position):
+            factor = max(_MOST_CURVATURE / 3 * change / curvature, (least / curvature) ** 0.5)
+            factor = max(factor, 1 / _MOST_FACTOR)
             wanted, shrunk = max(step * factor, 1e3 * EPS * abs(position) / 2), True
         elif 0 < change < _LEAST_CHANGE * size and wanted < room / 2 and not shrunk:
             wanted = step * min(3 * _LEAST_CHANGE * size / change, _MOST_FACTOR)
+        elif change == 0 and wanted < _FIRST_STEP and not shrunk:  # a variable that is all but 0
+            wanted = _FIRST_STEP
         else:
             break
     return step, ahead, behind

@@ -17,6 +17,8 @@ from gp.parameters.base import Parametric, assign_all
 from gp.parameters.names import Slot, without_index
 from gp.parameters.pointwise import PointValues
 
+REST_OF_MEAN = object()  # as a component: the prior mean without its formulas
+
 
 class Parts(NamedTuple):
     """``params`` is the kernel's parameters, then the means', then the noise's."""
@@ -79,18 +81,25 @@ class Parts(NamedTuple):
             if count > 1:
                 raise ValueError(f"two parameters are called {name!r}: give one part another name")
 
+    def try_on(self, layout: Layout, x: Array) -> None:
+        """Raise a ValueError unless the means and the noise apply to these points."""
+        for part in (*self.means, self.noise):
+            part._try_on(x, layout)
+
     def components(self, wanted: Any) -> tuple[list[Kernel], list[int], bool]:
-        """What ``component=`` asks for: summands, the positions of means, and "prior_mean"."""
-        summands, means, whole_mean = [], set(), False
+        """What ``component=`` asks for: summands, the positions of means, and the mean's rest."""
+        summands, means, rest = [], set(), False
         for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
             keys = self.mean_labels() if isinstance(each, str) else self.means
             if isinstance(each, str) and each == "prior_mean":
-                means, whole_mean = set(range(len(self.means))), True
+                means, rest = set(range(len(self.means))), True
+            elif each is REST_OF_MEAN:
+                rest = True
             elif each in keys:
                 means.add(keys.index(each))
             else:
                 summands.append(find_summand(self.kernel, each, self.mean_labels()))
-        return summands, sorted(means), whole_mean
+        return summands, sorted(means), rest
 
     @property
     def _owners(self) -> list[Parametric]:

@@ -15,6 +15,10 @@ class FormulaMean(PointwiseFormula):
     same operations give exact first and second derivatives. A parameter that is given several
     values arrives as an array. In a model they are called ``decay.a``, and so on.
 
+    The formula must treat each point on its own. Dates arrive as days since 1970. A column of
+    labels that `columns` asks for arrives as codes 0, 1, …, so ``offset[x.astype(int)]`` is an
+    offset for each. The codes follow the sorted labels of the model's data, and then any appended.
+
     Parameters
     ----------
     *values, **named_values : float or array_like

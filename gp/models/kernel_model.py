@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gp._backend.rows import sample_rows
 from gp._inputs import (
+    Converted,
     Layout,
     read_count,
     read_errors,
@@ -240,8 +241,7 @@ class KernelModel(Model):
         ndarray of shape (m, m)
         """
         posterior, query = self._ask(xo, component)
-        yerr = read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(query.points, noise, yerr)
+        added = self._added_variance(xo, noise, yerr, posterior, query)
         covariance: Array = posterior.predictor.covariance(query)
         covariance[np.diag_indices(len(query.points))] += added
         return covariance
@@ -283,8 +283,7 @@ class KernelModel(Model):
             raise ValueError("param_cov applies to the whole function, not to a component")
         param_cov = None if param_cov is None else read_param_cov(param_cov, len(self.params))
         posterior, query = self._ask(xo, component)
-        yerr = read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(query.points, noise, yerr)
+        added = self._added_variance(xo, noise, yerr, posterior, query)
         variance: Array = posterior.predictor.variance(query, param_cov)
         variance += added
         return variance
@@ -323,8 +322,7 @@ class KernelModel(Model):
         """
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         posterior, query = self._ask(xo, component)
-        yerr = read_new_errors(yerr, xo, self._data.y_unit)
-        added = self._noise_variance(query.points, noise, yerr)
+        added = self._added_variance(xo, noise, yerr, posterior, query)
         draws: Array = posterior.predictor.draws(query, size, rng)
         if noise:
             draws += np.sqrt(added) * rng.standard_normal(draws.shape)
@@ -453,9 +451,14 @@ class KernelModel(Model):
     def _parts(self) -> Parts:
         return Parts(self._K, self._data.formulas, self._noise)
 
-    def _noise_level(self, points: Array) -> tuple[Any, float]:
-        layout = self._layout or read_points(points)[1]
-        return self._parts.diagonal(layout, points, None).variances, self._data.median_error
+    def _noise_level(self, points: Any) -> tuple[Any, float]:
+        """The points are `Converted`, since a model without data has no layout of its own."""
+        diagonal = self._parts.diagonal(points.layout, points.points, None)
+        return diagonal.variances, self._data.median_error
+
+    def _added_variance(self, xo: Any, noise: bool, yerr: Any, posterior: Any, query: Query) -> Any:
+        points: Any = Converted(query.points, posterior.tiles.layout)
+        return self._noise_variance(points, noise, read_new_errors(yerr, xo, self._data.y_unit))
 
     def __copy__(self) -> Self:
         twin = super().__copy__()
@@ -474,9 +477,8 @@ class KernelModel(Model):
             if isinstance(part, Part):
                 pin_attributes(part)
         twin._K, twin._noise = parts.kernel, parts.noise
-        twin._data = (self._data if rows is None else self._data.take(rows)).with_formulas(
-            parts.means
-        )
+        data = self._data if rows is None else self._data.take(rows)
+        twin._data = data.with_formulas(parts.means)
         return twin
 
     @operation
@@ -501,8 +503,7 @@ class KernelModel(Model):
         parts.check_names()
         if data.x is not None and data.layout is not None and not parts.has_kernel_only:
             x = sample_rows([data.x], SAMPLE_ROWS)[0] if self._in_place else data.x
-            for part in (*parts.means, parts.noise):
-                part._try_on(x, data.layout)
+            parts.try_on(data.layout, x)
 
     def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
         if layout is not None:
@@ -547,10 +548,10 @@ class KernelModel(Model):
         posterior, data, points = self._at(xo)
         if component is None:
             return posterior, Query(points, posterior.tiles, data.mean, posterior.parts.means)
-        summands, means, whole_mean = self._parts.components(component)
+        summands, means, rest = self._parts.components(component)
         # The posterior has a snapshot of the parts, of the same shape.
         twins = dict(zip(map(id, self._K._walk()), posterior.parts.kernel._walk(), strict=True))
         kernel = keeping(posterior.parts.kernel, {id(twins[id(each)]) for each in summands})
         formulas = tuple(posterior.parts.means[i] for i in means)
         tiles = None if kernel is None else posterior.tiles.of(kernel)
-        return posterior, Query(points, tiles, data.mean if whole_mean else None, formulas)
+        return posterior, Query(points, tiles, data.mean if rest else None, formulas)

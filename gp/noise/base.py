@@ -43,6 +43,7 @@ class ConstantNoise(Noise):
     """What a number as ``s`` stands for."""
 
     s = Parameter(NOISE, zero_ok=True)
+    _reads_x = False
 
     def __init__(self, s: float) -> None:
         self.s = s

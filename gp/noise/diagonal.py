@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from gp._inputs import Layout
 from gp._util.arrays import Array, Rows
 from gp.noise.base import ConstantNoise, Noise
+from gp.noise.groups import GroupNoise
 from gp.parameters.pointwise import PointValues
 
 
@@ -19,6 +22,18 @@ class Diagonal(PointValues):
     @staticmethod
     def none(layout: Layout, x: Array) -> "Diagonal":
         return Diagonal(ConstantNoise(0), layout, x, None)
+
+    # Sums within groups spare an array of all the groups by all the rows.
+
+    def weighted_first(self, weights: Array) -> Array:
+        if not isinstance(self._noise, GroupNoise):
+            return super().weighted_first(weights)
+        return 2 * self._noise.params * self._noise._totals(self.x, self.layout, weights)
+
+    def weighted_second(self, weights: Array) -> Array:
+        if not isinstance(self._noise, GroupNoise):
+            return super().weighted_second(weights)
+        return np.diag(2 * self._noise._totals(self.x, self.layout, weights))
 
     def take(self, rows: Rows) -> "Diagonal":
         yerr = None if self._yerr is None else self._yerr[rows]

@@ -21,9 +21,11 @@ class GroupNoise(Noise):
     groups : array_like
         The labels, text or numbers. They may repeat, as in a whole column, and are sorted. A named
         Series also gives the default `columns`.
-    s : float or array_like, default 1
-        The standard deviation: one for all the groups, or one for each in sorted order. The
-        parameters are called ``s[harps]``, and so on.
+    s : float, array_like or dict, default 1
+        The standard deviation: one for all the groups, or one for each, in sorted order or by label
+        in a dict or a Series. The parameters are called ``s[harps]``, and so on.
+    name : str, optional
+        A prefix for the parameters' names.
     columns : int or str, optional
         The column of `x` that holds the groups; by default its only column of labels.
 
@@ -36,12 +38,19 @@ class GroupNoise(Noise):
 
     s = Parameter(NOISE, per_column=True, zero_ok=True)
 
-    def __init__(self, groups: ArrayLike, s: ArrayLike = 1.0, *, columns: Any = None) -> None:
-        super().__init__(columns=label_of(groups) if columns is None else columns)
+    def __init__(
+        self, groups: ArrayLike, s: Any = 1.0, *, name: str | None = None, columns: Any = None
+    ) -> None:
+        super().__init__(name=name, columns=label_of(groups) if columns is None else columns)
         labels = set(map(as_label, np.asarray(groups, dtype=object).ravel().tolist()))
         if not labels or None in labels or np.ndim(groups) != 1:
             raise ValueError("groups must be a list of labels, text or numbers, with none missing")
         self._groups = in_order(labels)
+        if hasattr(s, "items"):
+            given = {as_label(label): level for label, level in s.items()}
+            if given.keys() != labels:
+                raise ValueError(f"s has the labels {list(given)}, not the groups {self.groups}")
+            s = [given[label] for label in self._groups]
         self.s = read_levels(s, len(labels), "group")
 
     @property
@@ -58,11 +67,22 @@ class GroupNoise(Noise):
             return np.square(levels)[positions]
         return sum(level**2 * (positions == g) for g, level in enumerate(levels))
 
+    def _totals(self, x: Array, layout: Layout, weights: Array) -> Array:
+        """The sum of the rows' weights in each group."""
+        totals = np.zeros(len(self._groups), weights.dtype)
+        if len(x):
+            np.add.at(totals, self._positions(x, layout), weights)
+        return totals
+
+    def _group_column(self, layout: Layout) -> int:
+        return self._column(layout, layout.labelled or list(range(layout.n_columns)))
+
     def _positions(self, x: Array, layout: Layout) -> Any:
         """Each row's position among the groups."""
-        columns = list(range(layout.n_columns))
-        j = self._column(layout, [j for j in columns if layout.labels_of(j)] or columns)
-        values, rows = np.unique(x.reshape(len(x), layout.n_columns)[:, j], return_inverse=True)
+        j = self._group_column(layout)
+        column = x.reshape(len(x), layout.n_columns)[:, j]
+        values = np.unique(column)
+        rows = np.searchsorted(values, column)
         labels, known = layout.labels_of(j), {label: g for g, label in enumerate(self._groups)}
         found = [labels[int(value)] if labels else value for value in values.tolist()]
         for label in (label for label in found if label not in known):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs
-from gp._util.arrays import Array
+from gp._util.arrays import Array, read_only
 from gp.noise.base import Noise, read_levels
 from gp.parameters.declared import Parameter
 from gp.parameters.roles import NOISE
@@ -22,6 +22,8 @@ class VaryingNoise(Noise):
         Rising positions in `x`. Dates become days since 1970.
     s : float or array_like of shape (k,), default 1
         The standard deviation at each knot. The parameters are called ``s[0]``, and so on.
+    name : str, optional
+        A prefix for the parameters' names.
     columns : int or str, optional
         The column of `x` along which it varies; by default its only column of numbers.
 
@@ -33,20 +35,24 @@ class VaryingNoise(Noise):
 
     s = Parameter(NOISE, per_column=True)
 
-    def __init__(self, knots: ArrayLike, s: ArrayLike = 1.0, *, columns: Any = None) -> None:
-        super().__init__(columns=columns)
-        self._knots, layout = read_points(knots, "knots")
-        if layout.ndim != 1 or not len(self._knots) or (np.diff(self._knots) <= 0).any():
+    def __init__(
+        self, knots: ArrayLike, s: ArrayLike = 1.0, *, name: str | None = None, columns: Any = None
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        points, layout = read_points(knots, "knots")
+        if layout.ndim != 1 or layout.labels or not len(points) or (np.diff(points) <= 0).any():
             raise ValueError("knots must be a list of positions, each above the one before")
-        self.s = read_levels(s, len(self._knots), "knot")
+        self._knots = tuple(points.tolist())
+        self.s = read_levels(s, len(points), "knot")
 
     @property
     def knots(self) -> Array:
         """The positions, with dates as days since 1970."""
-        return self._knots
+        return read_only(np.array(self._knots))
 
     def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
         j = self._column(layout, list(Inputs.of(layout).select(None).positions))
+        Inputs.of(layout).select(self._columns).require_numbers("VaryingNoise")
         t, logs = x.reshape(len(x), layout.n_columns)[:, j], np.log(self.params)
         if not order:
             return np.exp(2 * np.interp(t, self._knots, logs))

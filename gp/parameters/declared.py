@@ -9,10 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import read_values
 from gp._util.arrays import Array, read_only
 from gp.parameters.base import Part
-from gp.parameters.names import read_params
+from gp.parameters.names import read_entries, read_params
 from gp.parameters.roles import Owner, Role, read_domain
 
 
@@ -40,11 +39,13 @@ class Parameter:
     def __set__(self, part: Any, value: Any) -> None:
         old = vars(part).get(self.name)
         if self.per_column and (isinstance(old, tuple) or np.ndim(value) > 0):
-            values = read_values(value, self.name).tolist()
+            values = read_entries(value, self.name, self.role).tolist()
             if isinstance(old, tuple) and np.ndim(value) == 0:
                 values *= len(old)
             if not values or (isinstance(old, tuple) and len(values) != len(old)):
-                raise ValueError(f"{self.name} takes one value per column, not {len(values)}")
+                count = f"{len(old)} values" if isinstance(old, tuple) else "some values"
+                wanted = "one value per column" if self.role.owner == "kernel" else count
+                raise ValueError(f"{self.name} takes {wanted}, not {len(values)}")
             value = tuple(values)
         vars(part)[self.name] = self.checked(value, several=self.per_column)
 

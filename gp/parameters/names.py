@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import read_values
+from gp._inputs import read_points, read_values
 from gp._inputs.frames import match_labels
 from gp._util.arrays import Array
 from gp.parameters.roles import Role
@@ -71,9 +71,17 @@ def read_param_cov(given: ArrayLike, p: int) -> Array:
     return cov
 
 
+def read_entries(value: ArrayLike, name: str, role: Role) -> Array:
+    """One or more values of a parameter. Those of a location may be dates."""
+    if role.kind == "location" and (points := read_points(value, name))[1].dated == (True,):
+        return points[0].ravel()
+    return read_values(value, name)
+
+
 def with_value(params: Array, slots: Sequence[Slot], name: str, value: ArrayLike) -> Array:
     """A copy of ``params`` in which the named parameter has a new value."""
-    where, values = np.atleast_1d(resolve(slots, name)), read_values(value, name)
+    where = np.atleast_1d(resolve(slots, name))
+    values = read_entries(value, name, slots[where[0]].role)
     if len(values) not in (1, len(where)):
         raise ValueError(f"{name} takes {len(where)} value(s), not {len(values)}")
     changed = np.array(params, dtype=float)

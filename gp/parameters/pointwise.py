@@ -22,6 +22,8 @@ from gp.parameters.names import Slot
 class Pointwise(Declared):
     """A part with a value at each point."""
 
+    _reads_x: ClassVar[bool] = True
+
     @never_trapping
     def __call__(self, x: ArrayLike) -> Array:
         """The values at some points, ``(n,)``."""
@@ -63,9 +65,36 @@ class PointwiseFormula(Formula, Pointwise):
 
     differences: ClassVar[bool] = False
 
+    def _try_on(self, x: Array, layout: Layout) -> None:
+        (points, inputs), name = self._seen(x, layout), f"{type(self).__name__}.formula"
+        if not len(points):
+            return
+        with np.errstate(all="ignore"):
+            try:
+                whole = self._evaluated(points, self.params).copy()
+            except IndexError as error:
+                if not inputs.labels:
+                    raise
+                codes = [dict(enumerate(own)) for own in inputs.labels if own]
+                raise ValueError(
+                    f"{name} lacks a value for one of the labels {', '.join(map(str, codes))}: "
+                    f"{error}"
+                ) from error
+            # One that centres x, say, would be another function at new points.
+            halves = np.array_split(points, min(len(points), 2))
+            try:
+                apart = np.hstack([self._evaluated(half, self.params).copy() for half in halves])
+            except ValueError:
+                apart = np.inf * np.ones(len(points))
+            if (abs(apart - whole) > 1e-4 * abs(whole).max()).any():
+                raise ValueError(
+                    f"{name} must treat each point on its own. Compute origins and means once, "
+                    "outside it, and give it what it needs of each row as a column of x"
+                )
+
     def _formula_jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
         points = self._seen(x, layout)[0]
-        if not (order and self.differences):
+        if not (order and self.differences and self._declared):
             return self._evaluated(points, self.params, key, order)
         low, high = np.array([(r.low, r.high) for r in self._own_parameters().values()]).T
         return differenced(
@@ -81,12 +110,17 @@ class PointwiseFormula(Formula, Pointwise):
                 Jet.variable(points, keys[0], 1) if inputs.flat else Jet.vector(points, keys, 1)
             )
             return as_jet(self._evaluated(moving, self.params))
-        ends = np.full(len(inputs.positions), np.inf)
-        shift = np.zeros(len(ends))
-        jet = differenced(
-            lambda s: self._evaluated(points + s, self.params), shift, -ends, ends, 0, 1
-        )
-        return Jet(jet.value, {inputs.positions[k]: each for k, each in jet.first.items()}, None)
+        # A step that the largest value in a column can take exactly, all the others can too.
+        numeric, d = inputs.locate(None), len(inputs.positions)
+        largest = abs(points).reshape(len(points), d).max(axis=0, initial=0)[numeric]
+        ends, moves = np.full(len(numeric), np.inf), np.eye(d)[numeric]
+
+        def shifted(to: Array) -> Any:
+            return self._evaluated(points + (to - largest) @ moves, self.params)
+
+        jet = differenced(shifted, largest, -ends, ends, 0, 1)
+        first = {inputs.positions[numeric[k]]: each for k, each in jet.first.items()}
+        return Jet(jet.value, first, None)
 
     def _evaluated(self, points: Any, params: Array, key: int = 0, order: int = 0) -> Any:
         def arguments() -> list[Any]:
@@ -106,7 +140,7 @@ class PointwiseFormula(Formula, Pointwise):
                 value = self.formula(*arguments())
             else:
                 value = overflow.evaluate(self.formula, arguments)
-        except TypeError as error:
+        except (TypeError, AttributeError) as error:
             if order or isinstance(points, Jet):
                 error.add_note(f"If {name} cannot be differentiated, set differences = True in it.")
             raise
@@ -147,7 +181,7 @@ class PointValues:
     @lazy
     def first(self) -> Array:
         """(q, n)."""
-        if not self.parts:
+        if not self.n_params:
             return np.empty((0, len(self.x)))
         jet, products = as_jet(self._sum(1)), Products()
         first = np.zeros((self.n_params, np.size(jet.value)))
@@ -170,6 +204,8 @@ class PointValues:
         return second
 
     def _sum(self, order: int) -> Any:
+        if not len(self.x) and self.parts[0]._reads_x:  # a prior may not even have its columns
+            return np.empty(0)
         total, key = self.parts[0]._jet(self.x, self.layout, 0, order), 0
         for before, part in pairwise(self.parts):
             key += len(before.params)
@@ -179,7 +215,7 @@ class PointValues:
     def slopes(self) -> Array:
         """Of formulas, in each input column, (d, n)."""
         slopes, products = np.zeros((self.layout.n_columns, len(self.x))), Products()
-        for part in self.parts:
+        for part in self.parts if len(self.x) else ():
             assert isinstance(part, PointwiseFormula)
             for j, partial in part._slopes(self.x, self.layout).first.items():
                 slopes[j] += products.evaluate(partial)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gp._backend.rows import fetch, is_dask, sample_rows
+from gp._inputs import Converted
 from gp._util.arrays import Array, Rows, blocks
 from gp.gp import GP
 from gp.models.sparse import SparseGP
@@ -44,7 +45,7 @@ def left_out(model: Any, data: Observed, rows: Rows, points: Any) -> Array:
     if not isinstance(model, SparseGP) and len(model.x) <= MOST_ROWS:
         return np.asarray((data.y - model.loo().mean)[rows])
     # Both are linear regressions, where it is the residual over 1 − leverage.
-    noise = model._noise_level(model._layout.read(points))[0]
+    noise = model._noise_level(Converted(model._layout.read(points), model._layout))[0]
     noise = noise + (0 if data.yerr is None else data.yerr[rows] ** 2)
     slack = 1 - _variance_of_fit(model, points) / noise
     residual = data.y[rows] - model.mean(points)
