@@ -351,8 +351,9 @@ class KernelModel(Model):
     ) -> "Axes":
         """Draw the mean, a band of one standard deviation, and the data with their `yerr`.
 
-        Two input columns give a map, and more a slice along one of them. Dates are shown in their
-        own zone, and pandas names label the axes. See :doc:`/api/plotting`.
+        Two input columns give a map, and more a slice along one of them. Labels, groups and columns
+        that the kernel does not see are held. Dates are shown in their own zone, and pandas names
+        label the axes. See :doc:`/api/plotting`.
 
         Parameters
         ----------

@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 
 from gp._inputs import read_scalar
 from gp._util.errstate import never_trapping
+from gp.inference.parts import REST_OF_MEAN
 from gp.kernels.summands import find_summand, labelled_summands
+from gp.means.prior_mean import without_formulas
 from gp.models.kernel_model import KernelModel
 from gp.plotting.captions import caption
 from gp.plotting.panels import panels
@@ -47,13 +49,13 @@ def plot_components(
     model : GP
     components : list or dict, optional
         A panel for each item, which is anything that ``component=`` takes in `GP.mean`, a list
-        included. A dict's keys are the titles. By default every summand of the kernel, and the
-        prior mean if there is one.
+        included. A dict's keys are the titles. By default every summand of the kernel, every
+        `FormulaMean`, and the rest of the prior mean if there is any.
     axes : sequence of matplotlib.axes.Axes, optional
         One for the whole and one for each component; by default those of a new figure.
     xlim, nstd, column, at, color, markercolor : optional
-        As for `GP.plot`. The picture runs along one column, by default the first that is not one
-        of labels.
+        As for `GP.plot`. The picture runs along one column, by default the first that `GP.plot`
+        runs along.
     noise, yerr : optional
         As for `GP.plot`, in the band of the whole. Noise belongs to no component.
 
@@ -77,7 +79,7 @@ def plot_components(
     nstd, titled = read_scalar(nstd, "nstd", zero_ok=True), _titled(model, components)
     layout = model._layout or model.K._simplest_layout()
     data = Observed.of(model)
-    along = Column.first(layout).position if column is None else column
+    along = Column.first(model, layout).position if column is None else column
     view = View.of(model, data, layout, [along], at, xlim)
     sections = [Section(model, data, view, None, noise, yerr)]
     sections += [Section(model, data, view, part) for _, part in titled[1:]]
@@ -107,7 +109,9 @@ def _crop_band(ax: Axes, curve: Curve, whole: float) -> None:
 def _titled(model: KernelModel, components: Any) -> list[tuple[Any, Any]]:
     summands = labelled_summands(model.K)
     labels = {id(kernel): label for label, kernel in summands.items()}
-    labels.update(zip(map(id, model._parts.means), model._parts.mean_labels(), strict=True))
+    formulas = model._parts.means
+    labels.update(zip(map(id, formulas), model._parts.mean_labels(), strict=True))
+    labels[id(REST_OF_MEAN)] = "rest of the prior mean" if formulas else "prior mean"
 
     def title(part: Any) -> str:
         if isinstance(part, list | tuple):
@@ -119,7 +123,8 @@ def _titled(model: KernelModel, components: Any) -> list[tuple[Any, Any]]:
         return labels.get(id(find_summand(model.K, part))) or part.name or repr(part)
 
     if components is None:
-        components = [*summands.values(), *([] if model.prior_mean is None else ["prior_mean"])]
+        rest = [REST_OF_MEAN] if without_formulas(model.prior_mean) else []
+        components = [*summands.values(), *formulas, *rest]
     if isinstance(components, Mapping):
         return [("total", None), *components.items()]
     parts = components if isinstance(components, list | tuple) else [components]

@@ -40,7 +40,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
     axes : sequence of three matplotlib.axes.Axes, optional
         By default those of a new figure.
     column : int or str, optional
-        The input column of the second panel; by default the first that is not one of labels.
+        The input column of the second panel; by default the first that `GP.plot` runs along.
     markercolor : color
 
     Returns
@@ -58,7 +58,8 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
         raise ValueError("leave-one-out diagnostics need a model with data")
     if not hasattr(model, "loo"):
         raise ValueError(f"the diagnostics need loo(), which {type(model).__name__} does not have")
-    along = Column.first(model._layout) if column is None else Column.find(model._layout, column)
+    layout = model._layout
+    along = Column.first(model, layout) if column is None else Column.find(layout, column)
     loo = model.loo()
     known = np.isfinite(loo.var)
     if not known.any():

@@ -47,7 +47,7 @@ def plot_posterior(
     if show not in ("mean", "std"):
         raise ValueError(f'show must be "mean" or "std", not {show!r}')
     observed = Observed.of(model)
-    view = View.of(model, observed, layout, column, at, xlim, ylim)
+    view = View.of(model, observed, layout, column, at, xlim, ylim, wants_map=show == "std")
     section = Section(model, observed, view, component, noise, yerr)
     markercolor = markercolor if data else None
     if len(view.along) == 2:

@@ -66,20 +66,23 @@ class Section:
         x = np.asarray(data.x[rows], dtype=float)
         shown = self.mean(*view.coordinates(x))
         if (offsets := self._offsets(x, shown)) is not None:
-            meaning = "data, less their groups' offsets" if offsets.any() else None
-            return Points(rows, data.y[rows] - offsets, meaning)
+            return Points(rows, data.y[rows] - offsets[0], offsets[1])
         values = shown + left_out(self.model, data, rows, as_given(x, view.layout))
         known = np.isfinite(values)
         return Points(rows[known], values[known], "mean + leave-one-out residuals")
 
-    def _offsets(self, x: Array, shown: Array) -> Array | None:
-        """Each row's offset, if all that is not shown is one for each instrument or the like."""
+    def _offsets(self, x: Array, shown: Array) -> tuple[Array, str | None] | None:
+        """Each row's offset and a note for the reader, if the held columns add nothing else."""
         held = [column.position for column in self.view.held]
-        if self.component is not None or not self.view.classes.issuperset(held):
+        additive = self.view.classes.issuperset(held) or self.view.unseen.issuperset(held)
+        if self.component is not None or not additive:
             return None
         fitted = self.model.mean(as_given(x, self.view.layout))
         _, first, group = np.unique(x[:, held], axis=0, return_index=True, return_inverse=True)
         offsets: Array = fitted - shown
         varying = abs(offsets - offsets[first][group.ravel()]).max()
         unseen = max(1e-6 * np.ptp(shown), 1e-12 * abs(fitted).max())
-        return offsets if varying <= unseen else None
+        if varying > unseen:
+            return None
+        whose = "their groups'" if 2 * len(first) <= len(x) else "the held columns'"
+        return offsets, f"data, less {whose} offsets" if offsets.any() else None

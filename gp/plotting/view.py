@@ -18,6 +18,8 @@ from gp._inputs.labels import tidied
 from gp._inputs.units import DURATION
 from gp._util.arrays import Array
 from gp.bases import IndicatorBasis
+from gp.kernels import ConstantKernel
+from gp.noise import GroupNoise
 from gp.plotting.residuals import Observed
 from gp.plotting.text import name_axis, plain
 from gp.plotting.time_axes import Placement, as_dates, date_placement, duration_placement
@@ -41,9 +43,11 @@ class Column:
         raise ValueError(f"there is no column {wanted!r}: x has {have}")
 
     @staticmethod
-    def first(layout: Layout) -> "Column":
-        """The first that holds numbers or dates, if any does."""
-        return Column(layout, next(iter(Inputs.of(layout).locate(None)), 0))
+    def first(model: Any, layout: Layout) -> "Column":
+        """The first that holds numbers or dates, if any does, and is not one to hold."""
+        numeric = Inputs.of(layout).locate(None)
+        aside = _classes(model, layout) | _unseen(model, layout)
+        return Column(layout, min(numeric, key=aside.__contains__, default=0))
 
     @property
     def labels(self) -> tuple[Any, ...] | None:
@@ -100,6 +104,7 @@ class View:
     x: Array | None  # the model's inputs, or a sample of them
     chosen: set[int]  # the held columns whose values the user gave
     classes: set[int]  # see `_classes`
+    unseen: set[int]  # see `_unseen`
 
     @staticmethod
     def of(
@@ -110,6 +115,7 @@ class View:
         at: Any,
         xlim: Any,
         ylim: Any = None,
+        wants_map: bool = False,
     ) -> "View":
         """Check what `plot` was given. Without x, the layout says only what the kernel needs."""
         x = None if data is None else data.x
@@ -119,8 +125,10 @@ class View:
             d = 1 if ylim is None else 2
             layout = Layout(d, d, None, (False,) * d)
         held = {Column.find(layout, key).position: value for key, value in (at or {}).items()}
-        classes = _classes(model, layout)
-        along = _positions(layout, column, held, classes)
+        classes, unseen = _classes(model, layout), _unseen(model, layout)
+        along = _positions(layout, column, held, classes | unseen)
+        if len(along) == 1 and (wants_map or ylim is not None):
+            along = _positions(layout, column, held, classes)
         if ylim is not None and len(along) == 1:
             raise ValueError("ylim is the range of a map's second column: use ax.set_ylim")
         limits = dict(zip(along, [xlim, ylim], strict=False))
@@ -138,6 +146,7 @@ class View:
             x,
             set(held),
             classes,
+            unseen,
         )
 
     def points(self, *values: Array) -> Any:
@@ -170,17 +179,26 @@ def _classes(model: Any, layout: Layout) -> set[int]:
     given = getattr(model, "prior_mean", getattr(model, "basis", None))
     bases = given if isinstance(given, tuple) else [given]
     indicators = [each for each in bases if isinstance(each, IndicatorBasis)]
-    return set(layout.labelled).union(*(each._positions(layout) for each in indicators))
+    classes = set(layout.labelled).union(*(each._positions(layout) for each in indicators))
+    if isinstance(noise := getattr(model, "s", None), GroupNoise) and model.x is not None:
+        classes.add(noise._group_column(layout))
+    return classes
 
 
-def _positions(
-    layout: Layout, column: Any, held: Mapping[int, Any], classes: set[int]
-) -> list[int]:
+def _unseen(model: Any, layout: Layout) -> set[int]:
+    """The columns that only the mean or the noise can read, if the kernel varies with any."""
+    uses = model.K._uses(Inputs.of(layout)) if hasattr(model, "K") else ()
+    varying = (given.select(K.columns) for K, given in uses if type(K) is not ConstantKernel)
+    seen = {j for inputs in varying for j in inputs.positions}
+    return set(range(layout.n_columns)) - seen if seen - _classes(model, layout) else set()
+
+
+def _positions(layout: Layout, column: Any, held: Mapping[int, Any], aside: set[int]) -> list[int]:
     if column is None:
         if len(layout.labelled) == layout.n_columns:
             raise ValueError("x has nothing but labels, so there is no column to draw along")
         free = [j for j in Inputs.of(layout).locate(None) if j not in held]
-        free = [j for j in free if j not in classes] or free
+        free = [j for j in free if j not in aside] or free
         along = free if len(free) <= 2 else free[:1]
     else:
         wanted = column if isinstance(column, list | tuple) else [column]
