@@ -19,16 +19,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         limits.check(encoder.objects, encoder.arrays)
     except limits.TooLarge as error:
         raise ValueError(f"cannot save this {type(model).__name__}: {error}") from None
-    for kernel, probe in probes.take(model):
-        encoder.add_probe(kernel, probe)
+    for part, probe in probes.take(model):
+        encoder.add_probe(part, probe)
     archive.write(path, encoder.objects, encoder.arrays)
 
 
 def load(path: str | os.PathLike[str], *, device: str = "cpu", check_kernels: bool = True) -> Any:
     """Read a model that its ``save`` method wrote.
 
-    The file holds no code, and nothing is imported on its behalf. A kernel class of your own must
-    be defined or imported first.
+    The file holds no code, and nothing is imported on its behalf. A kernel, mean or noise class of
+    your own must be defined or imported first.
 
     Parameters
     ----------
@@ -36,8 +36,8 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu", check_kernels: bo
     device : str, default "cpu"
         Where a `GP` is to compute. The file does not say, so it opens on any machine.
     check_kernels : bool, default True
-        Whether a kernel of your own must still give the values that it gave when it was saved.
-        Pass False after a change that you intend, such as a corrected formula.
+        Whether a kernel, mean or noise of your own must still give the values that it gave when it
+        was saved. Pass False after a change that you intend, such as a corrected formula.
 
     Returns
     -------

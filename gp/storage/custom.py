@@ -1,4 +1,4 @@
-"""Users' own kernels, which are stored as a class's name and an instance's attributes."""
+"""Users' own kernels, means and noise, stored as a class's name and an instance's attributes."""
 
 import inspect
 import sys
@@ -8,16 +8,17 @@ from typing import Any
 
 from gp._util.warn import warn
 from gp.kernels import Kernel
-from gp.kernels.native import ParametricKernel
+from gp.parameters.declared import Declared
+from gp.parameters.pointwise import PointwiseFormula
 
 
-def is_custom_kernel(kind: type) -> bool:
+def is_custom(kind: type) -> bool:
     """Only these classes may be named by a file, so that it cannot set up any other object."""
     if str(kind.__module__).partition(".")[0] == "gp" and _is_importable(kind):
         return False
     call = inspect.getattr_static(kind, "__call__", None)
     takes_theta = inspect.isfunction(call) and "eval_gradient" in inspect.signature(call).parameters
-    return issubclass(kind, Kernel) or takes_theta
+    return issubclass(kind, Kernel | PointwiseFormula) or takes_theta
 
 
 def place_of(kind: type) -> list[str]:
@@ -31,15 +32,15 @@ def place_of(kind: type) -> list[str]:
     return [module, qualname]
 
 
-def attributes(kernel: Any) -> dict[str, Any]:
-    state: Any = object.__getstate__(kernel)
+def attributes(part: Any) -> dict[str, Any]:
+    state: Any = object.__getstate__(part)
     in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
     return {**(in_dict or {}), **(in_slots or {})}
 
 
 def find(module: str, qualname: str, defined: dict[str, list[type]]) -> type:
     """The class that a file means, among the `defined_classes`."""
-    namesakes = list(filter(is_custom_kernel, defined.get(qualname.rpartition(".")[2], [])))
+    namesakes = list(filter(is_custom, defined.get(qualname.rpartition(".")[2], [])))
     exact = [k for k in namesakes if (k.__module__, k.__qualname__) == (module, qualname)]
     # Running a notebook's cell again leaves the old class alive, but no longer under its name.
     found = exact or namesakes
@@ -48,7 +49,7 @@ def find(module: str, qualname: str, defined: dict[str, list[type]]) -> type:
     if len(places) != 1:
         others = f" Several others have that name: {', '.join(places)}." if places else ""
         raise ValueError(
-            f"it needs the kernel class {module}.{qualname}, which is not defined.{others} Define "
+            f"it needs the class {module}.{qualname}, which is not defined.{others} Define "
             "or import it first: loading imports nothing"
         )
     # Classes move between a script and a module all the time; other namesakes may be strangers.
@@ -59,21 +60,21 @@ def find(module: str, qualname: str, defined: dict[str, list[type]]) -> type:
 
 def restore(kind: type, saved: dict[str, Any]) -> Any:
     """An instance with these attributes. Its constructor, whose needs are unknown, is not run."""
-    kernel: Any = object.__new__(kind)
+    part: Any = object.__new__(kind)
     for name, value in saved.items():
         if isinstance(slot := inspect.getattr_static(kind, name, None), MemberDescriptorType):
-            slot.__set__(kernel, value)
+            slot.__set__(part, value)
         else:
-            vars(kernel)[name] = value
-    if isinstance(kernel, ParametricKernel):
-        for name, parameter in kernel._declared.items():
+            vars(part)[name] = value
+    if isinstance(part, Declared):
+        for name, parameter in part._declared.items():
             parameter.checked(saved[name], parameter.per_column)
-    return kernel
+    return part
 
 
 def parameters_of(kind: type) -> list[str]:
     """The parameters that a class declares. A classic kernel declares none."""
-    return sorted(kind._declared) if issubclass(kind, ParametricKernel) else []
+    return sorted(kind._declared) if issubclass(kind, Declared) else []
 
 
 def defined_classes() -> dict[str, list[type]]:

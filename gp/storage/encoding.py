@@ -8,6 +8,7 @@ import numpy as np
 
 from gp._backend.rows import gathered, is_dask
 from gp.kernels import Kernel
+from gp.noise import Noise
 from gp.storage import custom, limits, probes
 from gp.storage.archive import as_damage
 from gp.storage.recipes import MODELS, RECIPES
@@ -41,9 +42,9 @@ class Encoder:
             self._open.remove(id(value))
         return self._done[id(value)][1]
 
-    def add_probe(self, kernel: Any, probe: probes.Probe) -> None:
-        """Store a probe in its kernel's record."""
-        record = self.objects[self.encode(kernel, "a kernel")["object"]]
+    def add_probe(self, part: Any, probe: probes.Probe) -> None:
+        """Store a probe in its part's record."""
+        record = self.objects[self.encode(part, "a part")["object"]]
         record["probe"] = {k: self.encode(v, "a probe") for k, v in probe._asdict().items()}
 
     def _compound(self, value: Any, where: str) -> Any:
@@ -70,7 +71,7 @@ class Encoder:
         kind, record = type(value), dict[str, Any]()
         if kind in RECIPES:
             record["type"], fields = kind.__name__, RECIPES[kind].describe(value)
-        elif custom.is_custom_kernel(kind):
+        elif custom.is_custom(kind):
             record["class"], fields = custom.place_of(kind), custom.attributes(value)
             record["parameters"] = custom.parameters_of(kind)
         else:
@@ -90,12 +91,14 @@ def _objection(value: Any) -> str:
     kind = type(value)
     if isinstance(value, tuple(MODELS)):
         return "only gp's own model classes can be saved, not subclasses of them"
+    if isinstance(value, Noise):
+        return f"noise of your own must be a FormulaNoise, and {kind.__name__} is not"
     if callable(value) and hasattr(value, "theta"):
         return f"{kind.__name__}.__call__ must name its eval_gradient argument, to be a kernel"
     if callable(value):
         return (
             f"it is a function ({getattr(value, '__name__', kind.__name__)}), and a saved model "
-            "holds no code. Use a built-in basis for a mean or a basis, and a method in a kernel"
+            "holds no code. Use a built-in basis or a FormulaMean, and a method in a kernel"
         )
     return (
         f"it is of type {kind.__name__}, and only numbers, text, NumPy arrays of these, kernels, "
@@ -134,21 +137,20 @@ def decode(records: Any, arrays: dict[str, Any], check_kernels: bool) -> Any:
     # What this program lacks is not damage, so it is looked for apart.
     defined = custom.defined_classes() if any(name[0] is not None for name in names) else {}
     classes = {name: _look_up(*name, defined) for name in dict.fromkeys(names)}
-    probed = []
-    with as_damage():
-        for name, record in zip(names, records, strict=True):
+    for name, record in zip(names, records, strict=True):
+        probe = None
+        with as_damage():
             fields = {key: value(coded) for key, coded in record["fields"].items()}
             maker = classes[name]
             objects.append(maker(**fields) if "type" in record else custom.restore(maker, fields))
             if "probe" in record and "type" not in record:
                 probe = probes.Probe(**{k: value(coded) for k, coded in record["probe"].items()})
-                probes.check_form(probe)
-                probed.append((objects[-1], probe))
-        last = objects[-1]
-    if check_kernels:
-        for kernel, probe in probed:
-            probes.verify(kernel, probe)
-    return last
+                probes.check_form(objects[-1], probe)
+        # Before the model is built, which tries a formula on the data.
+        if probe and check_kernels:
+            probes.verify(objects[-1], probe)
+    with as_damage():
+        return objects[-1]
 
 
 def _name_in(record: Any) -> tuple[str | None, str, tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""Some values of each of a user's kernels, which show on loading whether its code has changed."""
+"""Values of a user's kernels, means and noise, which show on loading if their code has changed."""
 
 import copy
 import itertools
@@ -12,11 +12,14 @@ from gp._backend.rows import sample_rows
 from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
-from gp._util.arrays import Array
+from gp._util.arrays import EPS, Array
 from gp.bases.bound import as_table
 from gp.kernels import Kernel
 from gp.kernels.theta import ThetaKernel
 from gp.models.kernel_model import KernelModel
+from gp.parameters.declared import Formula
+from gp.parameters.pointwise import PointwiseFormula
+from gp.parameters.roles import Role
 from gp.regression import GPRegression
 from gp.storage import custom
 
@@ -33,28 +36,38 @@ _JUMP = 1e-3
 _SINGLE_PRECISION = 1e-7
 # The second moves single-precision values too, but a periodic kernel's curvature enters it.
 _STRETCHES = (2e-8, 2e-6)
+# A function of one point sees the whole move, which at a Julian date is large beside any period.
+_POINT_STRETCHES = (EPS, 2e-6)
 _MARGIN = 20
 
 
 class Probe(NamedTuple):
-    """A kernel's matrices on k sets of points. The field names are part of the file format."""
+    """A part's values on k sets of points. The field names are part of the file format."""
 
-    x: Array  # (k, n) or (k, n, d), the columns that the kernel is given
+    x: Array  # (k, n) or (k, n, d), the columns that the part is given
     names: tuple[str, ...] | None  # of these columns
-    factors: Array  # (k,), by which the parameters were multiplied
-    values: Array  # (k, n, n)
+    factors: Array  # (k,), by which the parameters were multiplied; see `_moved`
+    values: Array  # (k, n, n) of a kernel, and (k, n) of a mean or a noise
     tolerances: Array  # (k,)
 
 
 def take(model: Any) -> Iterator[tuple[Any, Probe]]:
-    """Each of the user's kernels in a model, with a probe unless it cannot be evaluated."""
+    """Each of the user's parts in a model, with a probe unless it cannot be evaluated."""
     model = model._model if isinstance(model, GPRegression) else model
-    if not isinstance(model, KernelModel) or not any(map(_is_custom, _distinct(model.K))):
+    if not isinstance(model, KernelModel):
+        return
+    _, means, noise = model._parts
+    formulas = [part for part in (*means, noise) if isinstance(part, PointwiseFormula)]
+    if not (formulas or any(map(_is_custom, _distinct(model.K)))):
         return
     rows = None if model.x is None else as_table(sample_rows([model.x], _ROWS)[0])
     done = set()
-    for layout in _guessed_layouts(model.K) if model._layout is None else [model._layout]:
-        for source, inputs in _uses(model.K, Inputs.of(layout)):
+    for layout in [model._layout] if model._layout else _guessed_layouts(model.K, formulas):
+        uses = list(_uses(model.K, Inputs.of(layout)))
+        for formula in formulas:
+            with suppress(ValueError):  # a guessed layout may lack the columns
+                uses.append((formula, Inputs.of(layout).select(formula.columns)))
+        for source, inputs in uses:
             if id(source) not in done:
                 table = np.empty((0, layout.n_columns)) if rows is None else rows
                 sets = _point_sets(table[:, inputs.positions])
@@ -63,32 +76,34 @@ def take(model: Any) -> Iterator[tuple[Any, Probe]]:
                     yield source, probe
 
 
-def check_form(probe: Probe) -> None:
+def check_form(source: Any, probe: Probe) -> None:
     k, n = probe.x.shape[:2]
+    values = (k, n) if isinstance(source, PointwiseFormula) else (k, n, n)
     shapes = [each.shape for each in (probe.factors, probe.values, probe.tolerances)]
-    if k > _MOST_SETS or n > _POINTS or shapes != [(k,), (k, n, n), (k,)]:
+    if k > _MOST_SETS or n > _POINTS or shapes != [(k,), values, (k,)]:
         raise ValueError(f"a probe's arrays have the shapes {[probe.x.shape, *shapes]}")
 
 
 def verify(source: Any, probe: Probe) -> None:
-    """Raise a ValueError unless the kernel still gives the probe's values."""
+    """Raise a ValueError unless the part still gives the probe's values."""
     changed = f"the code of {type(source).__name__} has changed since the model was saved"
     advice = "Restore it, or pass check_kernels=False to use the class as it is now"
     for x, factor, saved, tolerance in zip(
         probe.x, probe.factors, probe.values, probe.tolerances, strict=True
     ):
         try:
-            values = _matrix(_variant(source, factor), x, probe.names)
+            values = _values(_variant(source, factor), x, probe.names)
         except Exception as error:
             raise ValueError(
                 f"{changed}: it now fails with {type(error).__name__}: {error}. {advice}"
             ) from error
         if (wrong := ~np.isclose(values, saved, 0, tolerance, equal_nan=True)).any():
-            i, j = np.argwhere(wrong)[0]
+            at = tuple(np.argwhere(wrong)[0])
+            call = f"{'k' if at[1:] else 'formula'}({', '.join(str(x[i].tolist()) for i in at)})"
             where = "" if factor == 1 else f", at {factor:g} times its parameters"
             raise ValueError(
-                f"{changed}: k({x[i].tolist()}, {x[j].tolist()}) was {saved[i, j]:.10g} and is "
-                f"now {values[i, j]:.10g}{where}. {advice}"
+                f"{changed}: {call} was {saved[at]:.10g} and is now {values[at]:.10g}{where}. "
+                f"{advice}"
             )
 
 
@@ -96,7 +111,7 @@ def verify(source: Any, probe: Probe) -> None:
 
 
 def _is_custom(kernel: Kernel) -> bool:
-    return custom.is_custom_kernel(type(_source(kernel)))
+    return custom.is_custom(type(_source(kernel)))
 
 
 def _distinct(root: Kernel) -> Iterable[Kernel]:
@@ -122,13 +137,16 @@ def _uses(root: Kernel, inputs: Inputs) -> Iterator[tuple[Any, Inputs]]:
                 waiting += [(part, inputs.for_parts(kernel.columns)) for part in kernel._parts]
 
 
-def _guessed_layouts(root: Kernel) -> Iterator[Layout]:
+def _guessed_layouts(root: Kernel, formulas: list[PointwiseFormula]) -> Iterator[Layout]:
     """Without data, only trying shows how many columns a formula was written for."""
     with suppress(ValueError):
         yield (simplest := root._simplest_layout())
         if simplest.names is None:
             for d in range(simplest.n_columns, _MOST_GUESSED_COLUMNS + 1):
                 yield Layout(2, d, None, (False,) * d)
+    for formula in formulas:
+        if names := tuple(map(str, np.ravel(np.array(formula.columns or (), object)))):
+            yield Layout(2, len(names), names, (False,) * len(names))
 
 
 def _point_sets(rows: Array) -> Array:
@@ -156,49 +174,62 @@ def _point_sets(rows: Array) -> Array:
 
 
 def _probe(source: Any, sets: Array, names: tuple[str, ...] | None) -> Probe | None:
-    found = []
+    found, stretches = [], _POINT_STRETCHES if isinstance(source, PointwiseFormula) else _STRETCHES
     for factor, x in itertools.product(_FACTORS, sets):
-        with suppress(Exception):  # these points or parameters may be outside the kernel's domain
-            kernel = _variant(source, factor)
-            values = _matrix(kernel, x, names)
+        with suppress(Exception):  # these points or parameters may be outside the code's domain
+            part = _variant(source, factor)
+            values = _values(part, x, names)
             size = abs(values[np.isfinite(values)]).max()
-            errors = [_rounding(kernel, x, names, values, e, size) for e in _STRETCHES]
+            errors = [_rounding(part, x, names, values, e, size) for e in stretches]
             found.append((x, factor, values, size, *errors))
     if not found:
         return None
-    points, factors, matrices, sizes, fine, coarse = map(np.array, zip(*found, strict=True))
+    points, factors, saved, sizes, fine, coarse = map(np.array, zip(*found, strict=True))
     # Nearly equal points all round alike, so one set may show no error by chance.
     least = max(np.quantile(fine, 0.75), min(coarse.max(), _SINGLE_PRECISION))
     shares = _LEAST_TOLERANCE + _MARGIN * np.maximum(fine, least)
     tolerances = shares * sizes + np.finfo(float).tiny
-    return Probe(points, names, factors, matrices, tolerances)
+    return Probe(points, names, factors, saved, tolerances)
 
 
-def _rounding(
-    kernel: Kernel, x: Array, names: Any, values: Array, stretch: float, size: float
-) -> float:
-    """The kernel's own rounding error over ``size``, by which another processor may differ.
+def _rounding(part: Any, x: Array, names: Any, values: Array, stretch: float, size: float) -> float:
+    """The part's own rounding error over ``size``, by which another processor may differ.
 
     A second difference over a tiny stretch of x cancels the smooth part, and leaves that error.
+    A stretch of one rounding error, as any rearranged formula may make, counts in full.
     """
     with suppress(Exception), np.errstate(all="ignore"):
-        wider, narrower = (_matrix(kernel, x * (1 + e), names) for e in (stretch, -stretch))
-        errors = abs(wider - 2 * values + narrower) / size
+        wider, narrower = (_values(part, x * (1 + e), names) for e in (stretch, -stretch))
+        errors = abs(wider - narrower if stretch == EPS else wider - 2 * values + narrower) / size
         # A jump, as at a label or a threshold, is the same on every processor.
         return float(errors[errors < _JUMP].max(initial=0))
     return 0.0
 
 
-def _variant(source: Any, factor: float) -> Kernel:
-    """A copy with its parameters multiplied, since even evaluating a kernel may change it."""
+def _variant(source: Any, factor: float) -> Any:
+    """A copy with its parameters multiplied, since even evaluating a part may change it."""
     twin = custom.restore(type(source), copy.deepcopy(custom.attributes(source)))
-    kernel = twin if isinstance(twin, Kernel) else ThetaKernel(twin)
-    if factor != 1:
-        kernel._assign(factor * np.array(kernel.params, dtype=float))
-    return kernel
+    part = twin if isinstance(twin, Kernel | PointwiseFormula) else ThetaKernel(twin)
+    if factor != 1 and isinstance(part, Formula):
+        pairs = zip(part.params, part._own_parameters().values(), strict=True)
+        part._assign(np.array([_moved(value, role, factor) for value, role in pairs]))
+    elif factor != 1:
+        part._assign(factor * np.array(part.params, dtype=float))
+    return part
 
 
-def _matrix(kernel: Kernel, x: Array, names: tuple[str, ...] | None) -> Array:
+def _moved(value: float, role: Role, factor: float) -> float:
+    """Another value in the domain, if one is at hand. This rule is part of the file format."""
+    if value == 0:
+        tried = [1 - factor, factor - 1]
+    else:  # a multiple of an epoch would lie far from the data
+        tried = [] if role.kind == "location" else [value * factor, value / factor]
+    return next((each for each in tried if role.low <= each <= role.high), value)
+
+
+def _values(part: Any, x: Array, names: tuple[str, ...] | None) -> Array:
     d = as_table(x).shape[1]
     with np.errstate(all="ignore"):
-        return KernelTiles(kernel, Layout(x.ndim, d, names, (False,) * d)).array(x, x)
+        if isinstance(part, PointwiseFormula):
+            return np.array(part._evaluated(x, part.params))
+        return KernelTiles(part, Layout(x.ndim, d, names, (False,) * d)).array(x, x)

@@ -22,6 +22,8 @@ from gp.inference.data import Data
 from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
 from gp.models.kernel_model import KernelModel
 from gp.models.sparse import SparseGP
+from gp.noise import GroupNoise, Noise, VaryingNoise
+from gp.parameters.base import Part
 from gp.regression import GPRegression
 
 Fields = dict[str, Any]
@@ -32,15 +34,15 @@ class Recipe(NamedTuple):
     build: Callable[..., Any]  # takes the fields as keywords
 
 
-# ---- Kernels, bases and layouts
+# ---- Kernels, noise, bases and layouts
 
 
-def _keywords(kernel: Kernel) -> Fields:
-    return {"name": kernel.name, "columns": kernel.columns}
+def _keywords(part: Part) -> Fields:
+    return {"name": part.name, "columns": part.columns}
 
 
-def _kernel_fields(kernel: Kernel) -> Fields:
-    return kernel._arguments() | _keywords(kernel)
+def _part_fields(part: Part) -> Fields:
+    return part._arguments() | _keywords(part)
 
 
 def _scaled_fields(kernel: ScaledKernel) -> Fields:
@@ -114,6 +116,7 @@ def _with_data(
     model._data = replace(model._data, prior_mean=prior_mean)
     if x is not None and len(x):
         _ = model._data.mean  # whose columns must exist
+        model._try_parts(model._parts, model._data)
     return model
 
 
@@ -121,7 +124,8 @@ def _kernel_model(kind: type[KernelModel], settings: Callable[[Any], Fields]) ->
     """For a `KernelModel` that can be built without data; `settings` gives its own keywords."""
 
     def describe(model: KernelModel) -> Fields:
-        shared = {"K": model.K, "s": float(model.s), "prior_mean": model.prior_mean}
+        s = model.s if isinstance(model.s, Noise) else float(model.s)
+        shared = {"K": model.K, "s": s, "prior_mean": model.prior_mean}
         return shared | _data_fields(model) | settings(model)
 
     def build(
@@ -187,8 +191,9 @@ MODELS: dict[type, Recipe] = {
 }
 
 RECIPES: dict[type, Recipe] = {
-    **{k: Recipe(_kernel_fields, k) for k in _subclasses_among(vars(kernels).values(), Kernel)},
-    **{k: Recipe(_kernel_fields, partial(_build_composite, k)) for k in (SumKernel, ProductKernel)},
+    **{k: Recipe(_part_fields, k) for k in _subclasses_among(vars(kernels).values(), Kernel)},
+    **{k: Recipe(_part_fields, partial(_build_composite, k)) for k in (SumKernel, ProductKernel)},
+    **{k: Recipe(_part_fields, k) for k in (GroupNoise, VaryingNoise)},
     ScaledKernel: Recipe(_scaled_fields, ScaledKernel),
     **{
         b: Recipe(_dataclass_fields, b)

@@ -1,10 +1,26 @@
 """Saving, comparing and editing, for the tests of this folder."""
 
 import json
+from typing import ClassVar
 
 import numpy as np
 
 import gp
+
+# Files in tests/data name these two classes, which must not change or move.
+
+
+class SavedPulse(gp.FormulaMean):
+    domains: ClassVar = {"at": "location", "w": "positive", "skew": (-1, 1), "share": (0.9, 1)}
+
+    def formula(self, x, a, at, w, skew, share):
+        z = (x[:, 0] - at) / w
+        return a[x[:, 1].astype(int)] * (1 + skew * np.tanh(z)) / (share + z**2)
+
+
+class SavedGrowth(gp.FormulaNoise):
+    def formula(self, x, floor, rate):
+        return floor + rate * x**2
 
 
 def reloaded(model, path):

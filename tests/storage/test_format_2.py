@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import gp
+from tests.storage.files import SavedGrowth, SavedPulse
 from tests.storage.test_format_1 import FRAME, XY, YERR, Cauchy, T, Y, answers
 from tests.support import assert_close
 
@@ -50,6 +51,22 @@ def probed_kernel():
     return gp.GP(kernel, XY, Y, s=0.1)
 
 
+def group_noise_and_formula_mean():
+    pulse = SavedPulse([1, -2, 0], SITES.when.iloc[4], 2, 0, 0.9, columns=["when", "site"])
+    noise = gp.GroupNoise(SITES.site, [0.1, 0.2, 0.3])
+    return gp.GP(gp.MaternKernel(1, 2), SITES, Y, noise, prior_mean=["constant", pulse])
+
+
+def varying_noise():
+    return gp.SparseGP(
+        gp.RBFKernel(1, 2), T, Y, gp.VaryingNoise([1, 8], [0.2, 0.4]), inducing=T[::3]
+    )
+
+
+def formula_noise():
+    return gp.GP(gp.RBFKernel(1, 2), T, Y, SavedGrowth(0.1, 0.01, name="growth"))
+
+
 NEW_X = {
     labels_and_dates: SITES[:2],
     physical_units: [0.5, 11],
@@ -57,6 +74,9 @@ NEW_X = {
     sparse_durations: LAGS[:2],
     evidence_labels: SITES[:2],
     probed_kernel: XY[:2] + 0.5,
+    group_noise_and_formula_mean: SITES[:2],
+    varying_noise: [0.5, 11],
+    formula_noise: [0.5, 11],
 }
 
 
