@@ -3,20 +3,25 @@
 import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import polynomial
 
-from gp._inputs import read_scalar
 from gp._util.arrays import Array
 from gp.parameters.names import Slot, covered
+from gp.parameters.roles import Role
+from gp.parameters.transform import Transform
 
 _STENCIL = np.arange(-3.0, 4.0)
 
 
 class Constraints:
-    """``fixed``, ``bounds`` and ``priors``, checked and laid out over the free parameters."""
+    """``fixed``, ``bounds`` and ``priors``, checked and laid out over the free parameters.
+
+    Those are fitted as the unbounded u of ``transform``.
+    """
 
     def __init__(
         self,
@@ -32,46 +37,54 @@ class Constraints:
         held = {i for name in names for i in covered(slots, name)}
         self.free = np.array([i for i in range(len(slots)) if i not in held], dtype=int)
         self.slots = [slots[i] for i in self.free]
+        self.transform = Transform.of([slot.role for slot in self.slots])
         limits = _by_position(slots, bounds, "bounds", _read_bounds)
         beliefs = _by_position(slots, None if self.automatic else priors, "priors", Prior)
         self.priors: dict[int, Prior] = {
             k: beliefs[i] for k, i in enumerate(self.free) if i in beliefs
         }
-        # In plain values, and within each prior's support.
-        self.low, self.high = (
-            np.array([limits.get(i, (0, math.inf)) for i in self.free], dtype=float)
-            .reshape(-1, 2)
-            .T
-        )
+        # In plain values, and within each domain and each prior's support.
+        self.low, self.high = self.transform.low.copy(), self.transform.high.copy()
+        for k, i in enumerate(self.free):
+            self.low[k], self.high[k] = limits.get(i, (self.low[k], self.high[k]))
         for k, prior in self.priors.items():
             self.low[k], self.high[k] = max(self.low[k], prior.low), min(self.high[k], prior.high)
             if not self.low[k] < self.high[k]:
+                kind = "positive" if self.slots[k].role.positive else "allowed"
                 raise ValueError(
-                    f"the prior of {self.slots[k].name} excludes every positive value within "
+                    f"the prior of {self.slots[k].name} excludes every {kind} value within "
                     "its bounds"
                 )
 
     @property
-    def log_bounds(self) -> tuple[Array, Array]:
-        with np.errstate(divide="ignore"):
-            return np.log(self.low), np.log(self.high)
+    def limits(self) -> tuple[Array, Array]:
+        """The bounds on u."""
+        return self.transform.unbounded(self.low), self.transform.unbounded(self.high)
+
+    def values(self, u: Array) -> Array:
+        return self.transform.plain(u)
 
     def admitted(self, u: Array) -> Array:
-        """Log values moved within the bounds, and off the ends of a prior, where it may vanish."""
-        inside = np.clip(u, *self.log_bounds)
+        """u moved within the bounds, and off the ends of a prior, where it may vanish."""
+        inside, values = np.clip(u, *self.limits), np.clip(self.values(u), self.low, self.high)
         for k, prior in self.priors.items():
-            value = np.clip(np.exp(u[k]), self.low[k], self.high[k])
-            if not math.isfinite(prior.log_density(value)):
+            if not math.isfinite(prior.log_density(values[k])):
                 middle = prior.distribution.cdf(np.array([self.low[k], self.high[k]])).mean()
-                inside[k] = np.log(prior.quantiles(middle))
-        return np.clip(inside, *self.log_bounds)
+                inside[k] = self.transform.take(k).unbounded(prior.quantiles(middle))
+        return np.clip(inside, *self.limits)
+
+    def scaled(self, origin: Array, scale: Array) -> "Constraints":
+        """The same, with real parameters measured from these origins in these units."""
+        twin = copy.copy(self)
+        twin.transform = replace(self.transform, origin=origin, scale=scale)
+        return twin
 
     def holding(self, positions: Sequence[int]) -> "Constraints":
         """The same, with more parameters fixed."""
         kept = np.flatnonzero(~np.isin(self.free, positions))
         fewer = copy.copy(self)
         fewer.free, fewer.low, fewer.high = self.free[kept], self.low[kept], self.high[kept]
-        fewer.slots = [self.slots[k] for k in kept]
+        fewer.slots, fewer.transform = [self.slots[k] for k in kept], self.transform.take(kept)
         fewer.priors = {
             new: self.priors[k] for new, k in enumerate(kept.tolist()) if k in self.priors
         }
@@ -79,9 +92,9 @@ class Constraints:
 
 
 class Prior:
-    """A `scipy.stats` distribution over θ, as a log density that varies with log θ."""
+    """A `scipy.stats` distribution over θ, as a log density that varies with u."""
 
-    def __init__(self, distribution: Any, name: str) -> None:
+    def __init__(self, distribution: Any, name: str, role: Role) -> None:
         try:
             self.low, self.high = map(float, distribution.support())
             # SciPy's newer distributions have another name for the same function.
@@ -95,33 +108,31 @@ class Prior:
                 f"as stats.lognorm(1) or stats.Normal(mu=3, sigma=1), with valid arguments; it "
                 f"is {distribution!r}"
             ) from error
-        self.distribution = distribution
-        self._width = float(min(1, np.ptp(quartiles) / abs(quartiles).max()))
+        self.distribution, self._width = distribution, float(np.ptp(quartiles))
 
     def log_density(self, value: float) -> float:
         return float(self.distribution.logpdf(value))
 
-    def tempered(self, logs: Array) -> Array:
-        """A range in log θ, with its starts drawn into the prior's bulk and its limits outside."""
-        bulk = self.quantiles(np.array([0.02, 0.98]))
-        if not bulk[1] > 0:
-            return logs
-        low, high = np.log([max(bulk[0], bulk[1] * 1e-9), bulk[1]])
-        return np.array(
-            [min(logs[0], low - 5), *np.clip(logs[1:-1], low, high), max(logs[-1], high + 5)]
-        )
+    def tempered(self, u: Array, transform: Transform) -> Array:
+        """A range of u, with its starts drawn into the prior's bulk and its limits outside."""
+        low, high = transform.unbounded(self.quantiles(np.array([0.02, 0.98])))
+        if not low < high:  # the bulk lies outside the domain
+            return u
+        low = max(low, high - 20) if transform.is_log else low if low > -math.inf else u[1]
+        high = high if high < math.inf else u[3]
+        return np.array([min(u[0], low - 5), *np.clip(u[1:-1], low, high), max(u[-1], high + 5)])
 
-    def derivatives(self, value: float) -> Array:
-        """The first two derivatives in log θ.
+    def derivatives(self, u: float, transform: Transform) -> Array:
+        """The first two derivatives in u.
 
         SciPy's distributions give none, so they come from a polynomial through seven points.
         """
-        with np.errstate(divide="ignore"):
-            below, above = np.log([np.divide(value, max(self.low, 0.0)), self.high / value])
+        below, above = abs(transform.unbounded(np.array([self.low, self.high])) - u)
+        width = min(1, self._width / float(transform.derivatives(np.array(u))[0]))
         # Short steps near an end of the support, where a density may plunge; one-sided at it.
-        step = 0.01 * min(self._width, max(min(below, above), 1e-3 * self._width))
+        step = 0.01 * min(width, max(min(below, above), 1e-3 * width))
         nodes = _STENCIL + (4 if below < 4 * step else -4 if above < 4 * step else 0)
-        values = self.distribution.logpdf(value * np.exp(step * nodes))
+        values = self.distribution.logpdf(transform.plain(u + step * nodes))
         coefficients = np.linalg.solve(polynomial.polyvander(nodes, 6), values - values[3])
         return np.array([coefficients[1] / step, 2 * coefficients[2] / step**2])
 
@@ -129,26 +140,19 @@ class Prior:
 def _by_position(slots: Sequence[Slot], given: Any, what: str, read: Any) -> dict[int, Any]:
     if given is not None and not isinstance(given, Mapping):
         raise ValueError(f"{what} must be a dict from parameter names, not {given!r}")
-    matches = [(covered(slots, name), read(item, name)) for name, item in (given or {}).items()]
+    matches = [(covered(slots, name), name, item) for name, item in (given or {}).items()]
     # Where names overlap, the narrower one wins: {"w": ..., "w[0]": ...}.
     matches.sort(key=lambda match: -len(match[0]))
-    return {i: item for positions, item in matches for i in positions}
+    return {i: read(item, name, slots[i].role) for found, name, item in matches for i in found}
 
 
-def _read_bounds(pair: Any, name: str) -> tuple[float, float]:
+def _read_bounds(pair: Any, name: str, role: Role) -> tuple[float, float]:
     if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
         raise ValueError(f"the bounds of {name} must be a pair (low, high), not {pair!r}")
     low, high = pair
-    low = (
-        0.0
-        if low is None or low == -math.inf
-        else read_scalar(low, f"the lower bound of {name}", zero_ok=True)
-    )
-    high = (
-        math.inf
-        if high is None or high == math.inf
-        else read_scalar(high, f"the upper bound of {name}")
-    )
+    open_below, open_above = low is None or low == -math.inf, high is None or high == math.inf
+    low = role.low if open_below else role.read(low, f"the lower bound of {name}", zero_ok=True)
+    high = role.high if open_above else role.read(high, f"the upper bound of {name}")
     if not low < high:
         raise ValueError(f"the bounds of {name} are empty: {pair!r}. To hold it, name it in fixed")
     return low, high

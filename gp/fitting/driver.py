@@ -11,13 +11,15 @@ from gp._inputs import read_count
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.fitting.constraints import Constraints
-from gp.fitting.domain import Domain
+from gp.fitting.definiteness import Definiteness
 from gp.fitting.local.climb import Optimum
 from gp.fitting.progress import Watcher, progress_bar
 from gp.fitting.protocol import Fittable
 from gp.fitting.repeats import counted_rows
 from gp.fitting.report import diagnosis
 from gp.fitting.report.result import FitResult, Report
+from gp.fitting.scales import scaled
+from gp.fitting.search.means import seeded
 from gp.fitting.search.periods import separated
 from gp.fitting.search.space import Space, redundant_amplitudes
 from gp.fitting.search.strategy import Search
@@ -51,10 +53,10 @@ def maximise(
     rng = np.random.default_rng(rng)
     if executor is not None and not hasattr(executor, "map"):
         raise ValueError(f"executor must be a concurrent.futures executor, not {executor!r}")
-    for i in asked.free[params[asked.free] < 0]:
+    for i in asked.free[params[asked.free] < asked.transform.low]:
         raise ValueError(
             f"{slots[i].name} is {params[i]:g}, but fit works on positive parameters: name it in "
-            "fixed, or write the kernel in terms of a positive one"
+            'fixed, or write a FormulaKernel that gives it the domain "real"'
         )
     likelihood = model._likelihood()
     if not likelihood.n_rows:
@@ -63,19 +65,20 @@ def maximise(
     frozen = model._snapshot(rows)
     likelihood = likelihood if rows is None else frozen._likelihood()
     likelihood.require_room()  # and not after climbs on ever larger subsamples
-    survey = likelihood.survey()
+    survey = seeded(likelihood.survey(), params, asked, None if restarts == 0 else rng)
     redundant = redundant_amplitudes(survey, params, asked)
     params[redundant] += params[redundant] == 0
-    space = Space(survey, params, asked.holding(redundant))
+    constraints = scaled(asked.holding(redundant), survey, (*survey.seeds, params)[0])
+    space = Space(survey, params, constraints)
     weak = WeakPriors.of(space, likelihood.n_rows) if asked.automatic else None
     target = Target(likelihood, params, space.constraints, weak)
-    domain = Domain(frozen if definite else None, survey.x)
+    definiteness = Definiteness(frozen if definite else None, survey.x)
 
     with progress_bar(progress) as bar:
         watcher = Watcher(bar)
         try:
             search = Search(target, space, rng, executor, watcher)
-            search, optima = _searched(search, domain, restarts, other_starts)
+            search, optima = _searched(search, definiteness, restarts, other_starts)
         except KeyboardInterrupt:
             if watcher.best is not None:
                 model.params = watcher.best
@@ -86,8 +89,8 @@ def maximise(
         Point(target, best.u).require_finite()
 
     columns = frozen._column_names()
-    optima[1:] = [each for each in optima[1:] if domain.holds(target.params(each.u))]
-    valid = domain.holds(target.params(best.u))
+    optima[1:] = [each for each in optima[1:] if definiteness.holds(target.params(each.u))]
+    valid = definiteness.holds(target.params(best.u))
     remarks = [*on_rows, *diagnosis.confined(space.constraints, target.constraints)]
     remarks += [diagnosis.weak_priors(likelihood.n_rows, len(best.u))] if weak else []
     report = Report(
@@ -102,11 +105,11 @@ def maximise(
         rows=rows,
         has_spread=space.has_spread,
     )
-    return FitResult(frozen, target, optima, report, domain)
+    return FitResult(frozen, target, optima, report, definiteness)
 
 
 def _searched(
-    search: Search, domain: Domain, restarts: int | None, other_starts: Sequence[Array]
+    search: Search, definiteness: Definiteness, restarts: int | None, other_starts: Sequence[Array]
 ) -> tuple[Search, list[Optimum]]:
     """The last search, and its maxima. Further starts come after all of the default search."""
     space, local = search.space, restarts == 0
@@ -118,7 +121,7 @@ def _searched(
             search = search.within(narrower, search.target)
             optima = search.run(local)
         for _ in range(_MOST_EDGES):
-            if not (narrower := domain.confining(search.space, search.target, optima[0].u)):
+            if not (narrower := definiteness.confining(search.space, search.target, optima[0].u)):
                 break
             search = search.within(narrower, search.target.under(narrower.constraints))
             optima = search.run(local)

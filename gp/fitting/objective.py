@@ -14,13 +14,18 @@ from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Climb
 from gp.fitting.protocol import Fittable
 from gp.fitting.repeats import counted_rows
+from gp.fitting.scales import scaled
+from gp.fitting.search.means import seeded
 from gp.fitting.search.space import Space
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import WeakPriors
 
 
 class Objective:
-    r"""A model's negative log likelihood and log priors, over :math:`u = \log\theta`.
+    r"""A model's negative log likelihood and log priors, over unbounded parameters `u`.
+
+    For a positive parameter, :math:`u = \log\theta`. One with another :ref:`domain <domains>` has
+    its own transform, and `params` gives the plain values.
 
     ``model.objective()`` builds one. It works on a copy of the model as it was then, and only
     `apply` changes the model itself. `fun`, `jac` and `hess` at the same point share one
@@ -51,17 +56,22 @@ class Objective:
         if likelihood.n_rows and not constraints.plain:
             rows = counted_rows(model, constraints).rows
             likelihood = likelihood if rows is None else model._snapshot(rows)._likelihood()
+        if likelihood.n_rows and constraints.transform.is_linear.any():
+            constraints = scaled(constraints, likelihood.survey(), model.params)
         self._target = Target(likelihood, model.params, constraints)
         self._last: Point | None = None
         self.names = [slot.name for slot in constraints.slots]
-        start = model.params[constraints.free]
-        for name, value in zip(self.names, start, strict=True):
-            if not value > 0:
-                raise ValueError(
-                    f"{name} is {value:g}, which has no logarithm: give it a positive start, or "
-                    f"name it in fixed"
-                )
-        self._start = constraints.admitted(np.log(start))
+        values = model.params[constraints.free]
+        start = constraints.transform.unbounded(values)
+        for k in np.flatnonzero(np.isinf(start)).tolist():
+            slot, value = constraints.slots[k], values[k]
+            why, where = "is at an end of its domain", "start inside"
+            if slot.role.positive:
+                why, where = "has no logarithm", "positive start"
+            raise ValueError(
+                f"{slot.name} is {value:g}, which {why}: give it a {where}, or name it in fixed"
+            )
+        self._start = constraints.admitted(start)
         if constraints.automatic and (n_rows := self._target.likelihood.n_rows):
             self._target.weak = WeakPriors.of(self._space(), n_rows)
         self.bounds = list(zip(self._target.low.tolist(), self._target.high.tolist(), strict=True))
@@ -69,7 +79,7 @@ class Objective:
     @lazy
     @never_trapping
     def x0(self) -> Array:
-        """A start, ``(q,)``: the logarithms of the values when the objective was built.
+        """A start, ``(q,)``: `u` for the values when the objective was built.
 
         They are moved within `bounds`. Where the covariance is singular, which no optimiser can
         start from, the scales shrink and the noise grows until it is not. If that does not help,
@@ -96,15 +106,22 @@ class Objective:
         return self._at(u).hessian.copy()
 
     def log_posterior(self, u: ArrayLike) -> float:
-        r"""The unnormalised log density of `u`, for samplers: :math:`-f(u) + \sum_i u_i`.
+        r"""The unnormalised log density of `u`, for samplers: :math:`-f(u) + \sum_i \log\theta_i'`.
 
-        The sum is the Jacobian of :math:`\theta = e^u`. A parameter without a prior is uniform
-        in :math:`\theta` within its bounds. The priors of ``"auto"`` are densities of `u` already,
-        so their parameters are left out of the sum.
+        The sum is the log Jacobian, which is :math:`\sum_i u_i` for positive parameters. One
+        without a prior is uniform in :math:`\theta` within its bounds. The priors of ``"auto"`` are
+        densities of `u` already, so their parameters are left out of the sum.
         """
         point, weak = self._at(u), self._target.weak
-        plain = point.u[~weak.weights.any(axis=0)] if weak else point.u
-        return -point.value + float(plain.sum()) if point.value < math.inf else -math.inf
+        if point.value == math.inf:
+            return -math.inf
+        logs = self._target.constraints.transform.log_jacobian(point.u)
+        return -point.value + float((logs[~weak.weights.any(axis=0)] if weak else logs).sum())
+
+    @never_trapping
+    def params(self, u: ArrayLike) -> Array:
+        """The model's whole ``params`` at `u`, in plain values, ``(p,)``."""
+        return self._target.params(self._read(u))
 
     @never_trapping
     def apply(self, u: ArrayLike) -> None:
@@ -113,11 +130,12 @@ class Objective:
             raise ValueError(
                 "a pickled or copied objective has no model to change: call apply on the original"
             )
-        self._model.params = self._target.params(self._read(u))
+        self._model.params = self.params(u)
 
     def _space(self) -> Space:
         target = self._target
-        return Space(target.likelihood.survey(), target.start, target.constraints)
+        survey = seeded(target.likelihood.survey(), target.start, target.constraints, None)
+        return Space(survey, target.start, target.constraints)
 
     def _read(self, u: ArrayLike) -> Array:
         point = np.array(u, dtype=float, ndmin=1)

@@ -34,6 +34,32 @@ class Evaluation(Protocol):
         """Raise a LinAlgError that says why, if `log_lh` is −inf."""
 
 
+class LeastSquares(Protocol):
+    """The means' parameters, with the covariance held. Rows are whitened, and free of the basis.
+
+    Each method takes the model's whole ``params``.
+    """
+
+    target: Array  # (k,)
+
+    def curve(self, params: Array) -> Array:
+        """The means, (k,)."""
+
+    def jacobian(self, params: Array) -> Array:
+        """Of `curve`, (p, k)."""
+
+    def at(self, params: Array) -> Any:
+        """An `Evaluation` with a value, a gradient and the information."""
+
+    def residual(self, params: Array | None) -> Array:
+        """y less the means, if any, for a periodogram; `under` a covariance, times its inverse."""
+
+    def subset(self, rows: Rows) -> "LeastSquares": ...
+
+    def under(self, params: Array) -> "LeastSquares":
+        """With the covariance at these parameters in place of white noise."""
+
+
 @dataclass(frozen=True)
 class Survey:
     """The data's own scales, and what each of the p parameters means for them."""
@@ -41,7 +67,7 @@ class Survey:
     x: Array  # (k, d): all the rows, or a sample of them
     residual: Array  # (k,): y less what the prior mean can explain
     roles: list[Role]
-    columns: list[tuple[int, ...]]  # of x, for each length or period
+    columns: list[tuple[int, ...]]  # of x, for each length, period or location
     # (t, p): the covariance is a sum of terms, each proportional to some of the amplitudes'
     # variances; an entry is the exponent. Noise is a term, and so are known errors.
     terms: Array
@@ -50,6 +76,8 @@ class Survey:
     zero_mean: bool = False  # and no term of the kernel stands for an offset
     known_variance: float = 0.0  # the least that a row's known error adds
     has_units: bool = True  # False if these are not the user's rows, but stand for them
+    means: LeastSquares | None = None  # if the model has fitted means
+    seeds: tuple[Array, ...] = ()  # ``params`` whose means suit the data, the best first
 
 
 class Likelihood(Protocol):

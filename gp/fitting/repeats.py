@@ -35,7 +35,7 @@ def counted_rows(model: Fittable, constraints: Constraints) -> Counted:
     data = model._rows()
     if data is None or not (repeats := Repeats.among(*data)):
         return Counted()
-    noise = np.flatnonzero([slot.role.kind == "noise" for slot in model._slots()])
+    noise = np.flatnonzero([slot.role.owner == "noise" for slot in model._slots()])
     noiseless = not (np.isin(noise, constraints.free).any() or model.params[noise].any())
     exact = data[2] is None or not data[2].all()
     if noiseless and exact and model._likelihood().at(model.params).log_lh == -math.inf:

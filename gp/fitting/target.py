@@ -1,4 +1,4 @@
-"""The negative log likelihood and log priors, over the logarithms of the free parameters."""
+"""The negative log likelihood and log priors, over the free parameters as unbounded u."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Adaptive, Evaluation, Likelihood
 from gp.fitting.weak_priors import WeakPriors
 
-_WILD, _BEYOND_RANGE = 100, 300  # in log θ; beyond the second, θ² is about to leave float64's
+_WILD, _BEYOND_RANGE = 100, 300  # in a logarithm; beyond the second, θ² is about to leave float64's
 
 
 class Target:
@@ -27,7 +27,7 @@ class Target:
     ) -> None:
         self.likelihood, self.start, self.constraints = likelihood, params, constraints
         self.weak = weak
-        self.low, self.high = constraints.log_bounds
+        self.low, self.high = constraints.limits
 
     def on(self, likelihood: Likelihood) -> "Target":
         return Target(likelihood, self.start, self.constraints, self.weak)
@@ -46,7 +46,7 @@ class Target:
     def params(self, u: Array) -> Array:
         """All the plain parameters at u."""
         params, limits = self.start.copy(), self.constraints
-        values = np.exp(u)
+        values = limits.values(u)
         # Rounding must not carry a point on a bound off it.
         values = np.where(u <= self.high, np.minimum(values, limits.high), values)
         params[limits.free] = np.where(u >= self.low, np.maximum(values, limits.low), values)
@@ -68,7 +68,8 @@ class Point:
         # Optimisers probe wild values; an overflow there is a rejected point, not an event.
         with np.errstate(all="ignore"):
             self.params = target.params(u)
-        self._free: Array = self.params[target.constraints.free]
+        self._transform = target.constraints.transform
+        self._magnitudes = abs(u) * ~self._transform.is_linear
 
     @lazy
     def evaluation(self) -> Evaluation:
@@ -81,7 +82,7 @@ class Point:
     @lazy
     def value(self) -> float:
         target, u = self.target, self.u
-        if not ((target.low <= u) & (u <= target.high) & (abs(u) < _BEYOND_RANGE)).all():
+        if not ((target.low <= u) & (u <= target.high) & (self._magnitudes < _BEYOND_RANGE)).all():
             return math.inf
         try:
             with np.errstate(all="ignore"):
@@ -116,18 +117,23 @@ class Point:
             return self.target.weak.derivatives(self.u)
         first, second = np.zeros((2, len(self.u)))
         for k, prior in self.target.constraints.priors.items():
-            first[k], second[k] = prior.derivatives(self._free[k])
+            first[k], second[k] = prior.derivatives(self.u[k], self._transform.take(k))
         return first, np.diag(second), np.diag(np.maximum(-second, 0))
 
     @lazy
     def _is_wild(self) -> Any:
         """Which parameters are so far out on a plateau that their derivatives come to 0 · ∞."""
-        return abs(self.u) > _WILD
+        return self._magnitudes > _WILD
+
+    @lazy
+    def _chain(self) -> tuple[Array, Array]:
+        """θ′, and θ″/θ′."""
+        return self._transform.derivatives(self.u)
 
     @lazy
     def _likelihood_gradient(self) -> Array:
         with np.errstate(all="ignore"):
-            gradient = self._free * self.evaluation.gradient[self.target.constraints.free]
+            gradient = self._chain[0] * self.evaluation.gradient[self.target.constraints.free]
         return np.where(self._is_wild & ~np.isfinite(gradient), 0, gradient)
 
     @lazy
@@ -142,9 +148,10 @@ class Point:
         if self.value == math.inf:
             return np.zeros((len(self.u),) * 2)
         with np.errstate(all="ignore"):
-            H = self._in_log_space(self.evaluation.hessian)
+            H = self._in_u(self.evaluation.hessian)
         H[(self._is_wild | self._is_wild[:, None]) & ~np.isfinite(H)] = 0
-        return np.asarray(-H - np.diag(self._likelihood_gradient) - self._prior_derivatives[1])
+        H += np.diag(self._chain[1] * self._likelihood_gradient)
+        return np.asarray(-H - self._prior_derivatives[1])
 
     def affordable_hessian(self) -> Array | None:
         try:
@@ -155,11 +162,11 @@ class Point:
     @lazy
     def information(self) -> Array:
         """A positive semi-definite stand-in for `hessian`."""
-        F = self._in_log_space(self.evaluation.information)
+        F = self._in_u(self.evaluation.information)
         return np.asarray(F + self._prior_derivatives[2])
 
-    def _in_log_space(self, matrix: Array) -> Array:
-        free = self.target.constraints.free
-        # One θ at a time, as θθᵀ can overflow. The two triangles then round differently.
-        scaled = self._free[:, None] * matrix[free][:, free] * self._free
+    def _in_u(self, matrix: Array) -> Array:
+        free, slopes = self.target.constraints.free, self._chain[0]
+        # One θ′ at a time, as θ′θ′ᵀ can overflow. The two triangles then round differently.
+        scaled = slopes[:, None] * matrix[free][:, free] * slopes
         return np.asarray((scaled + scaled.T) / 2)

@@ -8,6 +8,7 @@ from gp._util.arrays import Array, Rows
 from gp.fitting.protocol import Survey
 from gp.inference.data import Observations
 from gp.inference.exact import Candidate, Posterior
+from gp.inference.least_squares import MeanRegression
 from gp.inference.parts import Parts
 from gp.inference.survey import survey
 from gp.noise.diagonal import Diagonal
@@ -64,4 +65,5 @@ class ExactLikelihood:
         return replace(self, data=data, choice=self.choice.for_subsample(len(data.y)))
 
     def survey(self) -> Survey:
-        return survey(self.parts, self.layout, self.data, self.zero_mean)
+        found = survey(self.parts, self.layout, self.data, self.zero_mean)
+        return replace(found, means=MeanRegression(self)) if self.parts.means else found

@@ -1,27 +1,33 @@
 """What a fit first learns of a kernel model: the data's scales and the parameters' roles."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.linalg import block_diag
 
 from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
+from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.fitting.protocol import Survey
 from gp.inference.data import Observations
 from gp.inference.parts import Parts
 from gp.kernels import ConstantKernel, PRMLKernel
-from gp.kernels.anatomy import anatomy
+from gp.kernels.anatomy import anatomy, columns_of
 from gp.kernels.summands import labelled_summands
+from gp.parameters.dimensions import exponents, in_x, trial_values
+from gp.parameters.pointwise import PointValues, Pointwise, PointwiseFormula
+from gp.parameters.roles import Role
 
 
 def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) -> Survey:
+    x = data.x.reshape(len(data.x), -1)
     roles, columns, terms = anatomy(parts.kernel, layout)
-    p, others = len(roles), [*parts.means, parts.noise]
-    for part in others:
-        roles += part._own_parameters().values()
-    columns += [()] * (len(roles) - p)
+    p = len(roles)
+    for part in (*parts.means, parts.noise):
+        own_roles, own_columns = _anatomy(part, layout, x)
+        roles, columns = roles + own_roles, columns + own_columns
     levels = np.eye(len(roles))[[role.kind == "noise" for role in roles]]
-    terms = np.vstack([block_diag(terms, np.zeros((0, len(roles) - p))), levels])
+    terms = np.vstack([np.pad(terms, ((0, 0), (0, len(roles) - p))), levels])
     if not len(levels) or (data.yerr is not None and data.yerr.any()):
         terms = np.vstack([terms, np.zeros(len(roles))])
     sample = data.x[:: 1 + len(data.x) // 100]
@@ -29,13 +35,55 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
 
     def variances(params: Array) -> Array:
         slopes = KernelTiles(parts.at(params).kernel, layout).diagonal(sample, order=1)
-        return np.asarray(weights * params * np.pad(slopes.mean(axis=1), (0, len(roles) - p)))
+        return np.asarray(weights * params * np.append(slopes.mean(axis=1), [0] * len(roles[p:])))
 
     # Where the mean explains all of y but its rounding errors, y's size is the only scale.
     explained = abs(data.y).max() <= 1e-14 * data.size
     residual = np.full(len(data.y), data.size) if explained else data.y
     summands = labelled_summands(parts.kernel).values()
     zero_mean &= not any(isinstance(each, ConstantKernel | PRMLKernel) for each in summands)
-    x = data.x.reshape(len(data.x), -1)
     known = 0.0 if data.yerr is None else float(data.yerr.min()) ** 2
     return Survey(x, residual, roles, columns, terms, variances, layout.dated, zero_mean, known)
+
+
+def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], list[tuple[int, ...]]]:
+    """The roles and columns of a mean's or a noise's parameters."""
+    own = part._own_parameters()
+    roles = list(own.values())
+    if not isinstance(part, PointwiseFormula):
+        return roles, [()] * len(roles)
+    columns = [columns_of("", Inputs.of(layout).select(part.columns))] * len(roles)
+    if part.differences or not roles:  # other people's code may not survive trial values
+        return roles, columns
+    rng, probe = np.random.default_rng(0), part._snapshot()
+    numeric = ~np.isin(range(layout.n_columns), layout.labelled)
+    table = x[rng.integers(len(x), size=40 + 4 * len(roles))]
+    table = np.where(numeric, rng.uniform(0.1, 1, table.shape), table)
+
+    def at(stretch: Array | float) -> PointValues:
+        points = table * stretch
+        return PointValues([probe], layout, points[:, 0] if layout.ndim == 1 else points)
+
+    try:
+        with np.errstate(all="ignore"):
+            probe._assign(trial_values(roles, rng))
+            log_slopes = at(1).first * probe.params[:, None]
+            # A noise's values are variances.
+            of_y = exponents(log_slopes, at(1).value * (1 if roles[0].owner == "mean" else 2))
+            found = in_x(lambda stretch: at(stretch).value, log_slopes, numeric)
+    except (ValueError, LookupError):  # the formula refuses the trial values
+        return roles, columns
+    for i, role in enumerate(roles):
+        in_y = 0.0 if of_y is None else of_y[i]
+        columns[i] = (found and found.columns[i]) or columns[i]
+        if role.kind == "unknown" and (found or in_y) and log_slopes[i].any():
+            roles[i] = _refined(role, found.powers[i] if found else 0.0, in_y, x[:, columns[i]])
+    return roles, columns
+
+
+def _refined(role: Role, in_x: float, in_y: float, x: Array) -> Role:
+    """A positive parameter of the noise that has y's units is a level like ``s``."""
+    if role.owner == "noise" and role.positive and in_y:
+        extent = float(np.linalg.norm(x.std(axis=0))) or 1.0
+        return replace(role, kind="noise", power=2 / in_y, unit=extent ** (-2 * in_x / in_y))
+    return replace(role, dimension=(in_x, in_y))

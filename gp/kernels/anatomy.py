@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 from gp.kernels.composite import Algebra, fold
-from gp.parameters.roles import UNKNOWN, Role
+from gp.parameters.dimensions import in_x, same, trial_values
+from gp.parameters.roles import Role
 
 # A formula may take its period as such, as a frequency, or in radians.
 _PERIOD_UNITS = (0.5, 1.0, 2.0, math.pi, 2 * math.pi)
@@ -43,45 +45,52 @@ def anatomy(root: Kernel, layout: Layout) -> Anatomy:
     def terms(kernel: Kernel, inputs: Inputs) -> Array:
         if id(kernel) not in known:
             own, whole = kernel._own_parameters(), True
-            found = list(own.values())
-            if UNKNOWN in found:
-                found, whole = _probed(kernel, inputs)
+            found, seen = list(own.values()), inputs.select(kernel.columns)
+            probed: list[tuple[int, ...]] = [()] * len(own)
+            if any(role.kind in ("unknown", "location") for role in found):
+                found, probed, whole = _probed(kernel, inputs, found)
             rows = [len(roles) + i for i, role in enumerate(found) if role.kind == "amplitude"]
             known[id(kernel)] = np.zeros((len(rows) + (not (whole and rows)), p))
             known[id(kernel)][range(len(rows)), rows] = 1
             roles.extend(found)
-            seen = inputs.select(kernel.columns)
-            columns.extend(_columns_of(name, seen.positions) for name in own)
+            for name, own_columns in zip(own, probed, strict=True):
+                columns.append(own_columns or columns_of(name, seen))
         return known[id(kernel)]
 
     table = fold(root, _TERMS, terms, Inputs.of(layout))
     return Anatomy(roles, columns, table)
 
 
-def _columns_of(name: str, positions: tuple[int, ...]) -> tuple[int, ...]:
+def columns_of(name: str, seen: Inputs) -> tuple[int, ...]:
+    """Those of numbers that a part sees, or one of them for a parameter with a value per column."""
     index = name.rpartition("[")[2].removesuffix("]")
-    return (
-        (positions[int(index)],) if index.isdigit() and int(index) < len(positions) else positions
-    )
+    numeric = tuple(seen.positions[k] for k in seen.locate(None))
+    return (numeric[int(index)],) if index.isdigit() and int(index) < len(numeric) else numeric
 
 
-def _probed(kernel: Kernel, inputs: Inputs) -> tuple[list[Role], bool]:
-    """The roles of a user's parameters, by dimensional analysis on a few points.
+def _probed(
+    kernel: Kernel, inputs: Inputs, declared: list[Role]
+) -> tuple[list[Role], list[tuple[int, ...]], bool]:
+    """The roles of a user's parameters, and their columns where those show.
 
     Also, whether the amplitudes' terms add up to the whole kernel.
     """
-    probe, p, d = kernel._snapshot({}), len(kernel.params), len(inputs.positions)
-    tiles = KernelTiles(probe, inputs.as_layout())
-    rng = np.random.default_rng(0)
-    x = rng.uniform(0.1, 1, (12 + p, d)[: tiles.layout.ndim]) / math.sqrt(d)
-    theta = rng.uniform(0.6, 0.9, p)
+    probe, p, d = kernel._snapshot({}), len(declared), len(inputs.positions)
+    tiles, rng = KernelTiles(probe, inputs.as_layout()), np.random.default_rng(0)
+    x = rng.uniform(0.1, 1, (12 + p, d)) / math.sqrt(d)
+    theta, numeric = trial_values(declared, rng), np.isin(range(d), inputs.locate(None))
+    for j in np.flatnonzero(~numeric).tolist():
+        x[:, j] = np.arange(len(x)) % len(inputs.labels_of(j) or [0])
+    low, high = np.array([(role.low, role.high) for role in declared]).T
+    roles, nowhere = list(declared), list[tuple[int, ...]]([()] * p)
 
-    def at(params: Array, other: Array = x, stretch: float = 1.0, order: int = 0) -> Array:
-        probe._assign(params)
-        return np.asarray(tiles.fill(stretch * x, stretch * other, order))
+    def at(params: Array, left: Array = x, right: Array = x, order: int = 0) -> Array:
+        probe._assign(np.clip(params, low, high))
+        left, right = (left[:, 0], right[:, 0]) if inputs.flat else (left, right)
+        return np.asarray(tiles.fill(left, right, order))
 
     def at_lag(params: Array, lag: float) -> Array:
-        return at(params, x + lag).diagonal()
+        return at(params, x, x + lag * numeric).diagonal()
 
     def log_slopes(params: Array) -> Array:
         return at(params, order=1).reshape(p, -1) * params[:, None]
@@ -89,26 +98,30 @@ def _probed(kernel: Kernel, inputs: Inputs) -> tuple[list[Role], bool]:
     try:
         with np.errstate(all="ignore"):
             K, J = at(theta).ravel(), log_slopes(theta)
-            roles = [_amplitude(J[i], log_slopes(theta / (1 + np.eye(p)[i]))[i]) for i in range(p)]
-            whole = _same(sum(J[i] / r.power for i, r in enumerate(roles) if r != UNKNOWN), K)
-            # Stretching x by c is undone by multiplying each θᵢ by c to the power of its dimension.
-            shrinking = (at(theta, stretch=1 - 1e-5) - at(theta, stretch=1 + 1e-5)).ravel() / 2e-5
-            dimensions = np.round(2 * np.linalg.lstsq(J.T, shrinking)[0]) / 2
-            if not _same(dimensions @ J, shrinking):
-                return roles, whole
-            for i in np.flatnonzero([role == UNKNOWN for role in roles]):
-                others_long = theta * 1e6 ** (dimensions * (np.arange(p) != i))
-                roles[i] = _scale(dimensions[i], theta[i], partial(at_lag, others_long))
-            return roles, whole
-    except ValueError:  # the kernel refuses the trial values
-        return [UNKNOWN] * p, False
+            unknown = [i for i, role in enumerate(declared) if role.kind == "unknown"]
+            powers = {i: _power(J[i], log_slopes(theta / (1 + np.eye(p)[i]))[i]) for i in unknown}
+            amplitudes = [i for i in unknown if powers[i] and declared[i].positive]
+            for i in amplitudes:
+                roles[i] = Role("amplitude", powers[i])
+            whole = same(sum(J[i] / powers[i] for i in amplitudes), K)
+            if (found := in_x(lambda c: at(theta, c * x, c * x).ravel(), J, numeric)) is None:
+                return roles, nowhere, whole
+            for i in (i for i in unknown if i not in amplitudes):
+                if declared[i].positive:
+                    others_long = theta * 1e6 ** (found.powers * (np.arange(p) != i))
+                    roles[i] = _scale(found.powers[i], theta[i], partial(at_lag, others_long))
+                elif J[i].any():
+                    in_y = powers[i] and 2 / powers[i]
+                    roles[i] = replace(declared[i], dimension=(found.powers[i], in_y))
+            return roles, [tuple(inputs.positions[j] for j in js) for js in found.columns], whole
+    except (ValueError, LookupError):  # the kernel refuses the trial values
+        return declared, nowhere, False
 
 
-def _amplitude(slope: Array, slope_at_half: Array) -> Role:
-    """An amplitude's derivative keeps its shape when it changes."""
+def _power(slope: Array, slope_at_half: Array) -> float:
+    """An amplitude's, whose derivative keeps its shape when it changes; 0 for anything else."""
     power = float(np.log2(abs(slope).sum() / abs(slope_at_half).sum()).round(6))
-    homogeneous = power != 0 and _same(slope_at_half * 2**power, slope)
-    return Role("amplitude", power) if homogeneous else UNKNOWN
+    return power if same(slope_at_half * 2**power, slope) else 0.0
 
 
 def _scale(dimension: float, value: float, at_lag: Callable[[float], Array]) -> Role:
@@ -117,10 +130,6 @@ def _scale(dimension: float, value: float, at_lag: Callable[[float], Array]) -> 
     power, peak = 1 / float(dimension), at_lag(0.0)
     for unit in _PERIOD_UNITS:
         lag = unit * value**power
-        if _same(at_lag(lag), peak, 1e-4) and not _same(at_lag(0.37 * lag), peak, 1e-4):
+        if same(at_lag(lag), peak, 1e-4) and not same(at_lag(0.37 * lag), peak, 1e-4):
             return Role("period", power, unit)
     return Role("length", power)
-
-
-def _same(a: Array | float, b: Array, tolerance: float = 1e-6) -> bool:
-    return bool(abs(a - b).max() <= tolerance * abs(b).max())

@@ -233,7 +233,7 @@ class Model(Parametric, Caching, Savable, ABC):
         bounds: Mapping[str, tuple[Any, Any]] | None = None,
         priors: Mapping[str, Any] | str | None = None,
     ) -> Objective:
-        """The negative log likelihood over log parameters, for any optimiser or sampler.
+        """The negative log likelihood over unbounded parameters, for any optimiser or sampler.
 
         A name covers all the parameters that it matches: ``"w"`` is every length scale, and
         ``"trend"`` every parameter of that part.
@@ -255,7 +255,7 @@ class Model(Parametric, Caching, Savable, ABC):
         Raises
         ------
         ValueError
-            If a free parameter is 0, which has no logarithm.
+            If a free parameter is at an end of its domain, as a positive one is at 0.
 
         Examples
         --------

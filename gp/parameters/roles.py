@@ -28,10 +28,15 @@ class Role:
     low: float = 0.0  # the ends of its domain
     high: float = math.inf
     owner: Owner = "kernel"
+    dimension: tuple[float, float] | None = None  # of an unknown: the powers of x's and y's units
 
     @property
     def positive(self) -> bool:
         return self.low == 0 and self.high == math.inf
+
+    @property
+    def real(self) -> bool:
+        return self.low == -math.inf and self.high == math.inf
 
     def read(self, value: Any, name: str, zero_ok: bool = False) -> float:
         """One number within the domain. A duration becomes days, and so does a location's date."""

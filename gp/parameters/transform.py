@@ -60,19 +60,25 @@ class Transform:
     def unbounded(self, theta: Any) -> Array:
         """u, which is infinite at the ends of a domain and beyond them."""
         with np.errstate(all="ignore"):
-            above, below = np.log(np.maximum([theta - self.low, self.high - theta], 0))
+            above = np.log(np.maximum(theta - self.low, 0))
+            below = np.log(np.maximum(self.high - theta, 0))
             return self._chosen((theta - self.origin) / self.scale, above, -below, above - below)
 
     def derivatives(self, u: Array) -> tuple[Array, Array]:
-        """dθ/du and d²θ/du²."""
-        up = np.exp(np.where(self.is_linear, 0, u))
+        """θ′ = dθ/du, and θ″/θ′."""
         if self._all_logs:
-            return up, up
+            return np.exp(u), np.ones_like(u)
         with np.errstate(all="ignore"):
+            up = np.exp(u)
             logistic = (self.high - self.low) / (2 + up + 1 / up)
             first = self._chosen(self.scale, up, 1 / up, logistic)
-        return first, first * self._chosen(0.0, 1.0, -1.0, -np.tanh(u / 2))
+        return first, self._chosen(0.0, 1.0, -1.0, -np.tanh(u / 2))
+
+    def log_jacobian(self, u: Array) -> Array:
+        """log θ′."""
+        return u if self._all_logs else np.asarray(np.log(self.derivatives(u)[0]))
 
     def _chosen(self, linear: Any, above: Any, below: Any, between: Any) -> Array:
-        cases = [self.is_linear, self.high == np.inf, self.low == -np.inf]
-        return np.asarray(np.select(cases, [linear, above, below], between))
+        open_above = np.where(self.low == -np.inf, linear, above)
+        closed_above = np.where(self.low == -np.inf, below, between)
+        return np.asarray(np.where(self.high == np.inf, open_above, closed_above))

@@ -1,4 +1,4 @@
-"""Predictions averaged over the parameters' posterior: a Gaussian in log θ about each maximum."""
+"""Predictions averaged over the parameters' posterior: a Gaussian in u about each maximum."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,15 +9,16 @@ import numpy as np
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp._util.user_code import fingerprint, user_code
-from gp.fitting.domain import Domain
+from gp.fitting.definiteness import Definiteness
 from gp.fitting.local.climb import Optimum
 from gp.fitting.prediction import Mixture
 from gp.fitting.protocol import Fittable
+from gp.fitting.report.uncertainty import graded_eigh
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 
 _PAIRS = 12  # of opposite draws
-_WIDEST = 2.0  # the standard deviation of log θ along a direction that nothing determines
+_WIDEST = 2.0  # the standard deviation of u along a direction that nothing determines
 _LEAST_WEIGHT = 0.01
 # A posterior in log θ has longer tails than the Gaussian that matches its peak.
 _WIDENING = 1.35
@@ -37,9 +38,18 @@ class Average:
     """A model that no longer changes, under the uncertainty that a fit left."""
 
     def __init__(
-        self, model: Fittable, target: Target, optima: Sequence[Optimum], domain: Domain | None
+        self,
+        model: Fittable,
+        target: Target,
+        optima: Sequence[Optimum],
+        definiteness: Definiteness | None,
     ) -> None:
-        self._model, self._target, self._optima, self._domain = model, target, optima, domain
+        self._model, self._target, self._optima, self._definiteness = (
+            model,
+            target,
+            optima,
+            definiteness,
+        )
         self._by_draws = target.likelihood.n_rows < ROWS_PER_PARAMETER * len(optima[0].u)
         self._fingerprint = self._present_code()
 
@@ -114,7 +124,7 @@ class Average:
         return [member._replace(weight=member.weight / total) for member in members]
 
     def _root(self, optimum: Optimum) -> Array:
-        """The symmetric square root of the covariance of u."""
+        """A square root of the covariance of u that no choice of eigenvectors affects."""
         target, curvature = self._target, optimum.information
         point, likelihood = Point(target, optimum.u), target.likelihood
         # On many rows the Hessian would cost far more than the prediction, and change it little.
@@ -125,13 +135,14 @@ class Average:
         if (bound := np.minimum(optimum.u - target.low, target.high - optimum.u) < 1e-6).any():
             own = np.maximum(curvature.diagonal(), 0) + point.gradient**2
             curvature = np.where(bound | bound[:, None], np.diag(own), curvature)
-        values, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
-        return np.asarray(axes / np.sqrt(np.maximum(values, _WIDEST**-2)) @ axes.T)
+        values, axes = graded_eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
+        rotation = axes / np.linalg.norm(axes, axis=1, keepdims=True)
+        return np.asarray(axes / np.sqrt(np.maximum(values, _WIDEST**-2)) @ rotation.T)
 
     def _linearised(self, optimum: Optimum, root: Array) -> list[Member]:
         params, free = self._target.params(optimum.u), self._target.constraints.free
         spread = np.zeros((len(params), len(free)))
-        spread[free] = params[free, None] * root
+        spread[free] = self._target.constraints.transform.derivatives(optimum.u)[0][:, None] * root
         return [Member(1.0, self._model_at(optimum.u), spread @ spread.T)]
 
     def _draws(self, optimum: Optimum, root: Array) -> list[Member]:
@@ -144,7 +155,11 @@ class Average:
         for _ in range(_MOST_SHORTENINGS):
             u = np.clip(optimum.u + step, target.low, target.high)
             fall = Point(target, u).value - optimum.value
-            if fall < math.inf and self._domain and not self._domain.holds(target.params(u)):
+            if (
+                fall < math.inf
+                and self._definiteness
+                and not self._definiteness.holds(target.params(u))
+            ):
                 fall = math.inf
             if fall < 2 * (expected + 1):
                 return np.asarray(u)

@@ -15,13 +15,13 @@ from gp._util.arrays import Array, Rows, read_only
 from gp._util.cache import lazy
 from gp._util.errstate import never_trapping
 from gp._util.warn import warn
-from gp.fitting.domain import Domain
+from gp.fitting.definiteness import Definiteness
 from gp.fitting.local.climb import RIVAL, Optimum
 from gp.fitting.prediction import Prediction, read_level
 from gp.fitting.protocol import Fittable
 from gp.fitting.report import diagnosis, table
 from gp.fitting.report.averaging import Average
-from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty
+from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty, graded_eigh
 from gp.fitting.target import Point, Target
 
 _MOST_RIVALS = 5  # in the table
@@ -89,7 +89,7 @@ class FitResult:
         target: Target,
         optima: Sequence[Optimum],
         report: Report,
-        domain: Domain | None = None,
+        definiteness: Definiteness | None = None,
     ) -> None:
         """``model`` is a snapshot, which the result keeps."""
         self.maxima = [
@@ -104,7 +104,7 @@ class FitResult:
         self._model, self._target, self._report = model, target, report
         self._u, self._free = optima[0].u, target.constraints.free
         self._rivals = [each for each in optima if each.value < optima[0].value + RIVAL]
-        self._average = Average(model, target, self._rivals, domain)
+        self._average = Average(model, target, self._rivals, definiteness)
 
     @never_trapping
     def predict(
@@ -158,16 +158,25 @@ class FitResult:
         hessian = np.zeros((len(stopped),) * 2) if stopped.all() else self._hessian
         # Short of a maximum, or where only limits stop the noise, flat directions are no ridges.
         peaked = self.converged and self._report.has_spread
-        return Uncertainty(hessian, self._on_bound, stopped, peaked)
+        return Uncertainty(
+            hessian, self._on_bound, stopped, peaked, self._target.constraints.transform
+        )
 
     @lazy
-    def _log_cov(self) -> Array:
-        """The covariance of the log parameters; infinite variances stand alone in their rows."""
+    def _cov_of_u(self) -> Array:
+        """Over all the parameters; infinite variances stand alone in their rows."""
         cov = np.zeros((len(self.params),) * 2)
         cov[np.ix_(self._free, self._free)] = self._uncertainty.cov
         lost = [*self._free[self._uncertainty.lost], *self._report.redundant]
         cov[lost, lost] = np.inf
         return cov
+
+    @lazy
+    def _slopes(self) -> Array:
+        """dθ/du, and 1 for the parameters that were held."""
+        slopes = np.ones(len(self.params))
+        slopes[self._free] = self._target.constraints.transform.derivatives(self._u)[0]
+        return slopes
 
     @property
     @never_trapping
@@ -182,17 +191,20 @@ class FitResult:
         MemoryError
             If the exact Hessian does not fit in memory.
         """
-        return np.asarray(self.params[:, None] * self._log_cov * self.params)
+        return np.asarray(self._slopes[:, None] * self._cov_of_u * self._slopes)
 
     @property
     @never_trapping
     def stderr(self) -> Array:
         """The standard errors of `params`, ``(p,)``: the square root of the diagonal of `cov`."""
-        return np.asarray(self.params * np.sqrt(self._log_cov.diagonal()))
+        return np.asarray(self._slopes * np.sqrt(self._cov_of_u.diagonal()))
 
     @never_trapping
     def interval(self, level: float = 0.95) -> Array:
-        r"""Intervals :math:`\theta \exp(\pm z\, \mathrm{stderr} / \theta)`, which stay positive.
+        r"""Intervals that stay within each parameter's domain.
+
+        For a positive one they are :math:`\theta \exp(\pm z\, \mathrm{stderr} / \theta)`, and for a
+        real one :math:`\theta \pm z\, \mathrm{stderr}`.
 
         Parameters
         ----------
@@ -204,8 +216,11 @@ class FitResult:
         ndarray of shape (p, 2)
         """
         z = NormalDist().inv_cdf((1 + read_level(level)) / 2)
-        reach = z * np.sqrt(self._log_cov.diagonal())
-        return self.params[:, None] * np.exp(np.outer(reach, [-1, 1]))
+        reach = z * np.sqrt(self._cov_of_u.diagonal()[self._free])
+        ends = np.column_stack([self.params, self.params])
+        ends[self._free] = self._target.constraints.values(self._u + np.outer([-1, 1], reach)).T
+        ends[list(self._report.redundant)] = 0, np.inf
+        return ends
 
     @property
     def bic(self) -> float:
@@ -223,10 +238,10 @@ class FitResult:
         target = self._target
         if len(target.constraints.priors) < len(self._free) or self._report.limits.any():
             return None
-        curvatures = np.linalg.eigvalsh(self._hessian)
-        if (curvatures <= UNDETERMINED**-2).any():
+        if (graded_eigh(self._hessian)[0] <= UNDETERMINED**-2).any():
             return None
-        log_volume = self._u.sum() + np.log(2 * np.pi / curvatures).sum() / 2
+        log_volume = target.constraints.transform.log_jacobian(self._u).sum()
+        log_volume -= np.linalg.slogdet(self._hessian / (2 * np.pi))[1] / 2
         return float(self.log_lh + target.log_prior(self._u) + log_volume)
 
     def to_frame(self) -> Any:
@@ -303,7 +318,7 @@ class FitResult:
             )
         elif stderr == math.inf:
             notes.append("not determined by the data")
-        elif 0 < self._prior_variances[k] < 2 * self._log_cov[i, i]:
+        elif 0 < self._prior_variances[k] < 2 * self._cov_of_u[i, i]:
             notes.append("not determined by the data, but by the prior")
         return "; ".join(notes)
 

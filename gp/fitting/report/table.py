@@ -24,7 +24,7 @@ def as_frame(rows: Sequence[Row]) -> Any:
 
 
 def as_text(rows: Sequence[Row]) -> str:
-    header, cells = ["parameter", "value"], [[row.name, f"{row.value:.5g}"] for row in rows]
+    header, cells = ["parameter", "value"], [[row.name, _value(row)] for row in rows]
     if not all(math.isnan(row.stderr) for row in rows):
         header += ["std. error", "95% interval"]
         for line, row in zip(cells, rows, strict=True):
@@ -44,6 +44,12 @@ def paragraph(text: str, indent: str = "") -> str:
     return textwrap.fill(
         text, _WIDTH, initial_indent=indent, subsequent_indent=2 * indent, break_on_hyphens=False
     )
+
+
+def _value(row: Row) -> str:
+    """With five digits, or as many as its error bears."""
+    ratio = abs(row.value) / row.stderr if 0 < row.stderr < math.inf else 1
+    return f"{row.value:.{min(max(5, int(math.log10(ratio or 1)) + 2), 15)}g}"
 
 
 def _span(low: float, high: float) -> str:

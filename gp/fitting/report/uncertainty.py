@@ -1,4 +1,4 @@
-"""What the curvature at a maximum says of the log parameters."""
+"""What the curvature at a maximum says of the unbounded parameters u."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,15 @@ import numpy as np
 import numpy.typing as npt
 
 from gp._util.arrays import Array
+from gp.parameters.transform import Transform
 
 Mask = npt.NDArray[np.bool_]
 
 # A parameter whose logarithm has a larger standard error than this is not determined.
 UNDETERMINED = 5.0
+_UNDETERMINED_REAL = 100.0  # the same for a real one, whose error means something at any size
 _FLAT = 1e-6  # a curvature that rounding or an unfinished climb could account for
+_STIFFEST = 1e10
 _STIFF = 0.25  # the curvature of a parameter that would be determined if the others were held
 
 
@@ -27,30 +30,45 @@ class Ratio(NamedTuple):
 class Uncertainty:
     """From the Hessian of the objective, and which parameters are on a bound or a search limit."""
 
-    def __init__(self, hessian: Array, on_bound: Mask, on_limit: Mask, peaked: bool) -> None:
+    def __init__(
+        self, hessian: Array, on_bound: Mask, on_limit: Mask, peaked: bool, transform: Transform
+    ) -> None:
         H = np.nan_to_num(hessian, posinf=0, neginf=0)
-        self.cov, self.lost = _covariance(H, ~(on_bound | on_limit))
+        widest = np.where(transform.is_linear, _UNDETERMINED_REAL, UNDETERMINED)
+        self.cov, self.lost = _covariance(H, ~(on_bound | on_limit), widest)
         # A ridge may have been followed until one of its parameters met a limit.
-        across, lost = _covariance(H, ~on_bound)
+        across, lost = _covariance(H, ~on_bound, widest)
         self.on_ridge = lost & ~on_bound & (H.diagonal() > _STIFF)
         self.on_ridge &= self.on_ridge.sum() > 1
         self.lost |= self.on_ridge
         self.on_ridge &= peaked
-        self.ratios = _ratios(H, across, np.flatnonzero(self.on_ridge))
+        in_logs = transform.is_log[self.on_ridge].all()
+        self.ratios = _ratios(H, across, np.flatnonzero(self.on_ridge & in_logs))
         self.cov[self.lost], self.cov[:, self.lost] = 0, 0
 
 
-def _covariance(H: Array, inside: Mask) -> tuple[Array, Mask]:
+def _covariance(H: Array, inside: Mask, widest: Array) -> tuple[Array, Mask]:
     """That of the parameters inside, across any flat directions; and which are not determined."""
     cov, lost = np.zeros(H.shape), ~inside
     if inside.any():
-        curvatures, axes = np.linalg.eigh(H[np.ix_(inside, inside)])
+        curvatures, axes = graded_eigh(H[np.ix_(inside, inside)])
         # A flat direction loses the parameters that take part in it, and leaves the rest alone.
         spread = axes / np.sqrt(np.maximum(curvatures, _FLAT))
-        lost[inside] = (spread**2).sum(axis=1) > UNDETERMINED**2
+        lost[inside] = (spread**2).sum(axis=1) > widest[inside] ** 2
         spread = spread[:, curvatures > _FLAT]
         cov[np.ix_(inside, inside)] = spread @ spread.T
     return cov, lost
+
+
+def graded_eigh(H: Array) -> tuple[Array, Array]:
+    """Values and vectors V with H⁻¹ = V diag(1 / values) Vᵀ; as a rule, its eigenvalues.
+
+    The rounding errors of a period that is known to eight digits would swamp the others, so the
+    stiffest rows are scaled down first.
+    """
+    shrink = 1 / np.sqrt(np.maximum(H.diagonal() / _STIFFEST, 1))
+    values, axes = np.linalg.eigh(shrink[:, None] * H * shrink)
+    return values, shrink[:, None] * axes
 
 
 def _ratios(H: Array, cov: Array, ridge: npt.NDArray[np.intp]) -> list[Ratio]:

@@ -27,7 +27,7 @@ def separated(space: Space, params: Array) -> Space | None:
     low, high = space.constraints.low.copy(), space.constraints.high.copy()
     start, traded, by_columns = space.params.copy(), False, defaultdict(list)
     for i, role in enumerate(survey.roles):
-        if role.kind == "period" and start[i] > 0:
+        if role.kind == "period" and role.owner == "kernel" and start[i] > 0:
             by_columns[survey.columns[i]].append(i)
     for group in by_columns.values():
         anchors = _anchors(space, group, params)

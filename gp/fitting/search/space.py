@@ -11,8 +11,12 @@ import numpy.typing as npt
 from gp._util.arrays import Array, Rows
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Survey
+from gp.fitting.scales import LOCATION_STEPS, typical_size
 
 _EXTREME = 1e100
+_ABOUT = np.array([1e-12, 1 / 30, 1, 30, 1e12])  # a `Range` about a size that is only a guess
+_FAR = 1e12  # in u, the limit of a real parameter
+_INSIDE, _AT_END = 2.5, 20  # in u: 8% of an interval from its end, and all but on that end
 
 
 class Range(NamedTuple):
@@ -42,7 +46,7 @@ class Column(NamedTuple):
 
 
 class Box(NamedTuple):
-    """What one climb needs to know of the space, over the logarithms of the free parameters."""
+    """What one climb needs to know of the space, over the free parameters as u."""
 
     low: Array
     high: Array
@@ -51,19 +55,23 @@ class Box(NamedTuple):
 
 
 class Space:
-    """Ranges for the free parameters, as logarithms of their plain values."""
+    """Ranges for the free parameters, as u. That is the logarithm of each positive one.
+
+    Once least squares has seeded the means, their kind is "mean", and starts leave them there.
+    """
 
     def __init__(self, survey: Survey, params: Array, constraints: Constraints) -> None:
         self.survey, self.params, self.constraints = survey, params, constraints
         free = constraints.free
         self.roles = [survey.roles[i] for i in free]
-        self.kinds = np.array([role.kind for role in self.roles], dtype=str)
+        seeded = [bool(survey.seeds) and role.owner == "mean" for role in self.roles]
+        self.kinds = np.where(seeded, "mean", np.array([role.kind for role in self.roles], str))
         self.powers = np.array([role.power for role in self.roles])
         vectors = defaultdict(list)
         for k, slot in enumerate(constraints.slots):
-            if self.kinds[k] == "length" and slot.name.endswith("]"):
+            if self.kinds[k] in ("length", "noise") and slot.name.endswith("]"):
                 vectors[slot.name.rpartition("[")[0]].append(k)
-        self.groups = [group for group in vectors.values() if len(group) > 1]  # scales per column
+        self.groups = [group for group in vectors.values() if len(group) > 1]  # of like values
         _check_units(survey)
         self.columns = [Column.of(values) for values in survey.x.T]
         # Data without any spread have no units to follow.
@@ -72,14 +80,24 @@ class Space:
         self.has_spread = spread > 1e-28 * self.power
         self.spread = spread if self.has_spread else self.power
 
-        table = np.array([self.log_value(k, np.array(self._range(k))) for k in range(len(free))])
-        table = np.sort(table.reshape(-1, 5), axis=1)
+        table = np.sort(np.reshape([self._range_of_u(k) for k in range(len(free))], (-1, 5)))
         for k, prior in constraints.priors.items():
-            table[k] = prior.tempered(table[k])
+            table[k] = prior.tempered(table[k], constraints.transform.take(k))
+        if any(seeded):
+            seed = self.unbounded(survey.seeds[0])[seeded, None]
+            table[seeded] = np.hstack(
+                [
+                    np.minimum(table[seeded, :1], seed - 1),
+                    seed,
+                    seed,
+                    seed,
+                    np.maximum(table[seeded, 4:], seed + 1),
+                ]
+            )
         self._terms = _live_terms(survey.terms, params, free)
         self._amplitudes = np.flatnonzero(self.kinds == "amplitude")
         loosening = ((self.kinds == "noise") * 2.0 - (self.kinds == "length")) / self.powers
-        loosening -= np.isin(self.kinds, ("shape", "unknown")) / 2
+        loosening -= (np.isin(self.kinds, ("shape", "unknown")) & constraints.transform.is_log) / 2
         scaling = np.linalg.lstsq(self._terms * self.powers, np.ones(len(self._terms)))[0]
         scales = np.allclose((self._terms * self.powers) @ scaling, 1)
         for _ in range(4):
@@ -95,7 +113,7 @@ class Space:
 
     def _limits(self, table: Array) -> tuple[Array, Array]:
         """The user's bounds replace the automatic limits, and push them aside if they must."""
-        (low, high), least, most = self.constraints.log_bounds, table[:, 0], table[:, 4]
+        (low, high), least, most = self.constraints.limits, table[:, 0], table[:, 4]
         # Beyond the limit of a period lie only its aliases.
         room = np.where((self.kinds == "period") & (least < high) & (most > low), 0, 10)
         return (
@@ -108,6 +126,17 @@ class Space:
         constraints = copy.copy(self.constraints)
         constraints.low, constraints.high = low, high
         return Space(self.survey, params, constraints)
+
+    def unbounded(self, params: Array) -> Array:
+        """u for a model's ``params``, a little inside any end of a domain that they are on."""
+        u = self.constraints.transform.unbounded(params[self.constraints.free])
+        return np.nan_to_num(u, posinf=_INSIDE + 1, neginf=-_INSIDE - 1)
+
+    def plain(self, u: Array) -> Array:
+        """A model's ``params`` at u."""
+        params = self.params.copy()
+        params[self.constraints.free] = self.constraints.values(u)
+        return params
 
     def of_kind(self, kind: str) -> list[int]:
         return [k for k, role in enumerate(self.roles) if role.kind == kind]
@@ -132,13 +161,11 @@ class Space:
 
     def shares(self, u: Array) -> Array:
         """The share of y's variance that each amplitude carries; 0 for other parameters."""
-        params = self.params.copy()
-        params[self.constraints.free] = np.exp(u)
-        return np.asarray(self.survey.variances(params)[self.constraints.free] / self.power)
+        return np.asarray(self.survey.variances(self.plain(u))[self.constraints.free] / self.power)
 
     def implausible(self, u: Array) -> npt.NDArray[np.bool_]:
         """Which parameters lie well beyond where any start would put them."""
-        beyond = (u < self.low - 1) | (u > self.high + 1)
+        beyond = ((u < self.low - 1) | (u > self.high + 1)) & (self.kinds != "mean")
         return np.where(self.kinds == "amplitude", self.shares(u) < 1e-4, beyond)
 
     def balanced(self, u: Array, shares: Array | float = 1.0) -> Array:
@@ -172,6 +199,22 @@ class Space:
         columns = (self.columns[j] for j in self.survey.columns[self.constraints.free[k]])
         return [column for column in columns if column.span > 0]
 
+    def _range_of_u(self, k: int) -> Array:
+        role, transform = self.roles[k], self.constraints.transform.take(k)
+        i = self.constraints.free[k]
+        if role.positive:
+            return self.log_value(k, np.array(self._range(k)))
+        if role.kind == "location":
+            return np.array([-_FAR, -LOCATION_STEPS / 2, 0, LOCATION_STEPS / 2, _FAR])
+        if role.real:
+            size = typical_size(self.survey, self.params, i)
+            typical = math.copysign(size / 10, self.params[i]) if role.dimension else self.params[i]
+            return np.array([-_FAR, *transform.unbounded(np.array([-size, typical, size])), _FAR])
+        if math.isfinite(role.high - role.low):
+            present = np.clip(self.unbounded(self.params)[k], -_INSIDE, _INSIDE)
+            return np.array([-_AT_END, -_INSIDE, present, _INSIDE, _AT_END])
+        return np.asarray(self.unbounded(self.params)[k] + np.log(_ABOUT))
+
     def _range(self, k: int) -> Range:
         role, i = self.roles[k], self.constraints.free[k]
         if role.kind == "amplitude":  # how its value relates to y is for `balanced` to find
@@ -182,8 +225,8 @@ class Space:
             return Range(1e-4, 0.4, 1, 3, role.most)
         columns = self._columns_of(k)
         if role.kind == "unknown" or not columns:
-            present = role.unit * (self.params[i] or 1.0) ** role.power
-            return Range(*(present * np.array([1e-12, 1 / 30, 1, 30, 1e12])))
+            size = typical_size(self.survey, self.params, i)
+            return Range(*(role.unit * size**role.power * _ABOUT))
         span = max(column.span for column in columns)
         if role.kind == "period":
             # Twice the spacing: on a grid, any shorter period is an alias of a longer one.

@@ -1,5 +1,6 @@
 """Points to climb from."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -7,15 +8,17 @@ import numpy.typing as npt
 
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
+from gp.fitting.scales import LOCATION_STEPS
 from gp.fitting.search.periodogram import candidate_periods, likeliest_pairs, unresolved_periods
 from gp.fitting.search.space import Space
 
 _CLUSTERS = 6
+_LOCATIONS = 24  # across the data
 _SAME_PEAK = 0.1  # in cycles over the data: a climb covers this much by itself
 
 
 class Starts:
-    """Proposes starts within a space, as logarithms of the free parameters."""
+    """Proposes starts within a space, as u."""
 
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self.space, self.rng = space, rng
@@ -23,33 +26,39 @@ class Starts:
     def given(self, params: Array) -> Array:
         """The user's values. A zero has no logarithm, so it gets a small or typical value."""
         space = self.space
-        values = params[space.constraints.free]
+        values, u = params[space.constraints.free], space.unbounded(params)
+        zero = (values == 0) & space.constraints.transform.is_log
         small = space.typical - (space.kinds == "amplitude") * np.log(100) / space.powers
-        u = np.where(values > 0, np.log(values + (values == 0)), small)
+        # A location that was left at its default, outside the data, is no guess.
+        unset = (space.kinds == "location") & (values == 1) & (abs(u) > LOCATION_STEPS / 2)
+        u = np.where(zero | unset, small, u)
         if space.box.scaling is not None:
             # The climb will scale signal and noise together, so only their ratio matters here.
-            params = space.params.copy()
-            params[space.constraints.free] = np.exp(u)
-            signal = space.survey.variances(params).sum()
-            for k in np.flatnonzero((values == 0) & (space.kinds == "noise") & (signal > 0)):
+            signal = space.survey.variances(space.plain(u)).sum()
+            for k in np.flatnonzero(zero & (space.kinds == "noise") & (signal > 0)):
                 u[k] += np.log(signal / space.power) / space.powers[k]
         return space.constraints.admitted(u)
+
+    def seeded(self, u: Array, seed: Array) -> Array:
+        """u with the means of some other ``params``."""
+        space = self.space
+        return space.constraints.admitted(np.where(space.kinds == "mean", space.unbounded(seed), u))
 
     @lazy
     def periods(self) -> dict[int, list[Array]]:
         """For each free period, the values that the periodogram suggests."""
         periodic = np.flatnonzero(self.space.kinds == "period").tolist()
-        return {k: logs for k in periodic if (logs := self._candidates(k, []))}
+        return {
+            k: logs for k in periodic if (logs := self.candidates(k, self.space.survey.residual))
+        }
 
-    def _candidates(self, k: int, known: list[float]) -> list[Array]:
+    def candidates(self, k: int, y: Array, known: Sequence[float] = ()) -> list[Array]:
         space, survey = self.space, self.space.survey
         logs = [
             space.log_value(k, period)
             for j in survey.columns[space.constraints.free[k]]
             if space.columns[j].span
-            for period in candidate_periods(
-                survey.x[:, j], survey.residual, *space.period_limits(k), known
-            )
+            for period in candidate_periods(survey.x[:, j], y, *space.period_limits(k), known)
         ]
         return [u for u in logs if space.box.low[k] <= u <= space.box.high[k]]
 
@@ -95,7 +104,7 @@ class Starts:
         )
         u = space.balanced(np.clip(u, space.box.low, space.box.high), shares)
         return [
-            [_moved(u, k, value) for value in space.log_value(k, grid)]
+            [moved(u, k, value) for value in space.log_value(k, grid)]
             for (k, _), grid in self._unresolved.items()
         ]
 
@@ -137,11 +146,28 @@ class Starts:
             shares = np.minimum(space.shares(u), 1)
             u = space.balanced(np.where(flattened, space.typical, u), shares)
         return [
-            _moved(u, k, value)
+            moved(u, k, value)
             for k, logs in self.periods.items()
             for value in logs
             if abs(space.cycles(k, value) - space.cycles(k, u[k])) > _SAME_PEAK
         ]
+
+    def relocated(self, u: Array, which: Sequence[int] | None = None) -> list[Array]:
+        """u with each location in turn moved between rows: all over the data, and nearby."""
+        space, starts = self.space, []
+        for k in np.flatnonzero(space.kinds == "location").tolist() if which is None else which:
+            values = np.unique(
+                space.survey.x[:, space.survey.columns[space.constraints.free[k]][:1]]
+            )
+            between = space.constraints.transform.take(k).unbounded((values[1:] + values[:-1]) / 2)
+            n, steps = len(between), 2 ** np.arange((len(between) // _LOCATIONS).bit_length())
+            near = np.searchsorted(between, u[k]) + np.append(steps - 1, -steps)
+            ranks = np.union1d(near, ((np.arange(_LOCATIONS) + 0.5) * n / _LOCATIONS).astype(int))
+            grid = between[ranks[(ranks >= 0) & (ranks < n)]]
+            starts += [
+                moved(u, k, at) for at in grid if space.box.low[k] <= at <= space.box.high[k]
+            ]
+        return starts
 
     def complemented(self, u: Array) -> list[Array]:
         """u with each of several periods moved to what the others leave unexplained."""
@@ -151,8 +177,8 @@ class Starts:
             u = space.balanced(u, np.clip(space.shares(u), 0.1, 1))
             for k in self.periods:
                 known = [space.quantity(j, u[j]) for j in self.periods if j != k]
-                logs = self._candidates(k, known)
-                starts += [_moved(u, k, value) for value in logs]
+                logs = self.candidates(k, space.survey.residual, known)
+                starts += [moved(u, k, value) for value in logs]
         return starts
 
     def overtones(self, u: Array) -> list[Array]:
@@ -171,7 +197,7 @@ class Starts:
         """u with each period in turn doubled, and its pattern sharper so as to hold two cycles."""
         space = self.space
         halved = u - (space.kinds == "shape") * np.log(2) / space.powers
-        starts = [_moved(halved, k, u[k] + np.log(2) / space.powers[k]) for k in self.periods]
+        starts = [moved(halved, k, u[k] + np.log(2) / space.powers[k]) for k in self.periods]
         return [np.clip(each, space.box.low, space.box.high) for each in starts]
 
     def coherent(self, u: Array) -> list[Array]:
@@ -180,7 +206,7 @@ class Starts:
         far = np.where(space.powers > 0, space.high, space.low) + 3 / space.powers
         shorter = [k for k in space.of_kind("length") if (far[k] - u[k]) * space.powers[k] > 2]
         return [
-            np.clip(_moved(u, k, far[k]), space.box.low, space.box.high)
+            np.clip(moved(u, k, far[k]), space.box.low, space.box.high)
             for k in shorter
             if self.periods
         ]
@@ -191,21 +217,23 @@ class Starts:
             return []
         space = self.space
         amplitude = space.kinds == "amplitude"
-        moved = np.where(idle & ~amplitude, space.typical, u)
-        return [np.where(idle & amplitude, space.balanced(moved, 0.01), moved)]
+        back = np.where(idle & ~amplitude, space.typical, u)
+        return [np.where(idle & amplitude, space.balanced(back, 0.01), back)]
 
     def perturbed(self, u: Array, information: Array) -> list[Array]:
         """A neighbour of u, moved furthest where the data say least."""
         space, rng = self.space, self.rng
         # Some of the parameters that ran off come back.
-        back = (space.kinds != "amplitude") & (rng.random(len(u)) < 0.5)
-        moved = np.where(back, np.clip(u, space.low - 1, space.high + 1), u)
-        reach = np.clip(5 / np.sqrt(information + 1e-9), 0.5, 1.5) * (space.kinds != "period")
-        moved += reach * rng.standard_normal(len(u))
-        return [np.clip(moved, space.box.low, space.box.high)]
+        back = ~np.isin(space.kinds, ("amplitude", "mean")) & (rng.random(len(u)) < 0.5)
+        near = np.where(back, np.clip(u, space.low - 1, space.high + 1), u)
+        # A real parameter's unit says little of how far away the next maximum is.
+        least = np.where(space.constraints.transform.is_linear, 0.02, 0.5)
+        reach = np.clip(5 / np.sqrt(information + 1e-9), least, 1.5)
+        near += reach * ~np.isin(space.kinds, ("period", "mean")) * rng.standard_normal(len(u))
+        return [np.clip(near, space.box.low, space.box.high)]
 
 
-def _moved(u: Array, k: int, value: Array) -> Array:
+def moved(u: Array, k: int, value: Array) -> Array:
     return np.where(np.arange(len(u)) == k, value, u)
 
 

@@ -12,6 +12,7 @@ from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.fitting.local.alternation import alternate
 from gp.fitting.local.climb import COARSE, FINE, RIVAL, Climb, Optimum
+from gp.fitting.search.means import MOST_ROWS, MeanSearch
 from gp.fitting.search.space import Space
 from gp.fitting.search.spikes import has_lost_noise, hidden_copies, without_spikes
 from gp.fitting.search.starts import Starts, subsample
@@ -53,15 +54,41 @@ class Search:
 
     def run(self, local: bool, other_starts: Sequence[Array] = ()) -> list[Optimum]:
         """The distinct maxima, the best first."""
-        own = self.starts.given(self.space.params)
+        own, *others = self._own_starts()
         if local or not len(own):
             starts = [own, *map(self.starts.given, other_starts)]
             return self._maxima([self._local(start) for start in starts])
         first, *later = self._stages
-        optima = self._sweep(first, self._explore(first, own))
+        optima = self._sweep(first, self._explore(first, own, others))
         for stage in later:
             optima = self._promote(stage, optima, [own])
-        return self._maxima(optima)
+        return self._maxima(optima + self._refitted_means(optima))
+
+    def _own_starts(self) -> list[Array]:
+        """The user's values, and the same after least squares on the means; the better first."""
+        own, seeds = self.starts.given(self.space.params), self.space.survey.seeds
+        if "mean" not in self.space.kinds:
+            return [own]
+        both = [own, self.starts.seeded(own, seeds[-1])]
+        values = list(map(_value, self._screen(self.target, both)))
+        return both if values[0] <= values[1] else both[::-1]
+
+    def _refitted_means(self, optima: list[Optimum]) -> list[Optimum]:
+        """Search the means again under the covariances found, as those can hide a weak signal."""
+        space, found = self.space, list[Optimum]()
+        if "mean" not in space.kinds or len(space.survey.x) > MOST_ROWS or not space.survey.means:
+            return found
+        for optimum in _distinct([each for each in optima if each.value < math.inf])[:2]:
+            params = self.target.params(optimum.u)
+            problem = space.survey.means.under(params)
+            search = MeanSearch(problem, space.survey, params, space.constraints)
+            start = search.space.unbounded(params)
+            seeds = [
+                search.space.plain(each.u) for each in search.explore(start, problem, self.rng)
+            ]
+            starts = [self.starts.seeded(optimum.u, seed) for seed in seeds[:2]]
+            found += self._climb(self.target, starts, COARSE, min(map(_value, optima)) + RIVAL)
+        return found
 
     def extended(self, maxima: list[Optimum], restarts: int) -> list[Optimum]:
         """The maxima of `run`, and those that further starts lead to."""
@@ -116,10 +143,11 @@ class Search:
         spike = hidden_copies(space, optimum.u) > 0
         silenced = has_lost_noise(space, optimum.u) and not has_lost_noise(space, start)
         cutoff = cutoff if spike else min(optimum.value, cutoff)
-        if "length" in kinds and idle[~np.isin(kinds, ("amplitude", "noise"))].all():
+        if "length" in kinds and idle[~np.isin(kinds, ("amplitude", "noise", "mean"))].all():
             second = self._refine(np.where(idle, self.space.typical, optimum.u), cutoff)
         elif spike or silenced or self.target.weak:  # weak priors leave nothing quite idle
-            fresh = np.where(np.isin(kinds, ("period", "unknown")), optimum.u, self.space.typical)
+            kept = np.isin(kinds, ("period", "location", "unknown", "mean"))
+            fresh = np.where(kept, optimum.u, self.space.typical)
             (second,) = self._climb(self.target, [fresh], COARSE, cutoff)
         elif revived := self.starts.revived(optimum.u, idle & self.space.implausible(start)):
             (second,) = self._climb(self.target, revived, COARSE, cutoff)
@@ -159,9 +187,8 @@ class Search:
         """Screened starts, the best first."""
         typical = self.space.typical
         count = min(4 * len(typical), 48)
-        return self._screened(
-            target, [typical, *self.starts.retuned(typical), *self.starts.spread(count)]
-        )
+        moved = self.starts.retuned(typical) + self.starts.relocated(typical)
+        return self._screened(target, [typical, *moved, *self.starts.spread(count)])
 
     def _screened(self, target: Target, starts: list[Array]) -> list[Array]:
         return [each.u for each in sorted(self._screen(target, starts), key=_value)]
@@ -170,7 +197,7 @@ class Search:
         climbs = [Climb(target.adapted(u), self.space.box, u) for u in starts]
         return self._each(Climb.screen, climbs)
 
-    def _explore(self, target: Target, own: Array) -> list[Optimum]:
+    def _explore(self, target: Target, own: Array, others: list[Array]) -> list[Optimum]:
         """Climb until the maxima found suggest that no better one is left."""
         waiting = self._promising(target)
         starts = [waiting.pop(0)]
@@ -179,6 +206,8 @@ class Search:
         starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
         starts += self._screened(target, self.starts.paired(_PEAKS))[:_PEAKS]
         optima = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
+        others = others + [self.starts.seeded(starts[0], s) for s in self.space.survey.seeds[1:-1]]
+        optima += self._climb(target, others, COARSE, min(map(_value, optima)) + RIVAL)
         # The fewer the data, the more maxima there are, and the less each climb costs.
         longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
         quiet, examined = 0, math.inf
@@ -194,6 +223,7 @@ class Search:
                 starts += self._screened(target, self.starts.complemented(best.u))[:2]
                 starts += self._screened(target, self.starts.coherent(best.u))[:1]
                 starts += self.starts.doubled(best.u)
+                starts += self._screened(target, self.starts.relocated(best.u))[:2]
             doubts = 2 * (len(_distinct(optima)) - 1) + bool(best.idle.any())
             if quiet < min(doubts, longest_wait):
                 starts += self.starts.perturbed(best.u, best.information.diagonal()) + waiting[:1]

@@ -22,7 +22,7 @@ _INDEFINITE, _ROUNDING = 1e-7, 1e-11
 _BISECTIONS = 24
 
 
-class Domain:
+class Definiteness:
     """Judged on some rows of a model's x. Built-in kernels need no judging."""
 
     def __init__(self, model: Any, x: Array) -> None:
@@ -51,14 +51,15 @@ class Domain:
             return None
         edges = [
             (k, edge)
-            for k in np.flatnonzero(space.kinds != "noise").tolist()
-            if (edge := self._edge(target, u, k, space)) is not None
+            for k in range(len(u))
+            if space.roles[k].owner == "kernel"
+            and (edge := self._edge(target, u, k, space)) is not None
         ]
         if not edges:
             return None
         k, edge = min(edges, key=lambda each: Point(target, each[1]).value)
         low, high = space.constraints.low.copy(), space.constraints.high.copy()
-        (high if edge[k] < u[k] else low)[k] = math.exp(edge[k])
+        (high if edge[k] < u[k] else low)[k] = space.constraints.values(edge)[k]
         return space.within(low, high, target.params(edge)) if low[k] < high[k] else None
 
     def _edge(self, target: Target, u: Array, k: int, space: Space) -> Array | None:

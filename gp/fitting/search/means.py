@@ -1,0 +1,149 @@
+"""Starts for the means' parameters, by least squares.
+
+With the covariance held, a trial costs little more than the means themselves, so the search can
+afford many: each likely period at each phase, and each location all over the data.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from gp._util.arrays import Array
+from gp.fitting.constraints import Constraints
+from gp.fitting.local.climb import COARSE, Climb, Optimum
+from gp.fitting.protocol import LeastSquares, Likelihood, Survey
+from gp.fitting.scales import scaled
+from gp.fitting.search.space import Space
+from gp.fitting.search.starts import Starts, moved
+from gp.fitting.target import Target
+
+MOST_ROWS = 2000  # on which starts are compared
+_SPREAD, _PHASES = 48, 24  # trials
+_CLIMBS = 3  # from each set of trials
+_MOST_ROUNDS = 4
+_GAIN = 1  # in log likelihood, that counts as another maximum
+_EXACT = 1e-6  # a share of y, below which the residual is no guide to the noise
+
+
+def seeded(
+    survey: Survey, params: Array, constraints: Constraints, rng: np.random.Generator | None
+) -> Survey:
+    """With seeds, and what the best leaves of y. Without ``rng``, one climb finds the only seed.
+
+    The last seed is the one that the present values lead to.
+    """
+    if (problem := survey.means) is None:
+        return survey
+    search, n = MeanSearch(problem, survey, params, constraints), len(survey.x)
+    found = [search.climb(search.starts.given(params))]
+    if rng is not None and len(found[0].u):
+        rows = np.sort(rng.permutation(n)[:MOST_ROWS])
+        few = MeanSearch(problem.subset(rows), survey, params, constraints, search.space)
+        others = few.explore(found[0].u, problem, rng)
+        others = [search.climb(each.u) for each in others[:1]] + others[1:] * (n <= MOST_ROWS)
+        found = _distinct(found + others)[:_CLIMBS] + found
+    seeds = tuple(search.target.params(each.u) for each in found)
+    if found[0].value == math.inf:
+        return replace(survey, seeds=seeds)
+    residual, spare = problem.residual(seeds[0]), n - len(found[0].u)
+    if spare > 0 and abs(residual).max() > _EXACT * abs(survey.residual).max():
+        survey = replace(survey, residual=residual * math.sqrt(n / spare))
+    return replace(survey, seeds=seeds)
+
+
+class MeanSearch:
+    """Over the free parameters of the means; all others keep their ``params``."""
+
+    def __init__(
+        self,
+        problem: LeastSquares,
+        survey: Survey,
+        params: Array,
+        constraints: Constraints,
+        space: Space | None = None,
+    ) -> None:
+        if space is None:
+            others = [i for i, role in enumerate(survey.roles) if role.owner != "mean"]
+            survey = replace(
+                survey, residual=cast(LeastSquares, survey.means).residual(None), seeds=()
+            )
+            space = Space(survey, params, scaled(constraints.holding(others), survey, params))
+        self.problem, self.space = problem, space
+        self.starts = Starts(space, np.random.default_rng(0))
+        self.target = Target(cast(Likelihood, problem), params, space.constraints)
+
+    def climb(self, u: Array, cutoff: float = math.inf) -> Optimum:
+        return Climb(self.target, self.space.box, u, COARSE, cutoff).run()
+
+    def explore(self, u: Array, whole: LeastSquares, rng: np.random.Generator) -> list[Optimum]:
+        """The distinct maxima, the best first. Periodograms are of the ``whole`` of the rows."""
+        space, self.starts.rng = self.space, rng
+        found = [self.climb(u)]
+        # Without units, wild values are blind guesses, and other people's code may refuse them.
+        if any(role.dimension for role in space.roles):
+            trials = [space.typical, *self.starts.spread(_SPREAD)]
+            found += map(self.climb, [space.typical, *self._ranked(trials, None)[:_CLIMBS]])
+        periods, locations = space.of_kind("period"), space.of_kind("location")
+        # An epoch belongs to a period if there are as many of each.
+        epochs = (
+            dict(zip(periods, locations, strict=False)) if len(periods) == len(locations) else {}
+        )
+        for _ in range(_MOST_ROUNDS):
+            before = _distinct(found)[0].value
+            for k in periods + [j for j in locations if j not in epochs.values()]:
+                if (best := _distinct(found)[0]).value == math.inf:
+                    return found
+                if k in periods:
+                    starts = self._retuned(best.u, k, epochs.get(k), whole)
+                else:
+                    starts = self._ranked(self.starts.relocated(best.u, [k]), best.u)
+                found += [self.climb(start, best.value + _GAIN) for start in starts[:_CLIMBS]]
+            if not _distinct(found)[0].value < before - _GAIN:
+                break
+        return _distinct(found)
+
+    def _retuned(self, u: Array, k: int, epoch: int | None, whole: LeastSquares) -> list[Array]:
+        """u with period k at each peak of the residual's periodogram and of y's, the best first."""
+        space = self.space
+        peaks = [self.starts.candidates(k, whole.residual(at)) for at in (space.plain(u), None)]
+        values = [value for pair in zip(*peaks, strict=False) for value in pair]
+        cycles = np.round([2 * space.cycles(k, value) for value in values])
+        starts = [moved(u, k, values[i]) for i in np.sort(np.unique(cycles, return_index=True)[1])]
+        if epoch is None:  # a wrong phase would rank them by chance
+            return starts
+        origin, scale = self.starts.given(space.params)[epoch], space.constraints.transform.scale
+        phases = (np.arange(_PHASES) / _PHASES - 0.5) / scale[epoch]
+        rows = [
+            [moved(start, epoch, at) for at in origin + space.quantity(k, start[k]) * phases]
+            for start in starts
+        ]
+        return self._ranked([best for row in rows for best in self._ranked(row, u)[:1]], u)
+
+    def _ranked(self, trials: list[Array], present: Array | None) -> list[Array]:
+        """By how much of y each curve explains at its best amplitude, beside the present one."""
+        y, scored = self.problem.target, []
+        known = np.empty((len(y), 0)) if present is None else self._curve(present)[:, None]
+        Q = np.linalg.qr(np.hstack([known, np.ones((len(y), 1))]))[0]
+        for u in (np.clip(each, self.space.box.low, self.space.box.high) for each in trials):
+            with suppress(LinAlgError), np.errstate(all="ignore"):
+                curve = self._curve(u)
+                new = curve - Q @ (curve @ Q)
+                if (size := new @ new) > 1e-20 * (curve @ curve):
+                    scored.append(((new @ y) ** 2 / size, u))
+        return [u for _, u in sorted(scored, key=lambda pair: -pair[0])]
+
+    def _curve(self, u: Array) -> Array:
+        return self.problem.curve(self.target.params(u))
+
+
+def _distinct(optima: list[Optimum]) -> list[Optimum]:
+    """The best first, and the earliest among equals."""
+    found: list[Optimum] = []
+    for optimum in optima:
+        if not any(abs(optimum.value - other.value) < _GAIN for other in found):
+            found.append(optimum)
+    return sorted(found, key=lambda optimum: optimum.value)
