@@ -12,7 +12,7 @@ from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.fitting.constraints import Constraints
 from gp.fitting.definiteness import Definiteness
-from gp.fitting.local.climb import Optimum
+from gp.fitting.local.climb import RIVAL, Optimum
 from gp.fitting.progress import Watcher, progress_bar
 from gp.fitting.protocol import Fittable
 from gp.fitting.repeats import counted_rows
@@ -20,7 +20,7 @@ from gp.fitting.report import diagnosis
 from gp.fitting.report.result import FitResult, Report
 from gp.fitting.scales import scaled
 from gp.fitting.search.means import seeded
-from gp.fitting.search.periods import separated
+from gp.fitting.search.periods import near_their_starts, separated
 from gp.fitting.search.space import Space, redundant_amplitudes
 from gp.fitting.search.strategy import Search
 from gp.fitting.target import Point, Target
@@ -116,10 +116,11 @@ def _searched(
 
     def narrowed(search: Search, optima: list[Optimum]) -> tuple[Search, list[Optimum]]:
         """Search again if periods traded roles, or if the kernel ceased to be a covariance."""
-        params = search.target.params(optima[0].u)
-        if search.space is space and (narrower := separated(space, params)):
-            search = search.within(narrower, search.target)
-            optima = search.run(local)
+        if search.space is space:
+            if narrower := separated(space, search.target.params(optima[0].u)):
+                search = search.within(narrower, search.target)
+                optima = search.run(local)
+            search, optima = _on_started_periods(space, search, optima)
         for _ in range(_MOST_EDGES):
             if not (narrower := definiteness.confining(search.space, search.target, optima[0].u)):
                 break
@@ -134,3 +135,16 @@ def _searched(
         if more[0].value <= optima[0].value:
             return last, more
     return search, optima
+
+
+def _on_started_periods(
+    space: Space, search: Search, optima: list[Optimum]
+) -> tuple[Search, list[Optimum]]:
+    """Prefer the maxima near the periods that the user gave, unless the data rule them out."""
+    if not (narrower := near_their_starts(space, search.target.params(optima[0].u))):
+        return search, optima
+    near, limits = search.within(narrower, search.target), narrower.constraints.limits
+    inside = [each.u for each in optima if (np.clip(each.u, *limits) == each.u).all()]
+    found = near.run(True, [search.target.params(u) for u in inside[:1]])
+    search.n_evaluations = near.n_evaluations
+    return (near, found) if found[0].value < optima[0].value + RIVAL else (search, optima)

@@ -25,7 +25,7 @@ class ConstantKernel(_AmplitudeKernel):
     Parameters
     ----------
     h : float, default 1
-        The offset's standard deviation.
+        The offset's standard deviation. Fixed at 0, it gives a model with no correlated term.
     name, columns : optional
         See `Kernel`.
 
@@ -34,6 +34,8 @@ class ConstantKernel(_AmplitudeKernel):
     >>> ConstantKernel(3)([0], [1, 2])
     array([[9., 9.]])
     """
+
+    h = Parameter(AMPLITUDE, zero_ok=True)
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
         return h**2

@@ -48,12 +48,18 @@ def paragraph(text: str, indent: str = "") -> str:
 
 def _value(row: Row) -> str:
     """With five digits, or as many as its error bears."""
-    ratio = abs(row.value) / row.stderr if 0 < row.stderr < math.inf else 1
-    return f"{row.value:.{min(max(5, int(math.log10(ratio or 1)) + 2), 15)}g}"
+    ratio = abs(row.value) / row.stderr if 0 < row.stderr < math.inf else 0
+    return _number(row.value, max(5, int(math.log10(ratio or 1)) + 3), ratio > 100)
 
 
 def _span(low: float, high: float) -> str:
     """Both ends, with enough digits to tell them apart."""
     gap = (high - low) / max(abs(low), abs(high))
     digits = 2 + max(1, math.ceil(-math.log10(max(gap, 1e-12))))
-    return f"{low:.{digits}g} to {high:.{digits}g}"
+    return " to ".join(_number(end, digits, gap < 0.04) for end in (low, high))
+
+
+def _number(value: float, digits: int, precise: bool) -> str:
+    """A precise one, such as a Julian date, is written out."""
+    whole = len(f"{abs(value):.0f}") if precise and abs(value) < 1e10 else 0
+    return f"{value:.{min(max(digits, whole), 15)}g}"

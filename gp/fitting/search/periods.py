@@ -15,7 +15,32 @@ from gp.fitting.search.space import Space
 _DEFAULT = 1.0  # of every kernel's period, so it need not be a guess
 _HARMONICS = 1, 2, 3
 _NEAR = 0.1  # in log period: a guess this close was a guess at that period
+_SAME_ROLE = 1.4  # a ratio of periods, below that of a period to its half
 _PEAK = 0.5  # in cycles over the data: half the width of a peak
+
+
+def near_their_starts(space: Space, params: Array) -> Space | None:
+    """If one of several guessed periods is far from its start, a space in which each stays near.
+
+    On daily data a third of a week fits as well as a week, and may win by a hair.
+    """
+    free, start = space.constraints.free, params.copy()
+    guessed = [
+        k
+        for k in space.of_kind("period")
+        if space.roles[k].owner == "kernel" and space.params[free[k]] > 0
+        if _is_guess(space, free[k])
+    ]
+    low, high = space.constraints.low.copy(), space.constraints.high.copy()
+    for k, i in zip(guessed, free[guessed], strict=True):
+        factor = _SAME_ROLE ** abs(1 / space.powers[k])
+        low[k], high[k] = (
+            max(low[k], space.params[i] / factor),
+            min(high[k], space.params[i] * factor),
+        )
+        start[i] = params[i] if low[k] <= params[i] <= high[k] else space.params[i]
+    usable = len(guessed) > 1 and (low < high).all() and (start != params).any()
+    return space.within(low, high, start) if usable else None
 
 
 def separated(space: Space, params: Array) -> Space | None:

@@ -185,7 +185,7 @@ class StateSpaceSolver(Solver):
 
     @lazy
     def _steps(self) -> list[Step]:
-        return [Step(key, _STEP * value) for key, value in enumerate(self.tiles.kernel.params)]
+        return [Step(key, _STEP * (v or 1)) for key, v in enumerate(self.tiles.kernel.params)]
 
     def require_hessian(self) -> None:
         """It takes no more memory than the gradient."""
