@@ -108,7 +108,7 @@ class Prior:
                 f"as stats.lognorm(1) or stats.Normal(mu=3, sigma=1), with valid arguments; it "
                 f"is {distribution!r}"
             ) from error
-        self.distribution, self._width = distribution, float(np.ptp(quartiles))
+        self.distribution, self._quartiles = distribution, quartiles
 
     def log_density(self, value: float) -> float:
         return float(self.distribution.logpdf(value))
@@ -127,8 +127,9 @@ class Prior:
 
         SciPy's distributions give none, so they come from a polynomial through seven points.
         """
-        below, above = abs(transform.unbounded(np.array([self.low, self.high])) - u)
-        width = min(1, self._width / float(transform.derivatives(np.array(u))[0]))
+        ends = transform.unbounded(np.array([self.low, self.high, *self._quartiles])).tolist()
+        below, above = u - ends[0], ends[1] - u
+        width = min(1, ends[3] - ends[2])  # 1 also if both quartiles lie outside the domain
         # Short steps near an end of the support, where a density may plunge; one-sided at it.
         step = 0.01 * min(width, max(min(below, above), 1e-3 * width))
         nodes = _STENCIL + (4 if below < 4 * step else -4 if above < 4 * step else 0)

@@ -30,9 +30,7 @@ def typical_size(survey: Survey, params: Array, i: int) -> float:
     """By its units if those are known, and otherwise by its present value."""
     if (dimension := survey.roles[i].dimension) is None:
         return abs(params[i]) or 1.0
-    extent = np.linalg.norm(survey.x[:, survey.columns[i]].std(axis=0)) or 1.0
-    height = np.sqrt(np.mean(survey.residual**2)) or 1.0
-    return float(extent ** dimension[0] * height ** dimension[1])
+    return dimension.size(survey.x, np.sqrt(np.mean(survey.residual**2)) or 1.0)
 
 
 def _by_effect(jacobian: Array, y: Array, sizes: Array, known: Array) -> Array:

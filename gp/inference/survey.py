@@ -14,9 +14,9 @@ from gp.inference.parts import Parts
 from gp.kernels import ConstantKernel, PRMLKernel
 from gp.kernels.anatomy import anatomy, columns_of
 from gp.kernels.summands import labelled_summands
-from gp.parameters.dimensions import exponents, in_x, trial_values
+from gp.parameters.dimensions import Powers, exponents, in_x, trial_values
 from gp.parameters.pointwise import PointValues, Pointwise, PointwiseFormula
-from gp.parameters.roles import Role
+from gp.parameters.roles import Dimension, Role
 
 
 def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) -> Survey:
@@ -70,20 +70,22 @@ def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], lis
             log_slopes = at(1).first * probe.params[:, None]
             # A noise's values are variances.
             of_y = exponents(log_slopes, at(1).value * (1 if roles[0].owner == "mean" else 2))
-            found = in_x(lambda stretch: at(stretch).value, log_slopes, numeric)
+            found = in_x(
+                lambda stretch: at(stretch).value, log_slopes, numeric, range(len(numeric))
+            )
     except (ValueError, LookupError):  # the formula refuses the trial values
         return roles, columns
     for i, role in enumerate(roles):
-        in_y = 0.0 if of_y is None else of_y[i]
-        columns[i] = (found and found.columns[i]) or columns[i]
+        in_y, powers = 0.0 if of_y is None else of_y[i], found[i] if found else Powers()
         if role.kind == "unknown" and (found or in_y) and log_slopes[i].any():
-            roles[i] = _refined(role, found.powers[i] if found else 0.0, in_y, x[:, columns[i]])
+            roles[i] = _refined(role, powers.dimension(columns[i], in_y), x)
+        columns[i] = powers.columns or columns[i]
     return roles, columns
 
 
-def _refined(role: Role, in_x: float, in_y: float, x: Array) -> Role:
+def _refined(role: Role, dimension: Dimension, x: Array) -> Role:
     """A positive parameter of the noise that has y's units is a level like ``s``."""
-    if role.owner == "noise" and role.positive and in_y:
-        extent = float(np.linalg.norm(x.std(axis=0))) or 1.0
-        return replace(role, kind="noise", power=2 / in_y, unit=extent ** (-2 * in_x / in_y))
-    return replace(role, dimension=(in_x, in_y))
+    if role.owner == "noise" and role.positive and dimension.of_y:
+        power = 2 / dimension.of_y
+        return replace(role, kind="noise", power=power, unit=dimension.size(x, 1) ** -power)
+    return replace(role, dimension=dimension)

@@ -104,16 +104,18 @@ def _probed(
             for i in amplitudes:
                 roles[i] = Role("amplitude", powers[i])
             whole = same(sum(J[i] / powers[i] for i in amplitudes), K)
-            if (found := in_x(lambda c: at(theta, c * x, c * x).ravel(), J, numeric)) is None:
+            found = in_x(lambda c: at(theta, c * x, c * x).ravel(), J, numeric, inputs.positions)
+            if found is None:
                 return roles, nowhere, whole
+            totals = np.array([each.total for each in found])
             for i in (i for i in unknown if i not in amplitudes):
                 if declared[i].positive:
-                    others_long = theta * 1e6 ** (found.powers * (np.arange(p) != i))
-                    roles[i] = _scale(found.powers[i], theta[i], partial(at_lag, others_long))
+                    others_long = theta * 1e6 ** (totals * (np.arange(p) != i))
+                    roles[i] = _scale(totals[i], theta[i], partial(at_lag, others_long))
                 elif J[i].any():
-                    in_y = powers[i] and 2 / powers[i]
-                    roles[i] = replace(declared[i], dimension=(found.powers[i], in_y))
-            return roles, [tuple(inputs.positions[j] for j in js) for js in found.columns], whole
+                    unit = found[i].dimension(columns_of("", inputs), powers[i] and 2 / powers[i])
+                    roles[i] = replace(declared[i], dimension=unit)
+            return roles, [each.columns for each in found], whole
     except (ValueError, LookupError):  # the kernel refuses the trial values
         return declared, nowhere, False
 

@@ -9,15 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gp._util.arrays import Array
-from gp.parameters.roles import Role
+from gp.parameters.roles import Dimension, Role
 from gp.parameters.transform import Transform
 
 _STRETCH = 1e-5
 
 
-class Dimensions(NamedTuple):
-    powers: Array  # (p,), of the unit of x
-    columns: list[tuple[int, ...]]  # whose unit each has; empty where that is not known
+class Powers(NamedTuple):
+    """Of the unit of x, in one parameter."""
+
+    total: float = 0.0
+    by_column: tuple[tuple[int, float], ...] = ()  # if the columns can be stretched one by one
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return tuple(j for j, _ in self.by_column)
+
+    def dimension(self, seen: tuple[int, ...], of_y: float) -> Dimension:
+        return Dimension(tuple(((j,), k) for j, k in self.by_column) or ((seen, self.total),), of_y)
 
 
 def trial_values(roles: Sequence[Role], rng: np.random.Generator) -> Array:
@@ -26,24 +35,27 @@ def trial_values(roles: Sequence[Role], rng: np.random.Generator) -> Array:
     return np.where(transform.is_log | transform.is_linear, values, transform.plain(np.log(values)))
 
 
-def in_x(stretched: Callable[[Array], Array], log_slopes: Array, numeric: Any) -> Dimensions | None:
+def in_x(
+    stretched: Callable[[Array], Array], log_slopes: Array, numeric: Any, positions: Sequence[int]
+) -> list[Powers] | None:
     """None if the formula has a length of its own.
 
-    ``stretched`` gives N values with each column of x multiplied by a factor, ``log_slopes`` is
-    θ ∂values/∂θ as (p, N), and ``numeric`` marks the columns that have units.
+    ``stretched`` gives N values with each column multiplied by a factor, and ``log_slopes`` is
+    θ ∂values/∂θ, (p, N). ``numeric`` marks the columns with units; ``positions`` are theirs in x.
     """
 
-    def powers(columns: Array) -> Array | None:
+    def powers(columns: Any) -> Array | None:
         change = stretched(1 - _STRETCH * columns) - stretched(1 + _STRETCH * columns)
         return exponents(log_slopes, change / (2 * _STRETCH))
 
-    if (together := powers(numeric)) is None:
+    if (totals := powers(numeric)) is None:
         return None
-    found: list[tuple[int, ...]] = [()] * len(together)
-    for j in np.flatnonzero(numeric).tolist() if numeric.sum() > 1 else ():
-        if (alone := powers(np.arange(len(numeric)) == j)) is not None:
-            found = [(*old, j) if power else old for old, power in zip(found, alone, strict=True)]
-    return Dimensions(together, found)
+    apart = np.diag(numeric)[numeric] if numeric.sum() > 1 else []
+    each = [(positions[row.argmax()], powers(row)) for row in apart]
+    return [
+        Powers(total, tuple((j, found[i]) for j, found in each if found is not None and found[i]))
+        for i, total in enumerate(totals.tolist())
+    ]
 
 
 def exponents(log_slopes: Array, change: Array) -> Array | None:

@@ -3,14 +3,29 @@
 import math
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from gp._inputs import read_scalar
 from gp._inputs.cells import describe
 from gp._inputs.scalars import read_real
+from gp._util.arrays import Array
 
 Kind = Literal["amplitude", "noise", "length", "period", "shape", "location", "unknown"]
 Owner = Literal["kernel", "mean", "noise"]
+
+
+class Dimension(NamedTuple):
+    """A parameter's unit, as powers of those of the data."""
+
+    of_x: tuple[tuple[tuple[int, ...], float], ...]  # columns that share a unit, and its power
+    of_y: float
+
+    def size(self, x: Array, height: float) -> float:
+        """Where x is (k, d), and y is about as large as ``height``."""
+        extents = [(np.linalg.norm(x[:, js].std(axis=0)) or 1.0) ** k for js, k in self.of_x]
+        return float(math.prod(extents) * height**self.of_y)
 
 
 @dataclass(frozen=True)
@@ -28,7 +43,7 @@ class Role:
     low: float = 0.0  # the ends of its domain
     high: float = math.inf
     owner: Owner = "kernel"
-    dimension: tuple[float, float] | None = None  # of an unknown: the powers of x's and y's units
+    dimension: Dimension | None = None  # of an unknown, if it can be found
 
     @property
     def positive(self) -> bool:

@@ -15,11 +15,12 @@ from gp._util.errstate import never_trapping
 from gp._util.warn import warn
 from gp.models.base import Model
 from gp.parameters.names import resolve
+from gp.parameters.transform import Transform
 from gp.plotting.text import name_axis
 
 # How far a Gaussian's log density in two dimensions falls at the edge of its 68% and 95% regions.
 _DROPS = -np.log1p(-np.array([0.68, 0.95]))
-_DEVIATIONS, _WIDEST = 4.0, 2.5  # the default half-width, and its limit in log θ
+_DEVIATIONS, _WIDEST = 4.0, 2.5  # the default half-width, and its limit in u
 
 
 @never_trapping
@@ -35,9 +36,9 @@ def plot_likelihood(
 ) -> Axes:
     r"""Draw ``log_lh`` over two parameters, with the ellipses that the exact Hessian predicts.
 
-    The axes are logarithmic. Solid contours lie 1.14 and 3.00 below the highest value found, where
-    a Gaussian has its 68% and 95% regions. Dashed ellipses are the same contours of the quadratic
-    expansion in :math:`u = \log\theta` about the present values,
+    A positive parameter's axis is logarithmic. Solid contours lie 1.14 and 3.00 below the highest
+    value found, where a Gaussian has its 68% and 95% regions. Dashed ellipses are the same contours
+    of the quadratic expansion about the present values, in the `u` of `Objective`,
 
     .. math:: \tfrac12 (u - \hat u)^\top (-H_u) (u - \hat u) = 1.14,\ 3.00,
 
@@ -82,6 +83,7 @@ def plot_likelihood(
         raise ValueError(f"the two parameters must differ, but both are {names[pair[0]]}")
     objective = model.objective(fixed=[name for i, name in enumerate(names) if i not in pair])
     order = np.argsort(pair)  # the objective keeps the model's order; a swap is its own inverse
+    transform = objective._target.constraints.transform.take(order)
     here, curvature = objective.x0[order], objective.hess(objective.x0)[np.ix_(order, order)]
     peaked = bool(np.linalg.eigvalsh(curvature)[0] > 1e-9)
     centre, reach = here, np.full(2, _WIDEST)
@@ -89,8 +91,8 @@ def plot_likelihood(
         cov = np.asarray(np.linalg.inv(curvature), float)
         centre = here - cov @ objective.jac(objective.x0)[order]
         reach = np.minimum(abs(centre - here) + _DEVIATIONS * np.sqrt(cov.diagonal()), _WIDEST)
-    u = np.linspace(*_log_range(xlim, "xlim", here[0], reach[0]), resolution)
-    v = np.linspace(*_log_range(ylim, "ylim", here[1], reach[1]), resolution)
+    u = np.linspace(*_range(xlim, "xlim", transform.take(0), here[0], reach[0]), resolution)
+    v = np.linspace(*_range(ylim, "ylim", transform.take(1), here[1], reach[1]), resolution)
 
     def log_lh(point: Any) -> float:
         return -objective.fun(np.asarray(point)[order])
@@ -101,8 +103,9 @@ def plot_likelihood(
     surface = np.ma.masked_invalid(surface - max(surface.max(), log_lh(here), log_lh(centre)))
 
     ax = plt.gca() if ax is None else ax
-    x, y = np.exp(u), np.exp(v)
-    ax.set(xscale="log", yscale="log")
+    x, y = transform.plain(np.column_stack([u, v])).T
+    xscale, yscale = ("log" if is_log else "linear" for is_log in transform.is_log)
+    ax.set(xscale=xscale, yscale=yscale)
     depth = np.clip(-np.quantile(surface.compressed(), 0.5), 8, None)
     levels = ticker.MaxNLocator(16).tick_values(-depth, 0)
     filled = ax.contourf(x, y, surface, levels, cmap="Blues", extend="min", alpha=0.85)
@@ -111,15 +114,18 @@ def plot_likelihood(
     ax.contour(x, y, surface, -_DROPS[::-1], **solid)
     handles = [Line2D([], [], color="k", linewidth=1, label="68% and 95% contours")]
     if peaked:
-        handles += _draw_ellipses(ax, centre, cov)[:1]
+        handles += _draw_ellipses(ax, transform, centre, cov)[:1]
     else:
         warn("The likelihood has no peak here, so there is no ellipse: fit the model first")
-    handles += ax.plot(*np.exp(here), "o", color="w", mec="k", ms=5, label="present values")
+    handles += ax.plot(
+        *transform.plain(here), "o", color="w", mec="k", ms=5, label="present values"
+    )
     ax.legend(handles=handles, fontsize="small")
     ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     for axis, position, logs in zip((ax.xaxis, ax.yaxis), pair, (u, v), strict=True):
         name_axis(axis, names[position])
-        _tick_plainly(axis, np.ptp(logs) / np.log(10))
+        if axis.get_scale() == "log":
+            _tick_plainly(axis, np.ptp(logs) / np.log(10))
     return ax
 
 
@@ -128,28 +134,33 @@ def _position(model: Model, name: str) -> int:
     if len(found) > 1:
         choices = ", ".join(model.param_names[i] for i in found)
         raise ValueError(f"{name!r} has a value for each column: choose one of {choices}")
-    if not model.params[found[0]] > 0:
+    if model._slots()[found[0]].role.positive and not model.params[found[0]] > 0:
         raise ValueError(f"{name} is 0, which a logarithmic axis cannot show: fit it, or set it")
     return int(found[0])
 
 
-def _log_range(limits: Any, name: str, middle: float, reach: float) -> tuple[float, float]:
+def _range(
+    limits: Any, name: str, transform: Transform, middle: float, reach: float
+) -> tuple[float, float]:
     if limits is None:
         return middle - reach, middle + reach
-    ends = read_values(limits, name)
-    if len(ends) != 2 or not 0 < ends[0] < ends[1]:
-        raise ValueError(f"{name} must be a positive pair (low, high), not {limits!r}")
-    return np.log(ends[0]), np.log(ends[1])
+    ends = transform.unbounded(read_values(limits, name))
+    if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
+        pair = "positive pair (low, high)" if transform.is_log else "pair (low, high) in the domain"
+        raise ValueError(f"{name} must be a {pair}, not {limits!r}")
+    return ends[0], ends[1]
 
 
-def _draw_ellipses(ax: Axes, centre: Array, cov: Array) -> list[Line2D]:
+def _draw_ellipses(ax: Axes, transform: Transform, centre: Array, cov: Array) -> list[Line2D]:
     angle = np.linspace(0, 2 * np.pi, 201)
     unit = np.linalg.cholesky(cov) @ [np.cos(angle), np.sin(angle)]
     lines = []
     for drop in _DROPS:
         # Along a flat direction the ellipse runs far beyond any picture, and beyond float64.
-        logs = np.clip(centre[:, None] + np.sqrt(2 * drop) * unit, -200, 200)
-        lines += ax.plot(*np.exp(logs), "--", color="tab:orange", label="the Hessian's ellipses")
+        u = centre + np.clip(np.sqrt(2 * drop) * unit.T, -60, 60)
+        lines += ax.plot(
+            *transform.plain(u).T, "--", color="tab:orange", label="the Hessian's ellipses"
+        )
     return lines
 
 

@@ -44,8 +44,8 @@ def seeded(
         rows = np.sort(rng.permutation(n)[:MOST_ROWS])
         few = MeanSearch(problem.subset(rows), survey, params, constraints, search.space)
         others = few.explore(found[0].u, problem, rng)
-        others = [search.climb(each.u) for each in others[:1]] + others[1:] * (n <= MOST_ROWS)
-        found = _distinct(found + others)[:_CLIMBS] + found
+        best = _distinct([*found, search.climb(others[0].u)])[0]
+        found = [best, *others[1:_CLIMBS], *found]
     seeds = tuple(search.target.params(each.u) for each in found)
     if found[0].value == math.inf:
         return replace(survey, seeds=seeds)

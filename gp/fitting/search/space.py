@@ -99,7 +99,7 @@ class Space:
         loosening = ((self.kinds == "noise") * 2.0 - (self.kinds == "length")) / self.powers
         loosening -= (np.isin(self.kinds, ("shape", "unknown")) & constraints.transform.is_log) / 2
         scaling = np.linalg.lstsq(self._terms * self.powers, np.ones(len(self._terms)))[0]
-        scales = np.allclose((self._terms * self.powers) @ scaling, 1)
+        scales = self._terms.any() and np.allclose((self._terms * self.powers) @ scaling, 1)
         for _ in range(4):
             lowest, highest = self._limits(table)
             self.box = Box(lowest, highest, scaling.round(12) if scales else None, loosening)

@@ -1,0 +1,152 @@
+"""Fitted means and noise find their maxima with no starting values."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize
+
+import gp
+from gp import GP, ConstantKernel, MaternKernel, SparseGP
+
+
+class Decay(gp.FormulaMean):
+    domains = {"tau": "positive"}
+
+    def formula(self, x, a, tau):
+        return a * np.exp(-x / tau)
+
+
+class Wave(gp.FormulaMean):
+    domains = {"period": "period", "epoch": "location"}
+
+    def formula(self, x, a, period, epoch):
+        return a * np.sin(2 * np.pi * (x - epoch) / period)
+
+
+class Phased(gp.FormulaMean):
+    domains = {"period": "period"}
+
+    def formula(self, x, a, period, phase):
+        return a * np.sin(2 * np.pi * x / period + phase)
+
+
+class Bump(gp.FormulaMean):
+    domains = {"at": "location", "width": "positive"}
+
+    def formula(self, x, a, at, width):
+        return a * np.exp(-0.5 * ((x - at) / width) ** 2)
+
+
+class Jump(gp.FormulaMean):
+    domains = {"at": "location"}
+
+    def formula(self, x, a, at):
+        return a * (x > at)
+
+
+class Growing(gp.FormulaNoise):
+    def formula(self, x, floor, rate):
+        return floor + rate * x
+
+
+class LogLinear(gp.FormulaNoise):
+    domains = {"a": "real", "b": "real"}
+
+    def formula(self, x, a, b):
+        return np.exp(a + b * x)
+
+
+def observed(mean, seed, n=150, noise=0.3, origin=0):
+    rng = np.random.default_rng(seed)
+    x = origin + rng.uniform(0, 100, n)
+    return x, mean(x) + noise * rng.standard_normal(n)
+
+
+def reaches(truth, blank, x, y, K=MaternKernel, model=GP, **keywords):
+    """Whether a fit from nothing ends as high as one from the truth."""
+    known = model(K(), x, y, prior_mean=truth, **keywords).fit(restarts=0)
+    return model(K(), x, y, prior_mean=blank, **keywords).fit().log_lh > known.log_lh - 0.05
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e4, -1e-5), (1e-5, 1e6)])
+def test_a_decay_is_scipys_least_squares_in_any_units(x_unit, y_unit):
+    x, y = observed(Decay(3, 20), 0)
+    values, cov = optimize.curve_fit(Decay().formula, x, y, [3, 20])
+    result = GP(ConstantKernel(0), x * x_unit, y * y_unit, prior_mean=Decay()).fit(fixed="h")
+    assert_allclose(result.params[1:3] / [y_unit, x_unit], values, 1e-4)
+    assert_allclose(result.stderr[1:3] / [abs(y_unit), x_unit], np.sqrt(cov.diagonal()), 0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "truth", [Wave(-1, 3.7, 50), Phased(1, 11.3, 2), Bump(-2, 81, 1.5), Jump(-2, 23)], ids=repr
+)
+def test_periods_and_locations_are_found_from_their_defaults(truth, seed):
+    assert reaches(truth.copy(), type(truth)(), *observed(truth, seed))
+
+
+def test_two_waves_are_found_on_julian_dates():
+    waves = [Wave(3, 23.1, 2460050), Wave(0.5, 2.9, 2460051)]
+    x, y = observed(lambda t: waves[0](t) + waves[1](t), 1, origin=2460000)
+    assert reaches(waves, [Wave(), Wave()], x, y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_wave_is_found_under_strong_correlated_noise(seed):
+    x, y = observed(Wave(0.5, 2.3, 50), seed, noise=0.2)
+    y += GP(MaternKernel(5, 8)).sample(x, rng=seed)[0]
+    assert reaches(Wave(0.5, 2.3, 50), Wave(), x, y)
+
+
+@pytest.mark.parametrize("settings", [{}, {"model": SparseGP, "inducing": 30}])
+def test_a_wave_is_found_in_a_long_series(settings):
+    x, y = observed(Wave(0.3, 1.9, 50), 0, n=3000)
+    y += np.sin(x / 9)
+    assert reaches(Wave(0.3, 1.9, 50), Wave(), x, y, **settings)
+
+
+def test_a_period_known_to_ten_digits_spoils_no_other_error():
+    rng = np.random.default_rng(0)
+    x, truth = rng.uniform(0, 1e6, 400), Wave(1, 0.7, 5e5)
+    y = truth(x) + 0.001 * rng.standard_normal(400)
+    result = GP(ConstantKernel(0), x, y, prior_mean=truth).fit(fixed="h", restarts=0)
+    s = result.params[-1]
+    assert result.converged and result.stderr[2] < 1e-10
+    assert_allclose(result.stderr[[1, 4]], [s / np.sqrt(200), s / np.sqrt(800)], 0.05)
+
+
+def test_a_mean_that_fits_exactly_leaves_no_noise():
+    x = np.linspace(0, 100, 60)
+    model = GP(ConstantKernel(0), x, Decay(3, 20)(x), prior_mean=Decay())
+    model.fit(fixed="h")
+    assert_allclose(model.params, [0, 3, 20, 0], atol=1e-4)
+
+
+def test_a_mean_that_the_basis_also_explains_is_not_determined():
+    class Level(gp.FormulaMean):
+        def formula(self, x, c):
+            return c
+
+    result = GP(MaternKernel(), *observed(np.sin, 0), prior_mean=["constant", Level()]).fit()
+    assert result.stderr[2] == np.inf and np.isfinite(result.stderr[[0, 1, 3]]).all()
+
+
+@pytest.mark.parametrize("truth", [Growing(0.05, 0.01), LogLinear(-3, 0.03)], ids=repr)
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e4, 1e-5), (1e-5, 1e6)])
+def test_a_noise_formula_is_fitted_in_any_units(truth, x_unit, y_unit):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 100, 200)
+    y = np.sin(x / 5) + truth(x) * rng.standard_normal(200)
+    known = GP(MaternKernel(1, 10), x, y, truth.copy()).fit(restarts=0)
+    found = GP(MaternKernel(), x * x_unit, y * y_unit, type(truth)()).fit()
+    assert found.log_lh + 200 * np.log(y_unit) == pytest.approx(known.log_lh, abs=1e-3)
+
+
+def test_groups_with_very_different_noise_get_their_own_deviations():
+    rng = np.random.default_rng(0)
+    group = np.arange(300) % 3
+    y = np.array([1e-2, 1, 1e2])[group] * rng.standard_normal(300)
+    result = GP(ConstantKernel(0), group, y, gp.GroupNoise(group)).fit(fixed="h")
+    deviations = np.sqrt(np.bincount(group, y**2) / 100)
+    assert_allclose(result.params[1:], deviations, 1e-4)
+    assert_allclose(result.stderr[1:], deviations / np.sqrt(200), 1e-3)
