@@ -14,6 +14,7 @@ from gp._util.arrays import Array
 from gp.bases import Basis, FeatureMap, PolynomialBasis, bind
 from gp.bases.bound import Function
 from gp.means.formula import FormulaMean
+from gp.noise import Noise
 
 _FORMS = 'a number, "constant", "linear", a basis, a FormulaMean, a function, or a list of these'
 _MOST_COEFFICIENTS = 2000
@@ -35,7 +36,7 @@ def read_prior_mean(given: Any) -> Any:
     if isinstance(given, numbers.Real) and not isinstance(given, bool):
         return float(read_values(given, "prior_mean")[0])
     named = isinstance(given, str) and given in _NAMED
-    if given is None or named or (callable(given) and not isinstance(given, type)):
+    if given is None or named or (callable(given) and not isinstance(given, type | Noise)):
         return given
     raise ValueError(f"prior_mean must be {_FORMS}, not {given!r}")
 

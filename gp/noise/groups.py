@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Layout, label_of
+from gp._inputs import Layout, label_of, read_points
+from gp._inputs.cells import convert_value
 from gp._inputs.labels import as_label, in_order
 from gp._util.arrays import Array
 from gp.noise.base import Noise, read_levels
@@ -20,7 +21,7 @@ class GroupNoise(Noise):
     ----------
     groups : array_like
         The labels, text or numbers. They may repeat, as in a whole column, and are sorted. A named
-        Series also gives the default `columns`.
+        Series also gives the default `columns`. Dates become days since 1970.
     s : float, array_like or dict, default 1
         The standard deviation: one for all the groups, or one for each, in sorted order or by label
         in a dict or a Series. The parameters are called ``s[harps]``, and so on.
@@ -42,6 +43,9 @@ class GroupNoise(Noise):
         self, groups: ArrayLike, s: Any = 1.0, *, name: str | None = None, columns: Any = None
     ) -> None:
         super().__init__(name=name, columns=label_of(groups) if columns is None else columns)
+        cells = np.asarray(groups).ravel()
+        if len(cells) and convert_value(cells[0])[1].name:  # dates, which x holds as days
+            groups = read_points(groups, "groups")[0]
         labels = set(map(as_label, np.asarray(groups, dtype=object).ravel().tolist()))
         if not labels or None in labels or np.ndim(groups) != 1:
             raise ValueError("groups must be a list of labels, text or numbers, with none missing")

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs
+from gp._inputs.units import physical
 from gp._util.arrays import Array, read_only
 from gp.noise.base import Noise, read_levels
 from gp.parameters.declared import Parameter
@@ -42,6 +43,10 @@ class VaryingNoise(Noise):
         points, layout = read_points(knots, "knots")
         if layout.ndim != 1 or layout.labels or not len(points) or (np.diff(points) <= 0).any():
             raise ValueError("knots must be a list of positions, each above the one before")
+        if physical(layout.unit(0)):
+            raise ValueError(
+                f"knots must be plain numbers in the units of x, not in {layout.unit(0)}"
+            )
         self._knots = tuple(points.tolist())
         self.s = read_levels(s, len(points), "knot")
 

@@ -12,6 +12,7 @@ from gp._autodiff import Jet, Products, as_jet, overflow
 from gp._evaluate.differences import differenced
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs
+from gp._inputs.units import PLAIN, split
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp._util.errstate import never_trapping
@@ -145,6 +146,8 @@ class PointwiseFormula(Formula, Pointwise):
                 error.add_note(f"If {name} cannot be differentiated, set differences = True in it.")
             raise
         if not isinstance(value, Jet) and value is not None:
+            if split(value)[1] is not PLAIN or np.iscomplexobj(value):
+                raise ValueError(f"{name} must return plain real numbers, in the units of y")
             value = np.asarray(value, dtype=float)
         if np.shape(value) == (n, 1) == np.shape(points):  # written for (n,), and given one column
             value = value[:, 0]

@@ -37,6 +37,14 @@ def test_a_formula_that_is_no_function_of_one_point_is_named_and_changes_nothing
     assert model.prior_mean is None and model.log_lh == before
 
 
+def test_a_result_is_not_stripped_of_its_unit_or_its_imaginary_part():
+    units = pytest.importorskip("astropy.units")
+    for formula in (lambda _, x, a: a * x * units.km, lambda _, x, a: a * x * 1j):
+        mean = mean_of(formula, differences=True)
+        with pytest.raises(ValueError, match=r"Mine\.formula must return plain real numbers"):
+            gp.GP(gp.RBFKernel(), X, Y * units.m, prior_mean=mean())
+
+
 def test_a_label_without_an_offset_is_named_and_changes_nothing():
     x = table(12)
     model = gp.GP(gp.RBFKernel(), x, Y, 0.1, prior_mean=Offsets([1, 2, 3], columns="site"))

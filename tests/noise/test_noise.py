@@ -78,6 +78,24 @@ def test_knots_may_be_dates():
     assert_close(model.var(when, noise=True) - model.var(when), [1, 1, 4, 16, 16])
 
 
+def test_knots_in_a_physical_unit_are_refused():
+    units = pytest.importorskip("astropy.units")
+    with pytest.raises(ValueError, match="plain numbers in the units of x, not in km"):
+        gp.VaryingNoise([0, 1] * units.km)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_groups_may_be_dates(zone):
+    x = X.assign(night=pd.date_range("2024-01-01", periods=2, tz=zone).repeat(6))
+    model = gp.GP(gp.RBFKernel(columns="t"), x, Y, gp.GroupNoise(x.night, [1, 2]))
+    assert_close(model.var(x, noise=True) - model.var(x), np.repeat([1, 4], 6))
+
+
+def test_a_noise_is_no_mean():
+    with pytest.raises(ValueError, match=r"prior_mean must be .* not Growing"):
+        gp.GP(gp.RBFKernel(), prior_mean=Growing())
+
+
 def test_a_group_without_noise_has_the_derivatives_of_its_limit():
     at_zero, near = (model_with(gp.GroupNoise(SITES, [s, 0.2, 0.3])) for s in (0, 1e-12))
     assert_close(at_zero.dloglh_dtheta, near.dloglh_dtheta, 1e-8)
