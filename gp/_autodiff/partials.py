@@ -36,7 +36,7 @@ MOST_TERMS = 4
 # More factors than this, as from deeply nested products, are split in two to recurse less far.
 _LONGEST_RUN = 32
 
-# A longer dot product would wake NumPy's BLAS threads, so it is taken row by row.
+# A longer dot product would wake NumPy's BLAS threads, so it is taken by rows or without BLAS.
 _LONGEST_SERIAL_DOT = 10_000
 
 watcher: ContextVar[Callable[[Factor], None] | None] = ContextVar("watcher", default=None)
@@ -196,5 +196,7 @@ def sum_of_products(a: Numeric, b: Factor | None) -> Numeric:
         return b.family.apply(a, np.ones((a.shape[1], 1))).sum(axis=(1, 2)).tolist()
     if a.shape != b.shape:
         return (a * b).sum()
-    by_row = a.size > _LONGEST_SERIAL_DOT and isinstance(a, np.ndarray)
-    return np.vecdot(a, b).sum() if by_row else np.vdot(a, b)
+    if a.size <= _LONGEST_SERIAL_DOT or not isinstance(a, np.ndarray):
+        return np.vdot(a, b)
+    long_rows = a.shape[-1] > _LONGEST_SERIAL_DOT
+    return (np.einsum("...i,...i->...", a, b) if long_rows else np.vecdot(a, b)).sum()

@@ -15,6 +15,10 @@ BackendArray: TypeAlias = Any
 # Smaller jobs skip the memory check, which would cost more than they do.
 _SURELY_FITS = 2**26
 
+# glibc hands freed memory back to the system, to be faulted in again by the next evaluation, until
+# it has seen a larger block freed. This is about the largest to count. Its pages are not touched.
+np.empty(4_000_000)
+
 
 class Backend:
     """Main memory, with SciPy's BLAS and LAPACK.

@@ -24,6 +24,8 @@ _QUICKER: dict[str, Callable[..., Any]] = {
     "greater": operator.gt,
     "logical_or": operator.or_,
     "logical_and": operator.and_,
+    "minimum": lambda a, b: a if a < b or a != a else b,
+    "maximum": lambda a, b: a if a > b or a != a else b,
 }
 
 
@@ -79,11 +81,8 @@ class Program:
         self._start = [graph.constants.get(node) for node in range(len(graph.nodes))]
         self._inputs = inputs
         self._calls = [
-            [
-                (node, _QUICKER.get(name) or function(name), getter(args))
-                for node, name, args in each
-            ]
-            for each in steps[:PAIR]
+            [(node, _function(name, stage), getter(args)) for node, name, args in steps[stage]]
+            for stage in range(PAIR)
         ]
 
     def scalars(self, given: dict[str, Any]) -> list[Any] | None:
@@ -104,6 +103,10 @@ class Program:
         for node, call, arguments in self._calls[stage]:
             values[node] = call(*arguments(values))
         return values
+
+
+def _function(name: str, stage: int) -> Callable[..., Any]:
+    return _QUICKER[name] if stage == SCALAR and name in _QUICKER else function(name)
 
 
 def getter(nodes: Sequence[int]) -> Callable[[list[Any]], Any]:

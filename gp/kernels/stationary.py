@@ -125,7 +125,7 @@ class RationalQuadraticKernel(StationaryKernel):
         self.alpha = alpha
 
     def _covariance(self, pairs: Pairs, h: Any, w: Any, alpha: Any) -> Any:
-        u = pairs.squared_distance(w, 0.5) / alpha
+        u = pairs.squared_distance(w, 0.5) * (1 / alpha)
         # α multiplies the rounding error of 1 + u. Where that is harmless, log is twice as fast.
         return h**2 * chain(exp, -alpha * (np.log1p(u) if alpha > 4 else np.log(1 + u)))
 

@@ -220,7 +220,8 @@ class DenseSolver(Solver):
 
     def _explained(self, part: KernelTiles, xo: Any) -> Any:
         """L⁻¹K(x, xo)."""
-        return self.backend.solve(self.factorisation.L, part.fill(xo, self._x).T, overwrite=True)
+        K = triangular.lift(part.fill(xo, self._x), self.variances.min(initial=np.inf))
+        return self.backend.solve(self.factorisation.L, K.T, overwrite=True)
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         variance = np.empty(len(xo))

@@ -62,6 +62,7 @@ class Factorisation:
             self._inverse = None  # if it overwrote the factor, there is no room for both
             C = self.lower()
             variances = self._backend.get(C.diagonal().copy())
+            triangular.lift(C.T, variances.min(initial=np.inf))
             self.adopt(triangular.cholesky(C, self._backend), variances)
         return self._L
 

@@ -16,10 +16,27 @@ from gp._util.arrays import Array, blocks
 
 _MIRROR_BLOCK = 256
 
+# Shares of a variance. A product of four lifted entries is still a normal number.
+_FAR, _LIFT = 1e-30, 1e-60
+
 
 def diagonal(matrix: Any) -> Any:
     """A writable view of a row-major matrix's diagonal."""
     return matrix.reshape(-1)[:: len(matrix) + 1]
+
+
+def lift(K: Any, variance: float) -> Any:
+    """Add to row-major covariances, if some are tiny, a constant that changes no digit of a result.
+
+    Factorising or solving with them would otherwise make subnormal numbers, even out of zeros, and
+    a processor can take a hundred times as long over each. A GPU does not.
+    """
+    if isinstance(K, np.ndarray) and K.size > 10_000:
+        # If any two points are far apart, then one of them is half as far from any third.
+        least = min(abs(K[0]).min(), abs(K[:, -1]).min())
+        if least < _FAR * variance < np.inf:
+            K += _LIFT * variance
+    return K
 
 
 def upper_tiles(n: int, count: int, backend: Backend) -> Iterator[tuple[slice, slice, Any]]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import lapack
 
-from gp import GP, MaternKernel, RBFKernel
+from gp import GP, MaternKernel, RBFKernel, SparseGP
 from gp._backend import cpu
 from gp._backend.cpu import Backend
 from tests.support import (
@@ -135,3 +135,20 @@ def test_a_million_points_are_refused_with_the_need(name):
 def test_a_covariance_too_large_to_hold_points_to_var(name):
     with pytest.raises(MemoryError, match="var"):
         getattr(sine_model(), name)(np.linspace(0, 1, 10**6))
+
+
+@pytest.mark.parametrize("order", [np.sort, np.asarray])
+@pytest.mark.parametrize("kernel", [RBFKernel(3, 1), MaternKernel(3e-9, 1)])
+def test_far_points_leave_no_numbers_whose_products_are_subnormal(kernel, order):
+    x = order(np.random.default_rng(0).uniform(0, 1000, 400))
+    model = GP(kernel, x, kernel.h * np.sin(x), s=kernel.h / 10, solver="dense")
+    assert_matches_textbook(model, x[:40] + 0.3)
+    lower, solver = np.tril_indices(400), model._posterior.solver
+    sparse = SparseGP(kernel, x, model.y, model.s, inducing=x[::5])._posterior._features
+    for scaled in (
+        model.Lxx[lower] / kernel.h,
+        model.inv_Kxx * kernel.h**2,
+        solver._explained(solver.tiles, x[:40] + 0.3) / kernel.h,
+        sparse.psi(x, model.y, 1.0)[:-1] / kernel.h,
+    ):
+        assert abs(scaled[scaled != 0]).min() > 1e-150

@@ -28,7 +28,7 @@ def source(form: Form, lanes: int, x86: bool) -> str:
     """A module in LLVM's assembly language, with the function ``loop``."""
     code = _Writer(form, lanes).write(x86)
     parameters = [f"i64 %{name}" for name in NUMBERS] + [f"ptr %{name}" for name in ARRAYS]
-    header = f"define i32 @loop({', '.join(parameters)}) nounwind {{"
+    header = f"define i32 @loop({', '.join(parameters)}) nounwind alignstack(64) {{"
     return "\n".join([*code.declarations, header, *code.lines, "}"])
 
 

@@ -18,6 +18,7 @@ from gp.inference.parts import Parts
 from gp.inference.sparse.data import Targets
 from gp.noise.diagonal import Diagonal
 from gp.parameters.pointwise import PointValues
+from gp.solvers.triangular import lift
 
 _BLOCK_ENTRIES = 2**19  # 4 MB
 
@@ -61,6 +62,7 @@ class RowFeatures:
         M, targets = len(self.z), self.targets(x, y)
         psi = np.empty((M + targets.shape[1], len(x)))
         self.tiles.fill(self.z, x, out=psi[:M])
+        lift(psi[:M], self.whitening.diagonal().max(initial=1e-150) ** -2)  # the least pivot
         psi[:M] *= scale
         if M and len(x):  # in place; OpenBLAS multiplies by a triangle faster than it solves
             blas.dtrmm(1.0, self.whitening, psi[:M].T, side=1, lower=1, trans_a=1, overwrite_b=1)
