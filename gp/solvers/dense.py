@@ -151,19 +151,39 @@ class DenseSolver(Solver):
         G, U = backend.zeros((p + 1, n, n)), self._triangular_solve(backend.put(Z))
         GU = np.zeros((size, *Z.shape))
         self.tiles.fill(self._x, order=1, out=G[:p])
+        amplitude, rate = self._sole_amplitude()
         for j, slope in enumerate(slopes if len(slopes) else np.zeros((1, n))):
             first = p if j else 0  # the kernel's are done after the first turn
             if j:
                 G[p] = 0
             triangular.diagonal(G[p])[...] = backend.put(slope)
-            for matrix in G[first:]:
-                triangular.congruence(matrix.T, self.factorisation.L, backend)
+            for i in set(range(first, p + 1)) - {amplitude}:
+                triangular.congruence(G[i].T, self.factorisation.L, backend)
+            if amplitude is not None:  # Cᵢ = rate (C − the noise)
+                G[amplitude] = G[p]
+                G[amplitude] *= -rate * self.noise / slope[0]
+                triangular.diagonal(G[amplitude])[...] += rate
             held = np.r_[:p, p + j]
             products, GU[held[first:]] = self._inner_products(G, first, U)
             inner[np.ix_(held[first:], held)] = products
             inner[np.ix_(held, held[first:])] = products.T
         flat = GU.reshape(len(GU), Z.size)
         return np.asarray(inner - CPU.matmul(flat, flat.T))[: self.n_params, : self.n_params]
+
+    def _sole_amplitude(self) -> tuple[int | None, float]:
+        """A parameter whose Gᵢ follows from the noise's, and ∂ log K in it.
+
+        That takes a kernel which is a power of it, and one level of noise, below the kernel's
+        variance so that nothing cancels.
+        """
+        kernel, slopes = self.tiles.kernel, self.diagonal.first
+        built_in = type(kernel).__module__.startswith("gp.kernels.") and not kernel._parts
+        if built_in and slopes.shape == (1, 1) and slopes.all() and not np.ndim(self.noise):
+            roles = list(kernel._own_parameters().values())
+            found = [i for i, role in enumerate(roles) if role.kind == "amplitude"]
+            if len(found) == 1 and (self.variances > 2 * self.noise).any():
+                return found[0], roles[found[0]].power / kernel.params[found[0]]
+        return None, 0.0
 
     def _inner_products(self, G: Any, first: int, U: Any) -> tuple[Array, Array]:
         """½⟨Gᵢ, Gⱼ⟩ and GᵢU, for i from ``first`` on, from the upper triangles."""

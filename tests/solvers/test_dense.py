@@ -152,3 +152,13 @@ def test_far_points_leave_no_numbers_whose_products_are_subnormal(kernel, order)
         sparse.psi(x, model.y, 1.0)[:-1] / kernel.h,
     ):
         assert abs(scaled[scaled != 0]).min() > 1e-150
+
+
+@pytest.mark.parametrize(("h", "s", "spared"), [(2, 0.1, 1), (2, 1e-4, 1), (1e-6, 1, 0), (2, 0, 0)])
+def test_the_hessian_spares_a_congruence_where_that_costs_no_digits(h, s, spared, monkeypatch):
+    model, calls = GP(MaternKernel(h, 0.3, nu=0.5), *scattered(40, 1), s=s), []
+    congruence = Backend.congruence
+    monkeypatch.setattr(Backend, "congruence", lambda *args: calls.append(1) or congruence(*args))
+    expected = textbook(model, model.x)["d2loglh_dtheta2"]
+    np.testing.assert_allclose(model.d2loglh_dtheta2, expected, rtol=1e-7)
+    assert len(calls) == 3 - spared
