@@ -61,6 +61,20 @@ def test_the_evidence_prefers_five_gaussians_and_settles_on_known_precisions(run
     assert example["model"].params == pytest.approx([1.5860, 46.207], rel=1e-4)
 
 
+def test_the_orbit_and_each_instruments_noise_are_recovered_within_their_errors(run):
+    table = run("orbit")["result"].to_frame()
+    truth = {"orbit.period": 4.31, "orbit.K": 5, "orbit.e": 0.3, "s[north]": 0.7, "s[south]": 2}
+
+    for name, value in truth.items():
+        assert abs(table.value[name] - value) < 3 * table.stderr[name] < value
+
+
+def test_varying_noise_holds_new_data_where_one_level_does_not(run):
+    coverage = run("varying_noise")["coverage"]
+
+    assert coverage["One level"] < 0.8 and 0.9 < coverage["Six knots"] < 0.99
+
+
 def test_every_public_name_has_an_api_entry():
     pages = "".join(page.read_text(encoding="utf-8") for page in (DOCS / "api").glob("*.rst"))
     entries = re.findall(r"\.\. auto\w+:: (?:\S+\.)?(\w+)", pages)

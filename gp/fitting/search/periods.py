@@ -106,6 +106,7 @@ def _is_guess(space: Space, i: int) -> bool:
         params[j]
         for j, role in enumerate(survey.roles)
         if j != i and role.kind == "period" and survey.columns[j] == seen
+        if role.owner == survey.roles[i].owner
     ]
     visible = any(2 * space.columns[j].least_gap < period < space.columns[j].span for j in seen)
     dated = all(survey.dated[j] for j in seen)
