@@ -1,8 +1,9 @@
 """Predictions with their intervals: a Gaussian at each point, or a mixture of Gaussians."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -53,6 +54,13 @@ class Mixture:
     @staticmethod
     def single(mean: Array, variance: Array) -> "Mixture":
         return Mixture(np.ones(1), mean[None], variance[None])
+
+    @classmethod
+    def joined(cls, weights: Array, parts: Sequence[Self]) -> Self:
+        """Of parts that have one component each."""
+        means = np.vstack([part.means for part in parts])
+        variances = np.vstack([part.variances for part in parts])
+        return replace(parts[0], weights=weights, means=means, variances=variances)
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and the standard deviation."""

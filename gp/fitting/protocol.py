@@ -138,5 +138,5 @@ class Fittable(Protocol):
     def _column_names(self) -> tuple[str, ...]:
         """Of x."""
 
-    def _standard_residuals(self) -> Array:
-        """Each y less its prediction from the others, in standard deviations; or none of them."""
+    def _remarks(self, rows: Rows | None) -> list[str]:
+        """On outliers, for a fit's table. The model holds these of the user's rows, or all."""

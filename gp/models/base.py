@@ -14,6 +14,7 @@ from gp._util.arrays import Array, Rows
 from gp._util.cache import Caching, operation
 from gp.fitting import FitResult, Objective, maximise
 from gp.fitting.prediction import Mixture, Prediction, read_level
+from gp.fitting.report import diagnosis
 from gp.parameters.base import Parametric
 
 if TYPE_CHECKING:
@@ -105,11 +106,15 @@ class Model(Parametric, Caching, Savable, ABC):
     def _column_names(self) -> tuple[str, ...]:
         return self._layout.column_names if self._layout else ()
 
-    def _standard_residuals(self) -> Array:
+    def _remarks(self, rows: Rows | None) -> list[str]:
         if not hasattr(self, "loo"):
-            return np.empty(0)
+            return []
         found = self.loo()
-        return np.asarray((np.asarray(self.y) - found.mean) / np.sqrt(found.var))
+        return diagnosis.outliers((np.asarray(self.y) - found.mean) / np.sqrt(found.var), rows)
+
+    def _predictive(self, xo: Any, noise: bool, yerr: Any, param_cov: Any = None) -> Mixture:
+        variance = self.var(xo, noise=noise, yerr=yerr, param_cov=param_cov)
+        return Mixture.single(self.mean(xo), variance)
 
     def copy(self, deep: bool = True) -> Self:
         """A copy of the model, with an empty cache.
@@ -157,8 +162,7 @@ class Model(Parametric, Caching, Savable, ABC):
         (array([0.8]), array([-0.51]), array([2.11]))
         """
         level = read_level(level)
-        mixture = Mixture.single(self.mean(xo), self.var(xo, noise=noise, yerr=yerr))
-        return mixture.prediction(level, xo)
+        return self._predictive(xo, noise, yerr).prediction(level, xo)
 
     @operation
     def fit(

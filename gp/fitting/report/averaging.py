@@ -61,11 +61,10 @@ class Average:
         return np.asarray(sum(each.weight * each.model.mean(xo) for each in self._in_turn()))
 
     def mixture(self, xo: Any, noise: bool, yerr: Any) -> Mixture:
-        parts = [
-            (weight, model.mean(xo), model.var(xo, noise=noise, yerr=yerr, param_cov=param_cov))
-            for weight, model, param_cov in self._in_turn()
+        parts: list[Mixture] = [
+            model._predictive(xo, noise, yerr, param_cov) for _, model, param_cov in self._in_turn()
         ]
-        return Mixture(*map(np.array, zip(*parts, strict=True)))
+        return type(parts[0]).joined(np.array([each.weight for each in self._members]), parts)
 
     def mean_and_cov(self, xo: Any) -> tuple[Array, Array]:
         """Of new observations, for a `GP`."""

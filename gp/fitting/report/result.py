@@ -19,7 +19,7 @@ from gp.fitting.definiteness import Definiteness
 from gp.fitting.local.climb import RIVAL, Optimum
 from gp.fitting.prediction import Prediction, read_level
 from gp.fitting.protocol import Fittable
-from gp.fitting.report import diagnosis, table
+from gp.fitting.report import table
 from gp.fitting.report.averaging import Average
 from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty, graded_eigh
 from gp.fitting.target import Point, Target
@@ -297,7 +297,7 @@ class FitResult:
             for name, value, spread in zip(names, values, np.sqrt(cov.diagonal()), strict=True):
                 low, high = value - z * spread, value + z * spread
                 rows.append(table.Row(f"mean.{name}", value, spread, low, high, ""))
-            remarks += diagnosis.outliers(model._standard_residuals(), self._report.rows)
+            remarks += model._remarks(self._report.rows)
         return rows, remarks
 
     def _note(self, i: int, stderr: float) -> str:
