@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 from scipy import optimize
@@ -148,14 +149,19 @@ def _transit(options):
         model = celerite2.GaussianProcess(term, t, yerr=error, check_sorted=False)
         return -model.log_likelihood(flux - p[7] - Transit().formula(t, *p[2:7]))
 
-    def theirs():
+    def theirs(bounded):
         bounds = [(-15, 0), (-8, 5), (1355, 1355.4), (1.3, 1.4), (0.01, 0.5), (1, 20), (0, 1)]
         start = [np.log(1e-3), np.log(0.5), *guess, 1]
-        return optimize.minimize(cost, start, bounds=[*bounds, (0.9, 1.1)]).x
+        return optimize.minimize(cost, start, bounds=[*bounds, (0.9, 1.1)] if bounded else None).x
 
     table = Table(f"A transit in {len(t):,} points", ["seconds", "celerite2's log_lh"])
-    jobs = {"gp, with errors": lambda: ours(None), "the same, restarts=0": lambda: ours(0)}
-    for label, job in (jobs | {"SciPy over celerite2": theirs}).items():
+    jobs = {
+        "gp, with errors": partial(ours, None),
+        "the same, restarts=0": partial(ours, 0),
+        "SciPy's BFGS, celerite2": partial(theirs, False),
+        "L-BFGS-B within bounds": partial(theirs, True),
+    }
+    for label, job in jobs.items():
         log_lh = -cost(job())
         table.row(label, [best_time(job), f"{log_lh:.2f}"])
 
@@ -180,7 +186,7 @@ def _missed_orbits(count):
         0,
         time.perf_counter(),
     )
-    for seed in range(count):
+    for seed in range(100, 100 + count):
         rng = np.random.default_rng(seed)
         t = 2_460_000 + rng.uniform(0, 150, 120)
         period, rotation = np.exp(rng.uniform(np.log(1.5), np.log(12))), rng.uniform(15, 35)

@@ -19,6 +19,7 @@ from gp.fitting.repeats import counted_rows
 from gp.fitting.report import diagnosis
 from gp.fitting.report.result import FitResult, Report
 from gp.fitting.scales import scaled
+from gp.fitting.search.joint import JointSearch
 from gp.fitting.search.means import seeded
 from gp.fitting.search.periods import near_their_starts, separated
 from gp.fitting.search.space import Space, redundant_amplitudes
@@ -77,7 +78,8 @@ def maximise(
     with progress_bar(progress) as bar:
         watcher = Watcher(bar)
         try:
-            search = Search(target, space, rng, executor, watcher)
+            kind = JointSearch if "mean" in space.kinds else Search
+            search = kind(target, space, rng, executor, watcher)
             search, optima = _searched(search, definiteness, restarts, other_starts)
         except KeyboardInterrupt:
             if watcher.best is not None:

@@ -45,14 +45,20 @@ def seeded(
         few = MeanSearch(problem.subset(rows), survey, params, constraints, search.space)
         others = few.explore(found[0].u, problem, rng)
         best = _distinct([*found, search.climb(others[0].u)])[0]
-        found = [best, *others[1:_CLIMBS], *found]
-    seeds = tuple(search.target.params(each.u) for each in found)
-    if found[0].value == math.inf:
-        return replace(survey, seeds=seeds)
-    residual, spare = problem.residual(seeds[0]), n - len(found[0].u)
-    if spare > 0 and abs(residual).max() > _EXACT * abs(survey.residual).max():
-        survey = replace(survey, residual=residual * math.sqrt(n / spare))
-    return replace(survey, seeds=seeds)
+        maxima = [each for each in others[1:] if each.ending == "converged"]
+        found = [best, *maxima[: _CLIMBS - 1], *found]
+    seeds = [search.target.params(each.u) for each in found]
+    return about(survey, seeds) if found[0].value < math.inf else replace(survey, seeds=(*seeds,))
+
+
+def about(survey: Survey, seeds: list[Array]) -> Survey:
+    """With these seeds, and with what the first leaves of y as its residual."""
+    assert survey.means is not None
+    residual, y = survey.means.residual(seeds[0]), survey.means.residual(None)
+    spare = len(y) - sum(role.owner == "mean" for role in survey.roles)
+    if spare > 0 and abs(residual).max() > _EXACT * abs(y).max():
+        survey = replace(survey, residual=residual * math.sqrt(len(y) / spare))
+    return replace(survey, seeds=tuple(seeds))
 
 
 class MeanSearch:
@@ -75,6 +81,10 @@ class MeanSearch:
         self.problem, self.space = problem, space
         self.starts = Starts(space, np.random.default_rng(0))
         self.target = Target(cast(Likelihood, problem), params, space.constraints)
+        periods, locations = space.of_kind("period"), space.of_kind("location")
+        # An epoch belongs to a period if there are as many of each.
+        paired = len(periods) == len(locations)
+        self._epochs = dict(zip(periods, locations, strict=True)) if paired else {}
 
     def climb(self, u: Array, cutoff: float = math.inf) -> Optimum:
         return Climb(self.target, self.space.box, u, COARSE, cutoff).run()
@@ -88,17 +98,13 @@ class MeanSearch:
             trials = [space.typical, *self.starts.spread(_SPREAD)]
             found += map(self.climb, [space.typical, *self._ranked(trials, None)[:_CLIMBS]])
         periods, locations = space.of_kind("period"), space.of_kind("location")
-        # An epoch belongs to a period if there are as many of each.
-        epochs = (
-            dict(zip(periods, locations, strict=False)) if len(periods) == len(locations) else {}
-        )
         for _ in range(_MOST_ROUNDS):
             before = _distinct(found)[0].value
-            for k in periods + [j for j in locations if j not in epochs.values()]:
+            for k in periods + [j for j in locations if j not in self._epochs.values()]:
                 if (best := _distinct(found)[0]).value == math.inf:
                     return found
                 if k in periods:
-                    starts = self._retuned(best.u, k, epochs.get(k), whole)
+                    starts = self.retuned(best.u, k, self._peaks(best.u, k, whole))
                 else:
                     starts = self._ranked(self.starts.relocated(best.u, [k]), best.u)
                 found += [self.climb(start, best.value + _GAIN) for start in starts[:_CLIMBS]]
@@ -106,14 +112,18 @@ class MeanSearch:
                 break
         return _distinct(found)
 
-    def _retuned(self, u: Array, k: int, epoch: int | None, whole: LeastSquares) -> list[Array]:
-        """u with period k at each peak of the residual's periodogram and of y's, the best first."""
+    def _peaks(self, u: Array, k: int, whole: LeastSquares) -> list[Array]:
+        """Values for period k, from the residual's periodogram and from y's in turn."""
         space = self.space
         peaks = [self.starts.candidates(k, whole.residual(at)) for at in (space.plain(u), None)]
         values = [value for pair in zip(*peaks, strict=False) for value in pair]
         cycles = np.round([2 * space.cycles(k, value) for value in values])
-        starts = [moved(u, k, values[i]) for i in np.sort(np.unique(cycles, return_index=True)[1])]
-        if epoch is None:  # a wrong phase would rank them by chance
+        return [values[i] for i in np.sort(np.unique(cycles, return_index=True)[1])]
+
+    def retuned(self, u: Array, k: int, values: list[Array]) -> list[Array]:
+        """u with period k at each of some values and at its best phase, the best first."""
+        space, starts = self.space, [moved(u, k, value) for value in values]
+        if (epoch := self._epochs.get(k)) is None:  # a wrong phase would rank them by chance
             return starts
         origin, scale = self.starts.given(space.params)[epoch], space.constraints.transform.scale
         phases = (np.arange(_PHASES) / _PHASES - 0.5) / scale[epoch]
@@ -121,9 +131,12 @@ class MeanSearch:
             [moved(start, epoch, at) for at in origin + space.quantity(k, start[k]) * phases]
             for start in starts
         ]
-        return self._ranked([best for row in rows for best in self._ranked(row, u)[:1]], u)
+        # An amplitude may have to stay positive, and some phase is the right way up.
+        return self._ranked([best for row in rows for best in self._ranked(row, u, True)[:1]], u)
 
-    def _ranked(self, trials: list[Array], present: Array | None) -> list[Array]:
+    def _ranked(
+        self, trials: list[Array], present: Array | None, upright: bool = False
+    ) -> list[Array]:
         """By how much of y each curve explains at its best amplitude, beside the present one."""
         y, scored = self.problem.target, []
         known = np.empty((len(y), 0)) if present is None else self._curve(present)[:, None]
@@ -133,7 +146,8 @@ class MeanSearch:
                 curve = self._curve(u)
                 new = curve - Q @ (curve @ Q)
                 if (size := new @ new) > 1e-20 * (curve @ curve):
-                    scored.append(((new @ y) ** 2 / size, u))
+                    score = new @ y / math.sqrt(size)
+                    scored.append((score if upright else abs(score), u))
         return [u for _, u in sorted(scored, key=lambda pair: -pair[0])]
 
     def _curve(self, u: Array) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from itertools import filterfalse
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.fitting.local.alternation import alternate
 from gp.fitting.local.climb import COARSE, FINE, RIVAL, Climb, Optimum
-from gp.fitting.search.means import MOST_ROWS, MeanSearch
 from gp.fitting.search.space import Space
 from gp.fitting.search.spikes import has_lost_noise, hidden_copies, without_spikes
 from gp.fitting.search.starts import Starts, subsample
@@ -46,9 +46,9 @@ class Search:
         self.starts = Starts(space, rng)
         self.n_evaluations = 0
 
-    def within(self, space: Space, target: Target) -> "Search":
+    def within(self, space: Space, target: Target) -> Self:
         """A search of another space, which goes on counting."""
-        search = Search(target, space, self.rng, self.executor, self.observe)
+        search = type(self)(target, space, self.rng, self.executor, self.observe)
         search.n_evaluations = self.n_evaluations
         return search
 
@@ -58,37 +58,18 @@ class Search:
         if local or not len(own):
             starts = [own, *map(self.starts.given, other_starts)]
             return self._maxima([self._local(start) for start in starts])
+        return self._maxima(self._wide(own, others))
+
+    def _own_starts(self) -> list[Array]:
+        """The user's values, and then any other starts that must be climbed from."""
+        return [self.starts.given(self.space.params)]
+
+    def _wide(self, own: Array, others: list[Array]) -> list[Optimum]:
         first, *later = self._stages
         optima = self._sweep(first, self._explore(first, own, others))
         for stage in later:
             optima = self._promote(stage, optima, [own])
-        return self._maxima(optima + self._refitted_means(optima))
-
-    def _own_starts(self) -> list[Array]:
-        """The user's values, and the same after least squares on the means; the better first."""
-        own, seeds = self.starts.given(self.space.params), self.space.survey.seeds
-        if "mean" not in self.space.kinds:
-            return [own]
-        both = [own, self.starts.seeded(own, seeds[-1])]
-        values = list(map(_value, self._screen(self.target, both)))
-        return both if values[0] <= values[1] else both[::-1]
-
-    def _refitted_means(self, optima: list[Optimum]) -> list[Optimum]:
-        """Search the means again under the covariances found, as those can hide a weak signal."""
-        space, found = self.space, list[Optimum]()
-        if "mean" not in space.kinds or len(space.survey.x) > MOST_ROWS or not space.survey.means:
-            return found
-        for optimum in _distinct([each for each in optima if each.value < math.inf])[:2]:
-            params = self.target.params(optimum.u)
-            problem = space.survey.means.under(params)
-            search = MeanSearch(problem, space.survey, params, space.constraints)
-            start = search.space.unbounded(params)
-            seeds = [
-                search.space.plain(each.u) for each in search.explore(start, problem, self.rng)
-            ]
-            starts = [self.starts.seeded(optimum.u, seed) for seed in seeds[:2]]
-            found += self._climb(self.target, starts, COARSE, min(map(_value, optima)) + RIVAL)
-        return found
+        return optima
 
     def extended(self, maxima: list[Optimum], restarts: int) -> list[Optimum]:
         """The maxima of `run`, and those that further starts lead to."""
@@ -206,7 +187,6 @@ class Search:
         starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
         starts += self._screened(target, self.starts.paired(_PEAKS))[:_PEAKS]
         optima = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
-        others = others + [self.starts.seeded(starts[0], s) for s in self.space.survey.seeds[1:-1]]
         optima += self._climb(target, others, COARSE, min(map(_value, optima)) + RIVAL)
         # The fewer the data, the more maxima there are, and the less each climb costs.
         longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
@@ -224,7 +204,7 @@ class Search:
                 starts += self._screened(target, self.starts.coherent(best.u))[:1]
                 starts += self.starts.doubled(best.u)
                 starts += self._screened(target, self.starts.relocated(best.u))[:2]
-            doubts = 2 * (len(_distinct(optima)) - 1) + bool(best.idle.any())
+            doubts = 2 * (len(distinct(optima)) - 1) + bool(best.idle.any())
             if quiet < min(doubts, longest_wait):
                 starts += self.starts.perturbed(best.u, best.information.diagonal()) + waiting[:1]
                 del waiting[:1]
@@ -253,7 +233,7 @@ class Search:
 
     def _promote(self, target: Target, optima: list[Optimum], own: list[Array]) -> list[Optimum]:
         """Carry the best maxima of a subsample over to more data."""
-        starts = [optimum.u for optimum in _distinct([self._best(optima), *optima])[:4]]
+        starts = [optimum.u for optimum in distinct([self._best(optima), *optima])[:4]]
         if target is self.target and target.adaptive:
             # These data may be vast, so only the start that does best on them is climbed.
             return self._climb(target, self._screened(target, starts + own)[:1], COARSE)
@@ -326,7 +306,7 @@ def _peaks(row: list[Optimum]) -> list[Optimum]:
     return sorted(peaks, key=_value)
 
 
-def _distinct(optima: list[Optimum]) -> list[Optimum]:
+def distinct(optima: list[Optimum]) -> list[Optimum]:
     """One optimum for each maximum, the best first."""
     found: list[Optimum] = []
     for optimum in optima:
