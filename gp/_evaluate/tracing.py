@@ -39,6 +39,7 @@ class Request(NamedTuple):
     rank: int | None  # of the weights' second term; None without weights
     V: int  # its number of columns
     U: int
+    paired: bool = False  # whether each right point has partners of its own, given as the weights
 
 
 class Traced(NamedTuple):
@@ -105,7 +106,8 @@ class Tracer:
         try:
             if not self.is_ours:
                 _Symbolic(self, Graph(), numbers).require_pairwise()
-            jet = _Symbolic(self, graph, numbers).on([0], [0], request.order, request.moving)
+            symbolic = _Symbolic(self, graph, numbers)
+            jet = symbolic.on([0], [0], request.order, request.moving, request.paired)
             partials = matrices(jet, request.order, request.depth)
             build = _stores if request.writes else _sums
             outputs, factors = build(graph, partials, request)
@@ -144,7 +146,9 @@ class _Symbolic:
             new = tuple([next(symbols) for _ in old]) if type(old) is tuple else next(symbols)
             vars(twins[id(part)])[name] = new
 
-    def on(self, left: list[int], right: list[int], order: int, moving: Moving) -> Jet:
+    def on(
+        self, left: list[int], right: list[int], order: int, moving: Moving, paired: bool = False
+    ) -> Jet:
         """On a tile of some symbolic points. A program is that of the two points numbered 0."""
         graph, d = self.graph, len(self.inputs.positions)
 
@@ -152,7 +156,8 @@ class _Symbolic:
             nodes = [[graph.input(name, i * d + k, stage) for i in which] for k in range(d)]
             return Symbols(graph, nodes)
 
-        sides = points("left", LEFT, left)[:, :, None], points("right", RIGHT, right)[:, None]
+        first = points("weights", PAIR, left) if paired else points("left", LEFT, left)
+        sides = first[:, :, None], points("right", RIGHT, right)[:, None]
         origin = points("origin", SCALAR, [0])[:, 0]
         pairs = Pairs(*sides, origin, self.inputs, order, self.offsets, moving)
         return as_jet(self.kernel._tile(pairs))

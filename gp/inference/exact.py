@@ -20,10 +20,10 @@ from gp.inference.data import Observations
 from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
 from gp.parameters.pointwise import PointValues
-from gp.solvers import Solver
+from gp.solvers.base import ExactSolver, Solver
 
 # Shares of max|y| by which noise-free predictions may miss the data.
-_MISS_WARNS, _MISS_FAILS = 1e-6, 1e-3
+_MISS_WARNS, MISS_FAILS = 1e-6, 1e-3
 
 
 class _Regression(NamedTuple):
@@ -202,14 +202,15 @@ class Posterior(Predictor):
             return ""
         rows = np.arange(len(self.data.y))
         # The misses cost a pass over the kernel, which a bound on them can usually spare.
-        if 10 * self._margin * self._roundings.sum() <= _MISS_FAILS * self._size:
+        if 10 * self._margin * self._roundings.sum() <= MISS_FAILS * self._size:
             return ""
         worst = self._misses(self.data, rows, self._margin).max()
-        if worst <= _MISS_FAILS * self._size:
+        if worst <= MISS_FAILS * self._size:
             return ""
         return self._conflict(int(self._roundings.argmax()), rows, worst)
 
     def _interpolant(self) -> "Posterior":
+        assert isinstance(self.solver, ExactSolver)
         rows, solver = self.solver.independent()
         data = self._pinned(rows, solver) if self._has_basis else self.data
         kept = data.take(rows)
@@ -219,13 +220,13 @@ class Posterior(Predictor):
         misses = interpolant._misses(data, rows)
         row, worst = int(misses.argmax()), misses.max()
         # So narrow a failure may be down to which rows this solver chose.
-        narrow = _MISS_FAILS * self._size < worst < 10 * _MISS_FAILS * self._size
+        narrow = MISS_FAILS * self._size < worst < 10 * MISS_FAILS * self._size
         if narrow and (fallback := self._fallback()):
             return fallback.predictor
         if worst > _MISS_WARNS * self._size:
             if row in rows or worst <= interpolant._roundings.sum():
                 row = int(rows[interpolant._roundings.argmax()])
-            if worst > _MISS_FAILS * self._size:
+            if worst > MISS_FAILS * self._size:
                 raise LinAlgError(self._conflict(row, rows, worst))
             warn(self._conflict(row, rows, worst))
         return interpolant
@@ -266,7 +267,7 @@ class Posterior(Predictor):
         left = columns - solver.cross(solver.tiles, data.x, solver.solve(columns[kept]))
         left[kept] = 0
         U, sizes, Vt = linalg.svd(left[:, 1:], full_matrices=False)
-        rank, directions = (sizes > _MISS_FAILS).sum(), (Vt / scale).T
+        rank, directions = (sizes > MISS_FAILS).sum(), (Vt / scale).T
         known = directions[:, :rank] @ (left[:, 0] @ U[:, :rank] / sizes[:rank])
         return data.pinned(known, directions[:, rank:]) if rank else data
 

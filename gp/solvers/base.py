@@ -26,7 +26,6 @@ class Solver(ABC):
     """
 
     fallback: "Solver | None" = None  # a slower one for the same C, where this one falls short
-    _most_condition = 1 / EPS
 
     def __init__(self, tiles: KernelTiles, diagonal: Diagonal, regular: bool = False) -> None:
         """``regular`` says that C is known not to be singular."""
@@ -45,20 +44,14 @@ class Solver(ABC):
     @lazy
     def singular(self) -> bool:
         """Whether C is singular to working precision."""
-        n = len(self.x)
-        if self._regular:
-            return False
-        if not self._factorises():
-            return True
-        if self.has_ample_noise():
-            return False
-        # The factorisation often succeeds on a singular matrix, with a meaningless result.
-        if not (self._squared_pivots() > self._least_pivot() * self.variances).all():
-            return True
-        scale = np.sqrt(np.broadcast_to(self.variances, n))[:, None]
-        inverse_norm = norm_estimate(lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n)
-        most = self._most_condition
-        return n * inverse_norm > most and self._scaled_norm(scale) * inverse_norm > most
+        return not self._regular and self._is_singular()
+
+    @abstractmethod
+    def _is_singular(self) -> bool: ...
+
+    def _under(self, diagonal: Diagonal) -> "Solver":
+        """The same, with other noise."""
+        return type(self)(self.tiles, diagonal)
 
     def has_ample_noise(self) -> bool:
         """Whether the noise alone keeps C regular."""
@@ -73,22 +66,6 @@ class Solver(ABC):
         """Whether rounding builds up from row to row, by enough to show in predictions."""
         return False
 
-    def _least_pivot(self) -> float:
-        """The share of C's diagonal below which a pivot may be nothing but rounding."""
-        return len(self.x) * EPS
-
-    @abstractmethod
-    def _factorises(self) -> bool:
-        """False if the factorisation breaks down."""
-
-    @abstractmethod
-    def _squared_pivots(self) -> Array:
-        """Lᵢᵢ², for each row."""
-
-    @abstractmethod
-    def _scaled_norm(self, scale: Array) -> float:
-        """The 1-norm of C, with rows and columns divided by the column ``scale``."""
-
     def _require_finite(self, by_row: Array) -> None:
         if (bad := ~np.isfinite(by_row)).any():
             raise LinAlgError(
@@ -100,7 +77,7 @@ class Solver(ABC):
         n, peak = len(self.x), float(abs(self.variances).max()) or 1.0
         enough = float(f"{2 * math.sqrt(self._ample_noise() * peak):.0e}")
         raised = self.diagonal.with_deviation(enough)
-        if type(self)(self.tiles, raised).singular:
+        if self._under(raised).singular:
             return (
                 "The covariance matrix is not positive definite, even with some noise: the kernel "
                 "is not a covariance function on these points. gp.kernels.check_kernel tests one."
@@ -114,14 +91,6 @@ class Solver(ABC):
             f"The covariance matrix is numerically singular: {cause}, and {self.diagonal} is too "
             f"little noise to tell them apart. {raised} or more would do."
         )
-
-    def _regular_on(self, rows: Rows) -> Self:
-        """A solver for rows that are known to be independent."""
-        return type(self)(self.tiles, self.diagonal.take(rows), regular=True)
-
-    @abstractmethod
-    def independent(self) -> tuple[Rows, "Solver"]:
-        """Rows that determine the rest of a singular C, and a solver for those rows alone."""
 
     @abstractmethod
     def whiten(self, V: Array) -> Array:
@@ -184,3 +153,47 @@ class Solver(ABC):
     @abstractmethod
     def draws(self, part: KernelTiles, xo: Array, size: int, rng: np.random.Generator) -> Array:
         """(size, m) zero-mean draws with that covariance."""
+
+
+class ExactSolver(Solver):
+    """One that factorises C itself, and so judges its condition as a whole."""
+
+    _most_condition = 1 / EPS
+
+    def _is_singular(self) -> bool:
+        n = len(self.x)
+        if not self._factorises():
+            return True
+        if self.has_ample_noise():
+            return False
+        # The factorisation often succeeds on a singular matrix, with a meaningless result.
+        if not (self._squared_pivots() > self._least_pivot() * self.variances).all():
+            return True
+        scale = np.sqrt(np.broadcast_to(self.variances, n))[:, None]
+        inverse_norm = norm_estimate(lambda v: (scale * self.solve(scale * v[:, None]))[:, 0], n)
+        most = self._most_condition
+        return n * inverse_norm > most and self._scaled_norm(scale) * inverse_norm > most
+
+    def _least_pivot(self) -> float:
+        """The share of C's diagonal below which a pivot may be nothing but rounding."""
+        return len(self.x) * EPS
+
+    @abstractmethod
+    def _factorises(self) -> bool:
+        """False if the factorisation breaks down."""
+
+    @abstractmethod
+    def _squared_pivots(self) -> Array:
+        """Lᵢᵢ², for each row."""
+
+    @abstractmethod
+    def _scaled_norm(self, scale: Array) -> float:
+        """The 1-norm of C, with rows and columns divided by the column ``scale``."""
+
+    def _regular_on(self, rows: Rows) -> Self:
+        """A solver for rows that are known to be independent."""
+        return type(self)(self.tiles, self.diagonal.take(rows), regular=True)
+
+    @abstractmethod
+    def independent(self) -> tuple[Rows, "Solver"]:
+        """Rows that determine the rest of a singular C, and a solver for those rows alone."""

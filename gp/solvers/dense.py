@@ -10,11 +10,11 @@ from gp._evaluate.tiles import KernelTiles, Weights
 from gp._util.arrays import EPS, Array, Rows, blocks
 from gp.noise.diagonal import Diagonal
 from gp.solvers import triangular
-from gp.solvers.base import Solver
+from gp.solvers.base import ExactSolver, Solver
 from gp.solvers.factorisation import ALTERNATIVES, Factorisation
 
 
-class DenseSolver(Solver):
+class DenseSolver(ExactSolver):
     """Holds L, and C⁻¹ once a derivative is asked for; all else is made a tile at a time."""
 
     def __init__(self, tiles: KernelTiles, diagonal: Diagonal, regular: bool = False) -> None:

@@ -12,7 +12,7 @@ from gp._util.arrays import EPS, Array, Rows, blocks
 from gp._util.cache import lazy
 from gp.kernels.summands import kept_or_not
 from gp.noise.diagonal import Diagonal
-from gp.solvers.base import Solver
+from gp.solvers.base import ExactSolver, Solver
 from gp.solvers.choice import time_column
 from gp.solvers.statespace.process import Filtered, Process, Smoothed, Step
 from gp.solvers.statespace.timeline import Timeline
@@ -26,7 +26,7 @@ _FEW_ROWS = 500  # up to which plain products with the kernel are affordable
 _FEWEST_NEW = 2**15  # points that are predicted at once
 
 
-class StateSpaceSolver(Solver):
+class StateSpaceSolver(ExactSolver):
     """Exact, in time and memory that are linear in the number of points."""
 
     # Near singularity the filter keeps more digits than a Cholesky factor does. Going a little
