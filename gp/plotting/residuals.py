@@ -10,6 +10,7 @@ from gp._inputs import Converted
 from gp._util.arrays import Array, Rows, blocks
 from gp.gp import GP
 from gp.models.sparse import SparseGP
+from gp.solvers.base import ExactSolver
 
 MOST_ROWS = 100_000  # to read from Dask, or to move onto a slice
 _BLOCK = 2**11  # rows, each with a number for every inducing point
@@ -72,6 +73,7 @@ def _of_exact(model: GP) -> Array:
     residual: Array = posterior.predictor.leave_one_out()[0]
     if not posterior.solver.singular:
         return residual
+    assert isinstance(posterior.solver, ExactSolver)
     kept = posterior.solver.independent()[0]
     point = np.unique(posterior.solver.x, axis=0, return_inverse=True)[1].ravel()
     by_point = np.zeros(len(point))
