@@ -10,7 +10,7 @@ ROOT = Path(gp.__file__).parent
 
 # From the bottom up. Every name that starts with an underscore is a leaf, below them all.
 LAYERS = [
-    "parameters kernels bases means noise datasets",
+    "parameters kernels bases means noise likelihoods datasets",
     "solvers fitting",
     "inference",
     "models gp evidence",

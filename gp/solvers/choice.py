@@ -54,11 +54,11 @@ class Choice:
                 raise ImportError('solver="statespace" needs Numba: pip install numba')
             _state_size(kernel, layout)
 
-    def settled(self, kernel: Kernel, layout: Layout, n: int) -> "Choice":
-        """The same, with "auto" decided."""
+    def settled(self, kernel: Kernel, layout: Layout, n: int, passes: int = 1) -> "Choice":
+        """The same, with "auto" decided. One likelihood takes ``passes`` factorisations."""
         if self.solver != "auto":
             return self
-        if self.device == "cpu" and n > _SMALL_JOB:
+        if self.device == "cpu" and n * passes > _SMALL_JOB:
             with suppress(NoStateSpace, ImportError):
                 # A filter step takes about as long as 100 D³ of LAPACK's n³ operations.
                 if 100 * _state_size(kernel, layout) ** 3 < n * n:

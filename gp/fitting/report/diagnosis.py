@@ -180,5 +180,14 @@ def outliers(residuals: Array, rows: Rows | None) -> list[str]:
     ]
 
 
+def set_aside(rows: Rows) -> list[str]:
+    """A remark on the rows that long-tailed noise all but ignores, if there are any."""
+    named = _listed([str(row) for row in rows[: _MOST_NAMED + 1]])
+    return [
+        f"{len(rows):,} row(s) are treated as outliers, and have little say in the fit: {named}. "
+        "The model's outliers attribute lists them."
+    ] * bool(len(rows))
+
+
 def _listed(names: Sequence[str]) -> str:
     return ", ".join([*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)])
