@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import pkgutil
 import time
 from pathlib import Path
@@ -27,6 +28,9 @@ def main():
     )
     parser.add_argument("suite", nargs="*", default=default, help="the suites to run")
     parser.add_argument("--data", type=Path, metavar="DIR", help="a folder of CSV files")
+    parser.add_argument(
+        "--rows", type=int, nargs="+", metavar="N", help="the sizes for gradient and floor"
+    )
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--quick", action="store_true", help="small sizes, to see that all runs")
     size.add_argument("--full", action="store_true", help="every kernel, also in the slow cases")
@@ -36,7 +40,10 @@ def main():
     if options.data and not any(options.data.glob("*.csv")):
         parser.error(f"no CSV files in {options.data}")
 
+    # A long run's state, as for the peers that compile. The suite `compile` times getting there.
+    os.environ.setdefault("GP_COMPILE", "always")
     print_machine()
+    print(f"GP_COMPILE={os.environ['GP_COMPILE']}")
     for name in options.suite:
         print(f"\n== {name}: {found[name].__doc__.splitlines()[0]}")
         start = time.perf_counter()

@@ -5,9 +5,9 @@ from sklearn.gaussian_process import kernels as sk
 
 import gp
 
-from ..contenders import Ours, ScikitLearn
+from ..contenders import Ours, ScikitLearn, lapack_floor
 from ..measure import race
-from ..problems import Problem, simulate
+from ..problems import Problem, simulate, stationary
 from ..report import RaceTable
 
 
@@ -89,8 +89,9 @@ def _formulas(n):
 
 def run(options):
     n = 100 if options.quick else 1000
-    table = RaceTable(f"log_lh + gradient, n = {n}", [ScikitLearn])
+    table = RaceTable(f"log_lh + gradient, n = {n}", [ScikitLearn], floor=True)
+    floor = lapack_floor(stationary("rbf", *simulate(n, 1)))
     for label, kernel, equivalent, data in [_mauna_loa(n), _four_parts(n), *_formulas(n)]:
         problem = Problem(label, kernel, *data)
         pair = Ours(problem), ScikitLearn(problem, equivalent)
-        table.add(label, race({entrant.name: entrant.gradient_job() for entrant in pair}))
+        table.add(label, race({entrant.name: entrant.gradient_job() for entrant in pair}), floor)

@@ -7,5 +7,5 @@ DEFAULT = False
 
 
 def run(options):
-    for n in (200,) if options.quick else (1000, 4000):
+    for n in options.rows or ((200,) if options.quick else (1000, 4000)):
         compare(stationary_problems(n), peers=[])

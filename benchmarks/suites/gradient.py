@@ -7,14 +7,11 @@ from ..report import RaceTable
 
 
 def run(options):
-    if options.quick:
-        compare(stationary_problems(100), PEERS)
-        return
-    for n in (50, 200):
-        compare(stationary_problems(n), PEERS if options.full else NUMPY_PEERS)
-    compare(stationary_problems(1000), PEERS)
-    # At this size each peer takes seconds a call, so the default is two kernels.
-    compare(stationary_problems(4000, KERNELS if options.full else ["rbf", "matern2.5"]), PEERS)
+    for n in options.rows or ((100,) if options.quick else (50, 200, 1000, 4000)):
+        peers = PEERS if n > 200 or options.full or options.quick else NUMPY_PEERS
+        # In large sizes each peer takes seconds a call, so the default is two kernels.
+        names = KERNELS if n <= 1000 or options.full else ["rbf", "matern2.5"]
+        compare(stationary_problems(n, names), peers)
 
 
 def compare(problems, peers):

@@ -74,11 +74,11 @@ class Graph:
             args = tuple(map(self._truth, args))
         elif name == "where":
             condition, a, b = self._truth(args[0]), *args[1:]
+            if not (truth := a in self.truths and b in self.truths):
+                a, b = self.number(a), self.number(b)
             if condition in self.constants or a == b:
                 return a if self.constants.get(condition) else b
-            if a in self.truths and b in self.truths:
-                return self._new(name, (condition, a, b), True)
-            return self._new(name, (condition, self.number(a), self.number(b)), False)
+            return self._new(name, (condition, a, b), truth)
         elif name not in PREDICATES and self.truths.issuperset(args):
             if name not in _ON_TRUTHS:
                 raise Untraceable(f"{name} of truth values")

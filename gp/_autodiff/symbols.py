@@ -15,12 +15,9 @@ from gp._autodiff.graph import PREDICATES, Graph, Untraceable, function
 
 _MOST_CONSTANTS = 1000  # in one array
 
-_SYNONYMS = {
-    **{f"bitwise_{name}": f"logical_{name}" for name in ("and", "or", "xor")},
-    "invert": "logical_not",
-    "fabs": "absolute",
-    "float_power": "power",
-}
+_BITWISE = {f"bitwise_{name}": f"logical_{name}" for name in ("and", "or", "xor")}
+_BITWISE["invert"] = "logical_not"
+_SYNONYMS = {"fabs": "absolute", "float_power": "power"}
 
 
 class Symbols(NDArrayOperatorsMixin):
@@ -57,18 +54,20 @@ class Symbols(NDArrayOperatorsMixin):
         name = ufunc.__name__
         if method != "__call__" or options or function(name) is not ufunc:
             raise Untraceable(f"{name}.{method}")
+        if not isinstance(target, Symbols | None):  # whose other names would miss the change
+            raise Untraceable("a plain array cannot hold symbols")
         if name in _FUNCTIONS:
             result = _FUNCTIONS[name](*map(self.like, inputs))
+        elif name in _BITWISE and all(self.like(each).dtype == bool for each in inputs):
+            result = self.each(_BITWISE[name], *inputs)
         elif (name := _SYNONYMS.get(name, name)) in PREDICATES or _is_real(name):
             result = self.each(name, *inputs)
         else:
             raise Untraceable(name)
-        if isinstance(target, Symbols):
-            target[...] = result
-            return target
-        if target is not None:
-            target[...] = np.nan  # as with a jet, `array += symbols` takes the result instead
-        return result
+        if target is None:
+            return result
+        target[...] = result
+        return target
 
     def __array_function__(
         self, called: Callable[..., Any], types: Any, args: Any, options: Any
@@ -126,8 +125,11 @@ class Symbols(NDArrayOperatorsMixin):
             if np.ndim(new) or index.shape != self.shape:
                 raise Untraceable("an assignment through a mask")
             index, new = ..., np.where(index, new, self)
-        was_true = self.nodes.flat[0] in self.graph.truths
-        self.nodes[index] = self.like(new).astype(bool if was_true else float).nodes
+        self.nodes[index] = self.like(new).astype(self.dtype).nodes
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(bool if self.graph.truths.issuperset(self.nodes.flat) else float)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -231,8 +233,7 @@ def _sinc(a: Symbols) -> Any:
 
 
 def _filled(value: float, a: Symbols, dtype: Any = None) -> Symbols:
-    dtype = dtype or (bool if a.nodes.flat[0] in a.graph.truths else float)
-    return a.like(np.full(a.shape, value)).astype(dtype)
+    return a.like(np.full(a.shape, value)).astype(a.dtype if dtype is None else dtype)
 
 
 _REARRANGEMENTS = {"reshape", "ravel", "transpose", "moveaxis", "expand_dims", "broadcast_to"}
@@ -240,11 +241,13 @@ _JOINS = {"stack", "hstack", "vstack", "column_stack", "concatenate"}
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "positive": Symbols.copy,
+    "copy": Symbols.copy,
     "square": lambda a: a * a,
     "reciprocal": lambda a: 1 / a,
     "where": lambda condition, a, b: condition.each("where", condition, a, b),
     "clip": _clip,
     "sinc": _sinc,
+    "isclose": lambda a, b, rtol=1e-5, atol=1e-8: abs(a - b) <= atol + rtol * abs(b),
     "sum": _reduction("add", float),
     "prod": _reduction("multiply", float),
     "min": _reduction("minimum", float),

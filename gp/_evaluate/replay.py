@@ -19,6 +19,7 @@ from gp._evaluate.tiling import long_rows, shares, tiling
 _FEWEST, _MOST = 2**12, 2**14
 _WORKSPACE = 2**17  # entries in all the buffers, where that leaves the fewest in each
 _HEIGHT = 64
+_WIDEST = 2**13  # a longer dot product would wake NumPy's BLAS threads
 
 _kept = threading.local()
 
@@ -57,7 +58,7 @@ class Replay:
     def __call__(self, arrays: Arrays) -> bool:
         """False if the results are in doubt."""
         form, (n, m) = self._form, arrays.shape
-        entries = min(max(_WORKSPACE // max(self._buffers, 1), _FEWEST), _MOST)
+        entries = min(max(_WORKSPACE // max(self._buffers, 1), _FEWEST), _MOST, n * _WIDEST)
         workspace, shape = _workspace(self._buffers * entries), (0, 0)
         values = arrays.values.copy()
         with long_rows(m):

@@ -24,6 +24,8 @@ _REPAYS = 10_000_000
 _EACH_CALL = 10_000
 _LARGE_JOB = 2**17  # in a worker
 
+_LONGEST = 2500  # steps in a loop, beyond which it would take seconds to compile
+
 
 class Runner:
     def __init__(self, form: Form) -> None:
@@ -56,8 +58,10 @@ class Runner:
         from gp._evaluate.compiled.elementary import FUNCTIONS
         from gp._evaluate.compiled.run import Loop
 
-        known = all(name in FUNCTIONS for _, name, _ in self._form.steps)
-        return Loop(self._form) if known and jit.can_assemble() else None
+        steps, outputs = self._form.steps, self._form.outputs
+        short = len(steps) + 2 * len(outputs.row_sums + outputs.column_sums) <= _LONGEST
+        known = all(name in FUNCTIONS for _, name, _ in steps)
+        return Loop(self._form) if short and known and jit.can_assemble() else None
 
 
 @lru_cache(maxsize=1024)

@@ -140,12 +140,13 @@ class KernelTiles:
         shape = (self.n_params,) * order + (len(x1), len(x2))
         if out is None:
             CPU.require(math.prod(shape), f"An array of shape {shape}", "Ask for it in parts.")
+            out = np.zeros(shape)
         elif isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float64:
             out[...] = 0
         else:
             raise ValueError(f"out must be a float64 array of shape {shape}")
-        filled: Array = self.on_cpu().fill(x1, x2, order, out=out)
-        return filled
+        self.on_cpu().fill(x1, x2, order, out=np.asarray(out))
+        return out
 
     def _depth(self, order: int, moving: Moving) -> int:
         return int((self.layout.n_columns if moving else self.n_params) ** order)

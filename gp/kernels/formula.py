@@ -30,6 +30,10 @@ class FormulaKernel(Formula, ParametricKernel):
     does ``K[mask] = 0``. Applying anything else to a parameter, or storing one in a plain array, is
     an error when a derivative is asked for.
 
+    The formula is also called on symbols that stand for the arrays, to record its steps. With
+    Numba installed, long jobs then run those steps as one compiled loop. A formula that needs the
+    arrays themselves, say to branch on their values, is simply called on them.
+
     Parameters
     ----------
     *values, **named_values : float or array_like of shape (d,)

@@ -73,7 +73,7 @@ def test_random_trees_agree_to_rounding(data, d, offset, shape, name):
     assert assert_same_in_every_way(kernel, x1, x2, [name]) == {way: {way} for way in TRACED}
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", sorted(KERNELS.keys() - {"accumulated"}))
 def test_all_that_a_formula_can_do_is_traced(name):
     ran = assert_same_in_every_way(KERNELS[name], scattered(21, 2)[0], None, ["both"])
     assert ran == {way: {way} for way in TRACED}
@@ -140,7 +140,15 @@ def test_kernels_that_differ_only_in_a_setting_or_in_sharing_are_told_apart():
         assert_matrices_close(kernel.jacobian(x, x), matrices)
 
 
+def through_a_buffer(self, a, b, h):
+    r = np.empty((len(a), b.shape[1]))
+    np.abs(a - b, out=r)
+    return h * np.where(r < 1, 1 - r, 0)
+
+
 UNTRACEABLE = {
+    "a plain array as the output": through_a_buffer,
+    "bits of a whole number": lambda _, a, b, h: h * (2 * (a > b) + (a > 1) & 1),
     "a branch on the points": lambda _, a, b, h: h * (a * b if (a >= 0).all() else 0),
     "a plain number": lambda _, a, b, h: math.exp(h) * a * b,
     "a mask": lambda _, a, b, h: h * (a * b)[a * b > -1].reshape(len(a), -1),

@@ -118,6 +118,7 @@ STRUCTURAL: dict[str, Callable[..., Any]] = {
     "any": _reduction(torch.any),
     "all": _reduction(torch.all),
     "tril": lambda m, k=0: torch.tril(m, k),
+    "copy": torch.clone,
     "ravel": torch.ravel,
     "einsum": torch.einsum,
     "broadcast_to": torch.broadcast_to,

@@ -25,7 +25,7 @@ class Loop:
         self._form, self._call = form, _SIGNATURE(jit.assembled(text, "loop"))
 
     def __call__(self, arrays: Arrays) -> bool:
-        """False if the results are in doubt, or a matrix is not laid out as the loop needs."""
+        """False if the results are in doubt, or an array is not laid out as the loop needs."""
         (n, m), values, form = arrays.shape, arrays.values, self._form
         arguments, matrices = [n, m, arrays.upper], (arrays.weights, arrays.out)
         for each in matrices:
@@ -33,6 +33,8 @@ class Loop:
                 return False
             arguments += (0, 0) if each is None else (each.strides[0] // 8, each.strides[1] // 8)
         tables = [np.array([values[node] for node in each], float) for each in form.given]
+        if any(len(each) and each.shape[1] != k for each, k in [(tables[1], n), (tables[2], m)]):
+            return False
         for each in (*tables, *matrices, arrays.row_sums, arrays.column_sums):
             arguments.append(0 if each is None else each.ctypes.data)
         # Idle BLAS threads hold the other cores for a while after each call, and of all the jobs

@@ -23,6 +23,7 @@ CALLS = {
     "clip": lambda a, b: np.clip(a, 0.3, b) + a.clip(max=0.6) + np.clip(b, a_min=0.4, a_max=None),
     "sum": lambda a, b: np.sum(a, axis=-1, keepdims=True) + b.sum(0) + a.sum(),
     "mean": lambda a, b: np.mean(a, 0) + b.mean(axis=(0, 1)),
+    "copy": lambda a, b: np.copy(a),
     "prod": lambda a, b: np.prod(a, axis=0) + b.prod(),
     "norm": lambda a, b: np.linalg.norm(a, axis=-1) + np.linalg.norm(b, 1, -1),
     "dot": lambda a, b: np.dot(a, b[0]) + np.dot(a, [1, 2, 3, 4]),
@@ -51,7 +52,8 @@ def assert_same(backend, answer, expected):
     assert_close(backend.get(answer), expected, 1e-13)
 
 
-@pytest.mark.parametrize("name", SUPPORTED)
+# The maximum over all points is of use to a mean, but not to a kernel.
+@pytest.mark.parametrize("name", sorted(set(SUPPORTED) - {"max"}))
 def test_every_function_of_a_formula_has_numpys_value_and_derivatives(backend, name):
     call, a, b = call_of(name), backend.put(A), backend.put(B)
     assert_same(backend, call(a, b), call(A, B))
