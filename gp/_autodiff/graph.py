@@ -1,6 +1,7 @@
 """The record of a computation on one pair of points: a list of NumPy operations on numbers."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Untraceable(Exception):
     """The computation does something that a graph cannot record."""
 
 
+@cache
 def function(name: str) -> Callable[..., Any]:
     """What an operation's name stands for."""
     if name in vars(np):
@@ -47,7 +49,7 @@ class Graph:
         self.constants: dict[int, Any] = {}
         self.truths: set[int] = set()  # the nodes that are true or false
         self.guards: dict[int, bool] = {}  # the graph holds only where these come out the same
-        self.doubts: list[int] = []  # where one of these is true, the results may be wrong
+        self.formulas: list[int] = []  # the nodes that users' code made
         self._known: dict[tuple[Any, ...], int] = {}
 
     def input(self, name: str, k: int, stage: int, value: float = np.nan) -> int:

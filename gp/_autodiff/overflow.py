@@ -2,8 +2,8 @@
 
 It runs in float64 first. A derivative is a product of factors, which neither overflows nor loses
 more than a negligible amount to underflow while no factor is large. If one is, as in a steep
-sigmoid, the formula runs again on `Wide` numbers. On `Symbols`, it leaves doubts in their graph,
-which send any job that meets a large number back here.
+sigmoid, the formula runs again on `Wide` numbers. On `Symbols`, it runs once, and `doubts`
+send any job that meets a large number back here.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ def evaluate(formula: Callable[..., Any], arguments: Callable[[], Sequence[Any]]
     given, check = arguments(), _RangeCheck()
     if given and isinstance(points := value_of(given[0]), Symbols):
         start, result = len(points.graph.nodes), formula(*given)
-        _doubt_large(points.graph, start)
+        points.graph.formulas += range(start, len(points.graph.nodes))
         return result
     token = watcher.set(check)
     try:
@@ -45,17 +45,21 @@ def evaluate(formula: Callable[..., Any], arguments: Callable[[], Sequence[Any]]
         return _narrowed(formula(*map(_widened, arguments())))
 
 
-def _doubt_large(graph: Graph, start: int) -> None:
-    """An overflow ends as an infinity or a NaN, which shows, unless something divides by it.
+def doubts(graph: Graph) -> list[Any]:
+    """Truths that hold wherever users' formulas may have left float64's range unnoticed.
 
-    So it is enough to watch what is inverted, and what multiplies an underflow back into range.
+    An overflow ends as an infinity or a NaN, which shows, unless something divides by it. So it is
+    enough to watch what is inverted, and what could multiply an underflow back into range.
     """
-    for node, (name, *args) in enumerate(graph.nodes[start:], start):
+    found = []
+    for node in graph.formulas:
+        name, *args = graph.nodes[node]
         if name in _GROWING:
-            graph.doubts.append(int((abs(Symbols(graph, node)) > _LARGE).nodes))
+            found.append(abs(Symbols(graph, node)) > _LARGE)
         if name in ("divide", "power", "log"):
             size = abs(Symbols(graph, args[name == "divide"]))
-            graph.doubts.append(int(((size > _LARGE) | (size < 1 / _LARGE) & (size > 0)).nodes))
+            found.append((size > _LARGE) | (size < 1 / _LARGE) & (size > 0))
+    return found
 
 
 class _RangeCheck:

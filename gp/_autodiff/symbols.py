@@ -5,7 +5,7 @@ Formulas and jets run on them unchanged. Whatever they cannot record raises an e
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial, partialmethod, reduce
+from functools import cache, partial, partialmethod, reduce
 from typing import Any
 
 import numpy as np
@@ -180,6 +180,7 @@ def as_floats(values: Any) -> Any:
     return np.stack(values) if isinstance(values[0], Symbols) else np.array(values)
 
 
+@cache
 def _is_real(name: str) -> bool:
     ufunc: Any = function(name)
     return ufunc.signature is None and f"{'d' * ufunc.nin}->d" in ufunc.types

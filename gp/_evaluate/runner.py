@@ -5,7 +5,8 @@ the work that has been asked for, and never by the clock or by what the disk's c
 """
 
 import os
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from gp._evaluate.program import Form
@@ -37,15 +38,10 @@ class Runner:
         return loop if loop and width >= loop.lanes else self._replay
 
     def _pays(self, pairs: int) -> bool:
-        setting = os.environ.get(SETTING) or "auto"
-        if setting not in ("auto", "always", "never"):
-            raise ValueError(
-                f"the environment variable {SETTING} must be auto, always or never, not {setting!r}"
-            )
-        if setting != "auto":
-            return setting == "always"
-        if in_worker():  # where the jobs that came before are an accident of scheduling
-            return pairs >= _LARGE_JOB
+        if not may_compile(pairs):
+            return False
+        if _setting() == "always" or in_worker():
+            return True
         self._work += pairs + _EACH_CALL
         return self._work >= _REPAYS
 
@@ -62,6 +58,29 @@ class Runner:
         short = len(steps) + 2 * len(outputs.row_sums + outputs.column_sums) <= _LONGEST
         known = all(name in FUNCTIONS for _, name, _ in steps)
         return Loop(self._form) if short and known and jit.can_assemble() else None
+
+
+def may_compile(pairs: int) -> bool:
+    """Whether jobs of this size could ever be compiled here."""
+    if (setting := _setting()) == "never" or not _has_llvm():
+        return False
+    # In a worker, the jobs that came before are an accident of scheduling.
+    return setting == "always" or pairs >= _LARGE_JOB or not in_worker()
+
+
+def _setting() -> str:
+    setting = os.environ.get(SETTING) or "auto"
+    if setting not in ("auto", "always", "never"):
+        raise ValueError(
+            f"the environment variable {SETTING} must be auto, always or never, not {setting!r}"
+        )
+    return setting
+
+
+@cache
+def _has_llvm() -> bool:
+    """Without loading it."""
+    return find_spec("llvmlite") is not None
 
 
 @lru_cache(maxsize=1024)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gp._autodiff import Jet, Partial, as_jet
+from gp._autodiff import Jet, Partial, as_jet, overflow
 from gp._autodiff.graph import LEFT, PAIR, RIGHT, SCALAR, Graph, Untraceable
 from gp._autodiff.symbols import Symbols
 from gp._evaluate.jobs import Moving, matrices
@@ -111,12 +111,12 @@ class Tracer:
             partials = matrices(jet, request.order, request.depth)
             build = _stores if request.writes else _sums
             outputs, factors = build(graph, partials, request)
-            if request.writes and not self.is_ours:
-                finite = (graph.apply("isfinite", node) for _, node in outputs.stores)
-                graph.doubts += [graph.apply("logical_not", each) for each in finite]
-            if doubts := sorted(graph.doubts, key=graph.stages.__getitem__):
-                doubt = reduce(lambda a, b: graph.apply("logical_or", a, b), doubts)
-                outputs = outputs._replace(doubt=doubt)
+            doubts = overflow.doubts(graph)
+            if not self.is_ours:
+                doubts += [~np.isfinite(Symbols(graph, node)) for _, node in outputs.stores]
+            if doubts:  # those that need not be looked at for each pair come first
+                doubts.sort(key=lambda each: graph.stages[each.nodes])
+                outputs = outputs._replace(doubt=int(reduce(operator.or_, doubts).nodes))
         except Exception:
             return Traced(Program(graph, Outputs()), None, None)
         program = Program(graph, outputs, factors)

@@ -21,7 +21,8 @@ def going(way):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GP_COMPILE", "always" if way == "loop" else "never")
-        patch.setattr(traced, "_MOST_REPLAYED", 100)
+        patch.setattr(traced, "_replay_pays", lambda *_: True)
+        patch.setattr(traced, "_FEWEST_PAIRS", 0)
         if way == "direct":
             patch.setattr(traced, "run", lambda *_: None)
         patch.setattr(direct, "run", watched("direct", direct.run))
