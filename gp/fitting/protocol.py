@@ -1,5 +1,6 @@
 """All that fitting needs of a model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
@@ -75,6 +76,7 @@ class Survey:
     dated: tuple[bool, ...] = ()  # for each column of x
     zero_mean: bool = False  # and no term of the kernel stands for an offset
     known_variance: float = 0.0  # the least that a row's known error adds
+    most_variance: float = math.inf  # that a term can need, if the function has no units
     has_units: bool = True  # False if these are not the user's rows, but stand for them
     means: LeastSquares | None = None  # if the model has fitted means
     seeds: tuple[Array, ...] = ()  # ``params`` whose means suit the data, the best first

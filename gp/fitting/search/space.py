@@ -110,6 +110,15 @@ class Space:
             if abs(shift).max(initial=0) < 30:
                 break
             table += shift[:, None]
+        if survey.most_variance < math.inf:
+            table[:, 4] = np.minimum(table[:, 4], self._ceilings())
+            lowest, highest = self._limits(np.minimum(table, table[:, 4:]))
+            self.box = self.box._replace(low=lowest, high=highest)
+
+    def _ceilings(self) -> Array:
+        """Where each amplitude's term has the most variance that the survey allows."""
+        room = max(math.log(self.survey.most_variance / self.power), 1) / self.powers
+        return np.where((self.kinds == "amplitude") & (room > 0), self.typical + room, np.inf)
 
     def _limits(self, table: Array) -> tuple[Array, Array]:
         """The user's bounds replace the automatic limits, and push them aside if they must."""
@@ -220,7 +229,8 @@ class Space:
         if role.kind == "amplitude":  # how its value relates to y is for `balanced` to find
             return Range(*(self.power * np.array([1e-60, 1, 1, 1, 1e60])))
         if role.kind == "noise":  # any less is lost to rounding beside the signal
-            return Range(*(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5, 1e60])))
+            most = role.most if self.survey.most_variance < math.inf else 1e60 * self.spread
+            return Range(*(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5])), most)
         if role.kind == "shape":
             return Range(1e-4, 0.4, 1, 3, role.most)
         columns = self._columns_of(k)
