@@ -230,7 +230,7 @@ class Space:
             return Range(*(self.power * np.array([1e-60, 1, 1, 1, 1e60])))
         if role.kind == "noise":  # any less is lost to rounding beside the signal
             most = role.most if self.survey.most_variance < math.inf else 1e60 * self.spread
-            return Range(*(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5])), most)
+            return Range(*np.append(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5]), most))
         if role.kind == "shape":
             return Range(1e-4, 0.4, 1, 3, role.most)
         columns = self._columns_of(k)
