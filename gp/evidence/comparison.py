@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._inputs import read_scalar
 from gp._util.arrays import read_only
 from gp._util.errstate import never_trapping
 from gp.bases import Basis
-from gp.evidence.model import EvidenceApproximation, given_precisions
+from gp.evidence.model import EvidenceApproximation
+from gp.evidence.request import given_precisions
 from gp.fitting import FitResult
 
 if TYPE_CHECKING:
@@ -136,7 +138,7 @@ def compare_bases(
     if not given:
         raise ValueError("bases is empty: there is nothing to compare")
     names = list(map(str, bases)) if isinstance(bases, Mapping) else _names(given)
-    fixed = given_precisions(alpha, beta)
+    fixed = given_precisions(None if alpha is None else read_scalar(alpha, "alpha"), beta)
     first = EvidenceApproximation(given[0], x, t, **fixed)
     models = [first.copy(deep=False) for _ in given]  # they share one copy of the data
     for model, basis in zip(models[1:], given[1:], strict=True):

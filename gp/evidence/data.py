@@ -13,7 +13,7 @@ from gp._inputs.order import check_order
 from gp._util.arrays import Array, blocks, read_only
 from gp._util.cache import lazy
 from gp.bases import FeatureMap
-from gp.bases.summary import block_height, summarise_all
+from gp.bases.summary import Summary, block_height, summarise_all
 from gp.evidence.decomposition import Decomposition
 
 
@@ -45,9 +45,13 @@ class BasisData:
         )
 
     @lazy
-    def decomposition(self) -> Decomposition:
+    def summary(self) -> Summary:
         self.require_room()
-        return Decomposition(summarise_all(self.basis, self.x, self.t))
+        return summarise_all(self.basis, self.x, self.t)
+
+    @lazy
+    def decomposition(self) -> Decomposition:
+        return Decomposition(self.summary)
 
     def in_memory(self, job: str) -> tuple[Array, Array]:
         """x and t, for a result that has a row for each of theirs."""

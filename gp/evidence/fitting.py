@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gp._util.arrays import Array
-from gp.evidence.likelihood import Spectrum
 from gp.evidence.profile import EvidenceProfile, ProfileMaximum, highest
 from gp.fitting import FitResult
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
-from gp.fitting.protocol import Fittable
 from gp.fitting.report.result import Report
 from gp.fitting.target import Point, Target
+
+if TYPE_CHECKING:
+    from gp.evidence.model import EvidenceApproximation
 
 _DISTINCT = 1e-3  # maxima that differ by less in log evidence count as one
 
@@ -26,29 +28,29 @@ _LIMITS = (
 class PrecisionFit:
     """One request to fit. None of its methods changes a model, or warns."""
 
-    def __init__(self, model: Fittable, spectrum: Spectrum, constraints: Constraints) -> None:
-        self._model, params = model, model.params
+    def __init__(self, model: "EvidenceApproximation", constraints: Constraints) -> None:
+        self._model, params, spectrum = model, model.params, model._data.decomposition.spectrum
         if not spectrum.n_rows:
             raise ValueError("there are no data to fit")
         self._target = Target(spectrum, params, constraints)
-        low, high = params.copy(), params.copy()
-        low[constraints.free], high[constraints.free] = constraints.low, constraints.high
-        self._profile = EvidenceProfile(spectrum, low, high)
+        self._profile = EvidenceProfile(spectrum, *box_of(params, constraints))
 
-    def scan(self, local: bool = False) -> FitResult:
+    def search(self, restarts: int | None, rng: Any, max_iter: int) -> FitResult:
         """The highest maximum, or the one that lies uphill from the start."""
-        start = self._target.start
+        start, local = self._target.start, restarts == 0
         maxima = self._profile.maxima(math.log(start[0]) - math.log(start[1]) if local else None)
         best = highest(maxima)
-        status = _status(best.infinite)
+        status = status_of(best.infinite)
         if any(best.infinite) and (finite := [p for p in maxima if not any(p.infinite)]):
             status += f"; the best finite maximum is {_describe(highest(finite))}"
         others = [each for each in maxima if each.log_lh < best.log_lh - _DISTINCT]
         n_evaluations = self._profile.n_evaluations
         return self._result([start, best.params], best.infinite, status, n_evaluations, (), others)
 
-    def start_for_priors(self) -> Array:
+    def start_for_priors(self, local: bool) -> Array:
         """The point of the profile that evidence and priors together favour."""
+        if local:
+            return self._target.start
         params, values = self._profile.points(self._profile.grid())
         constraints = self._target.constraints
         with np.errstate(all="ignore"):
@@ -63,7 +65,7 @@ class PrecisionFit:
             converged = bool((abs(history[-1] - history[-2]) <= tol * history[-1]).all())
         infinite = profile.infinite(history[-1]) if converged else (False, False)
         status = (
-            _status(infinite)
+            status_of(infinite)
             if converged
             else f"stopped at max_iter={max_iter}, before alpha and beta had both settled"
         )
@@ -114,7 +116,14 @@ class PrecisionFit:
         return FitResult(self._model._snapshot(), target, optima, report)
 
 
-def _status(infinite: tuple[bool, bool]) -> str:
+def box_of(params: Array, constraints: Constraints) -> tuple[Array, Array]:
+    """The bounds of all the parameters. A fixed value is both its bounds."""
+    low, high = params.copy(), params.copy()
+    low[constraints.free], high[constraints.free] = constraints.low, constraints.high
+    return low, high
+
+
+def status_of(infinite: tuple[bool, bool]) -> str:
     reasons = [reason for reason, applies in zip(_LIMITS, infinite, strict=True) if applies]
     return (
         f"found that the evidence rises as {', and as '.join(reasons)}" if reasons else "converged"

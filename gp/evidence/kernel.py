@@ -1,5 +1,6 @@
 """The kernel under which a GP is the same model as a weighted sum of basis functions."""
 
+from dataclasses import replace
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -9,27 +10,43 @@ from gp._autodiff import Jet
 from gp._autodiff.partials import ONE, scaled
 from gp._backend.cpu import CPU
 from gp._evaluate.pairs import Pairs
-from gp._inputs import Layout
+from gp._inputs import Converted, Layout, read_points, read_values
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
-from gp.bases import bind
+from gp.bases import FeatureMap, bind
+from gp.evidence.data import BasisData
+from gp.gp import GP
+from gp.kernels import Kernel, LinearKernel
 from gp.kernels.native import AMPLITUDE, ParametricKernel
 from gp.means.prior_mean import describe
 from gp.parameters.declared import Parameter
 
 
 class BasisKernel(ParametricKernel):
-    """k(x, x′) = h² φ(x)ᵀφ(x′), for a basis that is tied to the training inputs x."""
+    """k(x, x′) = h² φ(x)ᵀφ(x′), for a basis that is tied to the training inputs x.
+
+    With ``scales``, each function of the basis is multiplied by its own.
+    """
 
     h = Parameter(AMPLITUDE)
     _needs_numpy = True  # as bases do
 
     def __init__(
-        self, basis: Any, x: Array, layout: Layout, h: float = 1.0, *, name: str | None = None
+        self,
+        basis: Any,
+        x: Array,
+        layout: Layout,
+        h: float = 1.0,
+        *,
+        scales: Any = None,
+        name: str | None = None,
     ) -> None:
         super().__init__(name=name, columns=range(layout.n_columns) if layout.labels else None)
         self.basis, self.x, self.layout, self.h = basis, x, layout, h
         self._bound = bind(basis, x, layout)
+        self.scales = None if scales is None else read_values(scales, "scales")
+        if self.scales is not None:
+            self._bound = _Scaled(self._bound, self.scales)
 
     def __repr__(self) -> str:
         arguments = [describe(self.basis), f"h={self.h!r}", *self._keywords()]
@@ -68,3 +85,33 @@ class BasisKernel(ParametricKernel):
         if len(side) != self.layout.n_columns:
             raise ValueError(f"the basis takes {self.layout.n_columns} column(s), not {len(side)}")
         return side.ravel() if self.layout.ndim == 1 else side.reshape(len(side), -1).T
+
+
+class _Scaled(FeatureMap):
+    def __init__(self, basis: FeatureMap, scales: Array) -> None:
+        if len(scales) != basis.size:
+            raise ValueError(f"scales has {len(scales)} values for {basis.size} basis functions")
+        self._basis, self._kept = basis, np.flatnonzero(scales) if scales.any() else [0]
+        self._scales, self.size = scales[self._kept], len(self._kept)
+
+    def _design(self, points: Array) -> Array:
+        return np.asarray(self._basis.design(points)[:, self._kept] * self._scales)
+
+    def slopes(self, points: Array) -> Array:
+        return np.asarray(self._basis.slopes(points)[:, self._kept] * self._scales[:, None])
+
+
+def equivalent_gp(basis: Any, data: BasisData, alpha: Any, beta: float) -> GP:
+    x, t = data.in_memory("to_gp")
+    x = read_points(x)[0]  # for the kernel, which must not keep a memory map
+    K: Kernel
+    if np.ndim(alpha):
+        K = BasisKernel(basis, x, data.layout, scales=alpha**-0.5)
+    else:
+        h = float(alpha) ** -0.5
+        K = LinearKernel(h) if basis is None else BasisKernel(basis, x, data.layout, h)
+    points: Any = Converted(x, data.layout)
+    model = GP(K, points, t, s=beta**-0.5)
+    # t has lost its name and unit.
+    model._adopt(replace(model._data, y_label=data.y_label, y_unit=data.y_unit))
+    return model

@@ -1,23 +1,21 @@
 """Bayesian linear regression with the evidence approximation."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gp._backend.cpu import CPU
 from gp._inputs import (
-    Converted,
     Layout,
     read_count,
     read_further,
     read_new_errors,
     read_observed,
-    read_points,
     read_scalar,
-    read_values,
 )
 from gp._inputs.order import indexes_of
 from gp._util.arrays import Array
@@ -25,15 +23,20 @@ from gp._util.cache import cached, operation
 from gp.bases import bind
 from gp.evidence import validation
 from gp.evidence.data import BasisData
-from gp.evidence.decomposition import row_squares
-from gp.evidence.fitting import PrecisionFit
-from gp.evidence.kernel import BasisKernel
+from gp.evidence.kernel import equivalent_gp
 from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
+from gp.evidence.posterior import Posterior, PrunedPosterior
+from gp.evidence.relevance import (
+    RelevanceEvidence,
+    RelevanceLikelihood,
+    read_alpha,
+    slots_for,
+    without_infinities,
+)
+from gp.evidence.request import maximise_evidence
 from gp.fitting import FitResult
-from gp.fitting.constraints import Constraints
 from gp.gp import GP
 from gp.inference.loo import LeaveOneOut
-from gp.kernels import LinearKernel
 from gp.models.base import Model
 from gp.parameters.names import Slot, read_param_cov, read_params
 from gp.solvers.triangular import mirror
@@ -45,7 +48,7 @@ if TYPE_CHECKING:
 
 
 class EvidenceApproximation(Model):
-    r"""Bayesian linear regression that can choose its own precisions (PRML 3.3–3.5).
+    r"""Bayesian linear regression that can choose its own precisions (PRML 3.3–3.5, 7.2).
 
     .. math:: t = \Phi w + \varepsilon, \qquad w \sim \mathcal{N}(0, \alpha^{-1} I), \qquad
               \varepsilon \sim \mathcal{N}(0, \beta^{-1} I)
@@ -65,8 +68,11 @@ class EvidenceApproximation(Model):
         Dask array, which is not copied; see :doc:`/large_data`.
     t : array_like of shape (N,)
         The targets.
-    alpha, beta : float, default 1
-        The precisions (inverse variances) of the weights and of the noise.
+    alpha : float or array_like of shape (M,), default 1
+        The precision (inverse variance) of the weights. An array gives each weight its own, and
+        `fit` then :ref:`prunes <relevance>` the weights that the data do not need.
+    beta : float, default 1
+        The precision of the noise.
 
     Examples
     --------
@@ -77,16 +83,21 @@ class EvidenceApproximation(Model):
     >>> result = model.fit()
     >>> model.mN.round(1)
     array([1., 2.])
+    >>> model = EvidenceApproximation(None, np.c_[np.ones(40), np.cos(9 * x), x], t, np.ones(3))
+    >>> result = model.fit()
+    >>> model.relevant
+    array([0, 2])
     """
 
     _data: BasisData
 
     def __init__(
-        self, basis: Any, x: ArrayLike, t: ArrayLike, alpha: float = 1, beta: float = 1
+        self, basis: Any, x: ArrayLike, t: ArrayLike, alpha: ArrayLike = 1, beta: float = 1
     ) -> None:
         self._basis = tuple(basis) if isinstance(basis, list) else basis
         self.alpha, self.beta = alpha, beta
         self.set_data(x, t)
+        self._alphas()
 
     # ---- What can be set
 
@@ -137,13 +148,16 @@ class EvidenceApproximation(Model):
     y = t
 
     @property
-    def alpha(self) -> float:
-        """The precision of the prior on each weight."""
-        return np.float64(self._alpha)
+    def alpha(self) -> Any:
+        """The precision of the prior on the weights: a number, or a read-only ``(M,)``.
+
+        In an array, ``inf`` is a pruned weight. To change `M`, set `basis` and `alpha` in turn.
+        """
+        return self._alpha if self._per_weight else np.float64(self._alpha)
 
     @alpha.setter
-    def alpha(self, alpha: float) -> None:
-        self._alpha = read_scalar(alpha, "alpha")
+    def alpha(self, alpha: ArrayLike) -> None:
+        self._alpha = read_alpha(alpha)
 
     @property
     def beta(self) -> float:
@@ -157,12 +171,16 @@ class EvidenceApproximation(Model):
     @property
     def params(self) -> Array:
         """A fresh array of `alpha` and `beta`. Assign it whole."""
-        return np.array([self._alpha, self._beta])
+        return np.append(self._alpha, self._beta)
 
     @params.setter
     def params(self, params: ArrayLike) -> None:
-        alpha, beta = read_params(params, self)
-        self._alpha, self._beta = read_scalar(alpha, "alpha"), read_scalar(beta, "beta")
+        if not self._per_weight:
+            alpha, beta = read_params(params, self)
+        else:
+            values = read_params(without_infinities(params), self)
+            alpha, beta = values[:-1], math.inf if values[-1] > 1e308 else values[-1]
+        self._alpha, self._beta = read_alpha(alpha), read_scalar(beta, "beta")
 
     def set_data(self, x: ArrayLike, t: ArrayLike) -> None:
         """Replace `x` and `t` together."""
@@ -187,20 +205,25 @@ class EvidenceApproximation(Model):
     @cached
     def mN(self) -> Array:
         r"""The mean of the weights, :math:`m_N = \beta S_N \Phi^\top t` (PRML 3.53), ``(M,)``."""
-        return self._data.decomposition.weights(self._alpha / self._beta)
+        return self._posterior.weights
+
+    @cached
+    def relevant(self) -> NDArray[np.intp]:
+        """The positions of the weights whose α is finite. The others are exactly 0."""
+        return np.flatnonzero(self._alphas() < np.inf)
 
     @cached
     def SN(self) -> Array:
         """The covariance of the weights, the inverse of `SN_inv`, ``(M, M)``."""
         CPU.require(6 * self._size**2, "SN", "var and sample do without it.")
-        return _outer(self._root(np.eye(self._size)))
+        return _outer(self._posterior.root(np.eye(self._size)))
 
     @cached
     def SN_inv(self) -> Array:
         r""":math:`A = \alpha I + \beta \Phi^\top \Phi` (PRML 3.54), ``(M, M)``."""
         CPU.require(3 * self._size**2, "SN_inv", "var and sample do without it.")
-        A = self._beta * _outer(self._data.decomposition.summary.rows[:, :-1].T)
-        A[np.diag_indices(self._size)] += self._alpha
+        A = self._beta * _outer(self._data.summary.rows[:, :-1].T)
+        A[np.diag_indices(self._size)] += self._alphas()
         return A
 
     @cached
@@ -209,7 +232,8 @@ class EvidenceApproximation(Model):
 
         .. math:: \gamma = \sum_i \lambda_i / (\alpha + \lambda_i)
 
-        The :math:`\lambda_i` are the eigenvalues of :math:`\beta \Phi^\top \Phi`.
+        The :math:`\lambda_i` are the eigenvalues of :math:`\beta \Phi^\top \Phi`. With an α a
+        weight it is :math:`\sum_i (1 - \alpha_i S_{N,ii})` (PRML 7.89).
         """
         return np.float64(self._evidence.gamma)
 
@@ -231,7 +255,7 @@ class EvidenceApproximation(Model):
 
     @cached
     def dloglh_dtheta(self) -> Array:
-        r"""The gradient of `log_evidence` in (α, β), ``(2,)``.
+        r"""The gradient of `log_evidence` in `params`, and 0 for a pruned weight. With one α:
 
         .. math:: \tfrac12 \left(\gamma/\alpha - m_N^\top m_N,\;
                   (N - \gamma)/\beta - \|t - \Phi m_N\|^2\right)
@@ -240,7 +264,7 @@ class EvidenceApproximation(Model):
 
     @cached
     def d2loglh_dtheta2(self) -> Array:
-        """The exact Hessian of `log_evidence` in (α, β), ``(2, 2)``."""
+        """The exact Hessian of `log_evidence` in `params`, ``(p, p)``."""
         return self._evidence.hessian
 
     @operation
@@ -264,14 +288,19 @@ class EvidenceApproximation(Model):
         maximum, whatever the start and the units. With `priors`, the scan supplies a start for
         the search that `GP.fit` uses.
 
+        With an α a weight, it starts from no weights, and adds, re-estimates and prunes them until
+        no single α can gain (Tipping and Faul's sequential algorithm, PRML 7.2.2). That maximum
+        may be one of several.
+
         Parameters
         ----------
         fixed, bounds, priors : optional
             As for `objective`.
         restarts : int, optional
-            0 goes to the maximum that lies uphill from the present values.
+            0 goes to the maximum that lies uphill from the present values. With an α a weight,
+            `k` > 0 also tries `k` random changes to the best set of weights.
         rng, progress, executor : optional
-            As for `GP.fit`. Only the search with `priors` has a use for them.
+            As for `GP.fit`. Only `restarts` and the search with `priors` have a use for them.
         method : {"global", "fixed-point"}, default "global"
             The second re-estimates from the present values (PRML 3.92 and 3.95), and so finds a
             local maximum. It takes no `priors`.
@@ -279,7 +308,7 @@ class EvidenceApproximation(Model):
             .. math:: \alpha \leftarrow \gamma / m_N^\top m_N, \qquad
                       \beta \leftarrow (N - \gamma) / \|t - \Phi m_N\|^2
         max_iter : int, default 1000
-            The most steps of re-estimation.
+            The most steps of re-estimation, or rounds of the sequential algorithm.
         tol : float, default 1e-10
             Re-estimation ends when α and β both change by less than this fraction.
 
@@ -294,24 +323,9 @@ class EvidenceApproximation(Model):
             At `max_iter`, or if the evidence is highest as α or β runs to infinity. That one ends
             large and finite, and the warning names the best finite maximum, if there is one.
         """
-        if method not in ("global", "fixed-point"):
-            raise ValueError(f'method must be "global" or "fixed-point", not {method!r}')
-        max_iter, tol = read_count(max_iter, "max_iter", 1), read_scalar(tol, "tol", zero_ok=True)
-        local = restarts is not None and read_count(restarts, "restarts") == 0
-        constraints = Constraints(SLOTS, fixed, bounds, priors)
-        if method == "fixed-point" and constraints.priors:
-            raise ValueError('method="fixed-point" takes no priors: use the default method')
-        request = PrecisionFit(self, self._likelihood(), constraints)
-        if constraints.priors:
-            seeded = self.copy(deep=False)
-            seeded.params = self.params if local else request.start_for_priors()
-            held = [slot.name for slot in SLOTS if slot not in constraints.slots]
-            result = Model.fit(seeded, held, bounds, priors, restarts, rng, progress, executor)
-        else:
-            result = (
-                request.scan(local) if method == "global" else request.re_estimate(max_iter, tol)
-            )
-            result._warn_unless_converged()
+        search = restarts, rng, progress, executor
+        result = maximise_evidence(self, fixed, bounds, priors, *search, method, max_iter, tol)
+        result._warn()
         self.params = result.params
         return result
 
@@ -340,14 +354,16 @@ class EvidenceApproximation(Model):
         `yerr` and `param_cov` are as for `GP.var`.
         """
         points, added = self._points_and_noise(xo, noise, yerr)
-        variance = self._data.map(lambda rows: row_squares(self._root(rows)), points)
+        variance = self._data.map(self._posterior.variance, points)
         variance += added
         if param_cov is not None:
-            # The weights depend on α/β alone.
-            scale = np.array([1, -1]) / self.params
-            spread = max(scale @ read_param_cov(param_cov, 2) @ scale, 0)
-            slope = self._data.decomposition.weights_slope(self._alpha / self._beta)
-            variance += spread * self._functions(points, slope[:, None])[:, 0] ** 2
+            cov, params = read_param_cov(param_cov, len(self.params)), self.params
+            finite = np.flatnonzero(params < np.inf)
+            slopes = self._posterior.slopes()
+            # The weights depend on the ratios α/β alone.
+            slopes = np.vstack([slopes, -slopes.sum(axis=0)]) / params[finite, None]
+            moves = self._functions(points, slopes.T)
+            variance += np.maximum((moves @ cov[np.ix_(finite, finite)] * moves).sum(axis=1), 0)
         return variance
 
     @operation
@@ -359,7 +375,7 @@ class EvidenceApproximation(Model):
         points, added = self._points_and_noise(xo, noise, yerr)
         m = len(points)
         CPU.require(m * (2 * m + 5 * self._size), f"cov at {m:,} points", "var gives its diagonal.")
-        covariance = _outer(self._root(self._data.basis.design(points)))
+        covariance = _outer(self._posterior.root(self._data.basis.design(points)))
         covariance[np.diag_indices(m)] += added
         return covariance
 
@@ -380,9 +396,7 @@ class EvidenceApproximation(Model):
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         points, added = self._points_and_noise(xo, noise, yerr)
         CPU.require(size * (2 * len(points) + 4 * self._size), "This sample", "Draw it in parts.")
-        normal = rng.standard_normal((size, self._size))
-        weights = self.mN + self._data.decomposition.deviations(normal, self._alpha, self._beta)
-        draws = self._functions(points, weights.T).T
+        draws = self._functions(points, self._posterior.draws(size, rng).T).T
         if noise:
             draws += np.sqrt(added) * rng.standard_normal(draws.shape)
         return draws
@@ -402,7 +416,7 @@ class EvidenceApproximation(Model):
         LeaveOneOut
             `mean`, `var` (noise included) and `log_density`, each ``(N,)``.
         """
-        return validation.leave_one_out(self._data, self._alpha, self._beta)
+        return validation.leave_one_out(self._data, self._posterior)
 
     @operation
     def cross_validate(
@@ -414,7 +428,7 @@ class EvidenceApproximation(Model):
     ) -> validation.CrossValidation:
         """Score every pair of α and β on held-out points. The model does not change.
 
-        One decomposition for each fold serves the whole grid.
+        One decomposition for each fold serves the whole grid. Each α is shared by all the weights.
 
         Parameters
         ----------
@@ -430,7 +444,7 @@ class EvidenceApproximation(Model):
         -------
         CrossValidation
         """
-        grid = _read_precisions(alphas, "alphas"), _read_precisions(betas, "betas")
+        grid = validation.read_grid(alphas, "alphas"), validation.read_grid(betas, "betas")
         if holdout is None:
             return validation.by_folds(self._data, read_count(folds, "folds", 2), *grid)
         if not isinstance(holdout, tuple | list) or len(holdout) != 2:
@@ -445,18 +459,13 @@ class EvidenceApproximation(Model):
 
         Its kernel is :math:`h^2 \phi(x)^\top \phi(x')` with :math:`h = \alpha^{-1/2}`, and its
         noise is :math:`s = \beta^{-1/2}`. Later changes to either model leave the other alone.
+        With an α a weight, each :math:`\phi_i` is divided by :math:`\sqrt{\alpha_i}`, and `h` is 1.
 
         A `GP` works with :math:`\Phi\Phi^\top`, which squares the condition number. It can lose
         digits, or be singular, where this model is not, as with raw powers of a large `x`.
         """
-        h, (x, t) = self._alpha**-0.5, self._data.in_memory("to_gp")
-        x = read_points(x)[0]  # for the kernel, which must not keep a memory map
-        K = LinearKernel(h) if self._basis is None else BasisKernel(self._basis, x, self._layout, h)
-        points: Any = Converted(x, self._layout)
-        model = GP(K, points, t, s=self._beta**-0.5)
-        # t has lost its name and unit.
-        model._adopt(replace(model._data, y_label=self._data.y_label, y_unit=self._data.y_unit))
-        return model
+        self._alphas()
+        return equivalent_gp(self._basis, self._data, self._alpha, self._beta)
 
     @operation
     def plot(
@@ -477,10 +486,13 @@ class EvidenceApproximation(Model):
         return plot_posterior(self, self._layout, ax, xlim, color, markercolor, **options)
 
     def __repr__(self) -> str:
-        return (
-            f"<EvidenceApproximation: N={len(self.x)}, M={self._size}, alpha={self._alpha:.4g}, "
-            f"beta={self._beta:.4g}>"
+        alpha = (
+            f"{np.isfinite(self._alpha).sum()} relevant"
+            if self._per_weight
+            else f"alpha={self._alpha:.4g}"
         )
+        sizes = f"N={len(self.x)}, M={self._size}"
+        return f"<EvidenceApproximation: {sizes}, {alpha}, beta={self._beta:.4g}>"
 
     # ---- Private
 
@@ -492,11 +504,24 @@ class EvidenceApproximation(Model):
     def _size(self) -> int:
         return self._data.basis.size
 
+    @property
+    def _per_weight(self) -> bool:
+        return isinstance(self._alpha, np.ndarray)
+
+    def _alphas(self) -> Array:
+        """(M,). The basis and `alpha` may disagree while they are being replaced."""
+        if self._per_weight and len(self._alpha) != self._size:
+            raise ValueError(
+                f"alpha has {len(self._alpha)} values, but the basis has {self._size} functions, "
+                f"any bias included: give it one number, or np.ones({self._size})"
+            )
+        return np.broadcast_to(self._alpha, self._size)
+
     def _noise_level(self, points: Array) -> tuple[float, float]:
         return 1 / self._beta, 0.0
 
     def _state(self) -> object:
-        return self._data, self._alpha, self._beta
+        return self._data, self._alpha.tobytes() if self._per_weight else self._alpha, self._beta
 
     def _callables(self) -> tuple[Any, Any]:
         return None, self._basis
@@ -505,20 +530,29 @@ class EvidenceApproximation(Model):
         self._data = replace(self._data, basis=bind(self._basis, self.x, self._layout))
 
     def _slots(self) -> list[Slot]:
-        return SLOTS
+        return slots_for(len(self._alpha)) if self._per_weight else SLOTS
 
     @operation
-    def _likelihood(self) -> Spectrum:
-        return self._data.decomposition.spectrum
+    def _likelihood(self) -> Spectrum | RelevanceLikelihood:
+        if not self._per_weight:
+            return self._data.decomposition.spectrum
+        self._alphas()
+        return RelevanceLikelihood(self._data.summary)
 
     @cached
-    def _evidence(self) -> Evidence:
+    def _evidence(self) -> Evidence | RelevanceEvidence:
         return self._likelihood().at(self.params)
 
+    @cached
+    def _posterior(self) -> Posterior:
+        if self._per_weight:
+            return PrunedPosterior(self._data.summary, self._alphas(), self._beta)
+        return Posterior(self._data.decomposition, self._alpha, self._beta)
+
+    @operation
     def _fit_without_warning(self, fixed: Iterable[str]) -> FitResult:
         """`fit`, for a caller that fits many models and warns only about the one that it keeps."""
-        constraints = Constraints(SLOTS, list(fixed), None, None)
-        result = PrecisionFit(self, self._likelihood(), constraints).scan()
+        result = maximise_evidence(self, list(fixed))
         self.params = result.params
         return result
 
@@ -529,27 +563,10 @@ class EvidenceApproximation(Model):
         points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
         return points, self._noise_variance(points, noise, yerr)
 
-    def _root(self, design: Array) -> Array:
-        return self._data.decomposition.root(design, self._alpha, self._beta)
-
     def _functions(self, points: Array, weights: Array) -> Array:
         return self._data.map(lambda rows: CPU.matmul(rows, weights), points, weights.shape[1])
-
-
-def given_precisions(alpha: float | None, beta: float | None) -> dict[str, float]:
-    """By name, those that are not None and so are held fixed."""
-    return {name: v for name, v in {"alpha": alpha, "beta": beta}.items() if v is not None}
 
 
 def _outer(root: Array) -> Array:
     """root rootᵀ, symmetric to the last bit."""
     return np.asarray(mirror(CPU.gram(root.T)))
-
-
-def _read_precisions(given: ArrayLike, name: str) -> Array:
-    values = read_values(given, name)
-    if not len(values):
-        raise ValueError(f"{name} is empty")
-    for row in np.flatnonzero(values <= 0):
-        raise ValueError(f"{name} must be positive, but row {row} is {values[row]}")
-    return values

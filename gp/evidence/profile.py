@@ -10,7 +10,7 @@ from gp.evidence.likelihood import Spectrum
 
 _STEP = 0.25  # in log α/β; each term of the evidence changes over a range of about 4
 _FAR = 1e12  # with α/β this factor beyond the eigenvalues, the evidence is at its limit
-_ROUNDING = 1e-26  # a residual with this share of tᵀt is an exact fit
+ROUNDING = 1e-26  # a residual with this share of tᵀt is an exact fit
 _FLAT = 1e-14  # a slope this small beside its terms is a rounding error
 
 
@@ -29,10 +29,10 @@ class EvidenceProfile:
         # An exact fit would have β = ∞, so it is given a residual the size of rounding errors.
         self.t_is_zero = not squares.any()
         if self.t_is_zero:
-            squares = _ROUNDING * counts
-        self._exact_fit = e[-1] == 0 and squares[-1] <= _ROUNDING * squares.sum()
+            squares = ROUNDING * counts
+        self._exact_fit = e[-1] == 0 and squares[-1] <= ROUNDING * squares.sum()
         if self._exact_fit:
-            squares[-1] = _ROUNDING * squares.sum()
+            squares[-1] = ROUNDING * squares.sum()
         self.spectrum = Spectrum(e, squares, counts)
         self._positive = e[e > 0] if e[0] else np.ones(1)  # eigenvalues, or a stand-in
         with np.errstate(divide="ignore"):

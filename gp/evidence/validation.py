@@ -7,15 +7,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gp._backend.cpu import CPU
 from gp._backend.rows import over_rows
+from gp._inputs import read_values
 from gp._util.arrays import Array, read_only
 from gp.bases import FeatureMap
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.evidence.data import BasisData
 from gp.evidence.decomposition import Decomposition, row_squares
+from gp.evidence.posterior import Posterior
 from gp.inference.loo import LeaveOneOut
 
 if TYPE_CHECKING:
@@ -64,12 +66,21 @@ class CrossValidation:
         )
 
 
+def read_grid(given: ArrayLike, name: str) -> Array:
+    values = read_values(given, name)
+    if not len(values):
+        raise ValueError(f"{name} is empty")
+    for row in np.flatnonzero(values <= 0):
+        raise ValueError(f"{name} must be positive, but row {row} is {values[row]}")
+    return values
+
+
 def by_folds(data: BasisData, folds: int, alphas: Array, betas: Array) -> CrossValidation:
     data.require_room()
     if folds > len(data.t):
         raise ValueError(f"folds must not exceed the {len(data.t)} points, but is {folds}")
     parts = [(data.x[k::folds], data.t[k::folds]) for k in range(folds)]
-    others = _complements([summarise_all(data.basis, x, t) for x, t in parts], [])
+    others = complements([summarise_all(data.basis, x, t) for x, t in parts], [])
     totals = sum(
         _totals(data, Decomposition(training), x, t, alphas, betas)
         for training, (x, t) in zip(others, parts, strict=True)
@@ -86,14 +97,14 @@ def by_holdout(data: BasisData, x: Array, t: Array, alphas: Array, betas: Array)
     return CrossValidation(alphas, betas, *read_only(totals / len(t)))
 
 
-def _complements(parts: Sequence[Summary], outside: list[Summary]) -> Iterator[Summary]:
+def complements(parts: Sequence[Summary], outside: list[Summary]) -> Iterator[Summary]:
     """For each part, the summary of all the others; halving takes k log k merges, not k²."""
     if len(parts) == 1:
         yield from outside
         return
     left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    yield from _complements(left, [merge_all([*outside, *right])])
-    yield from _complements(right, [merge_all([*outside, *left])])
+    yield from complements(left, [merge_all([*outside, *right])])
+    yield from complements(right, [merge_all([*outside, *left])])
 
 
 def _totals(
@@ -128,23 +139,21 @@ def _block_totals(
     return totals.reshape(2, len(alphas), len(betas))
 
 
-def leave_one_out(data: BasisData, alpha: float, beta: float) -> LeaveOneOut:
-    x, t = data.in_memory("loo")
-    whole, weights = data.decomposition, data.decomposition.weights(alpha / beta)[:, None]
+def leave_one_out(data: BasisData, posterior: Posterior) -> LeaveOneOut:
+    (x, t), beta = data.in_memory("loo"), posterior.beta
 
     def fit_and_leverage(design: Array) -> Array:
-        leverage = beta * row_squares(whole.root(design, alpha, beta))
-        return np.column_stack([CPU.matmul(design, weights), leverage])
+        return np.column_stack([posterior.mean(design), beta * posterior.variance(design)])
 
     fitted, leverage = data.map(fit_and_leverage, x, 2).T
     residual, complement = t - fitted, 1 - leverage
     if (high := complement < _DIGITS_LOST).any():
-        residual[high], complement[high] = _high_leverage_rows(data.basis, x, t, high, alpha / beta)
+        residual[high], complement[high] = _high_leverage_rows(data.basis, x, t, high, posterior)
     return LeaveOneOut.of(t, residual / complement, 1 / (beta * complement))
 
 
 def _high_leverage_rows(
-    basis: FeatureMap, x: Array, t: Array, high: NDArray[np.bool_], ratio: float
+    basis: FeatureMap, x: Array, t: Array, high: NDArray[np.bool_], posterior: Posterior
 ) -> Array:
     """The residual and 1 − leverage of the few points that the fit all but passes through.
 
@@ -153,7 +162,8 @@ def _high_leverage_rows(
     """
     rest = summarise_all(basis, x[~high], t[~high])
     own = augmented(basis, x[high], t[high])
-    both = Decomposition(Summary(np.vstack([own, rest.rows]), len(t)))
+    both = Decomposition(posterior.reduced(Summary(np.vstack([own, rest.rows]), len(t))))
+    ratio = posterior.alpha / posterior.beta
     U, noise = both.U[: len(own)], ratio / (both.eigenvalues + ratio)
     outside = np.eye(len(own), len(both.U)) - CPU.matmul(U, both.U.T)
     residual = (U * (noise * both.z)).sum(axis=1) + (outside * both.residual).sum(axis=1)

@@ -20,7 +20,8 @@ from gp._inputs import read_errors, read_points, read_scalar, read_values
 from gp._util.arrays import Array
 from gp._util.warn import warn
 from gp.bases import bind
-from gp.evidence.model import EvidenceApproximation, given_precisions
+from gp.evidence.model import EvidenceApproximation
+from gp.evidence.request import given_precisions
 from gp.fitting import FitResult, FitWarning
 from gp.inference.data import Data
 

@@ -50,7 +50,8 @@ def _scaled_fields(kernel: ScaledKernel) -> Fields:
 
 
 def _basis_kernel_fields(kernel: BasisKernel) -> Fields:
-    return {name: getattr(kernel, name) for name in ("basis", "x", "layout", "h", "name")}
+    names = ["basis", "x", "layout", "h", "name", *["scales"] * (kernel.scales is not None)]
+    return {name: getattr(kernel, name) for name in names}
 
 
 def _build_composite(kind: type[Kernel], parts: tuple[Kernel, ...], **keywords: Any) -> Kernel:
@@ -169,17 +170,25 @@ def _build_regression(kernel: Any, beta: float, s: float, **data: Any) -> GPRegr
 def _evidence_fields(model: EvidenceApproximation) -> Fields:
     data = model._data
     data.check_lengths()
-    own = {"basis": model.basis, "alpha": float(model.alpha), "beta": float(model.beta)}
+    alpha = model._alphas().copy() if model._per_weight else float(model.alpha)
+    own = {"basis": model.basis, "alpha": alpha, "beta": float(model.beta)}
     return own | _columns(data, "x", "t")
 
 
 def _build_evidence(
-    basis: Any, x: Any, layout: Layout, y_label: Any, y_unit: Any = None, **keywords: Any
+    basis: Any,
+    alpha: Any,
+    x: Any,
+    layout: Layout,
+    y_label: Any,
+    y_unit: Any = None,
+    **keywords: Any,
 ) -> EvidenceApproximation:
     # The basis comes last, as it may ask for columns by name.
     model = EvidenceApproximation(None, _read_x(x, layout), **keywords)
     model._data = replace(model._data, layout=layout, y_label=y_label, y_unit=y_unit)
-    model.basis = basis
+    model.basis, model.alpha = basis, alpha
+    model._alphas()
     return model
 
 

@@ -45,6 +45,15 @@ def evidence_labels():
     return gp.EvidenceApproximation(basis, SITES, Y, alpha=0.5, beta=40)
 
 
+def evidence_pruned():
+    alpha = [0.5, np.inf, 2, np.inf, 30]
+    return gp.EvidenceApproximation(gp.GaussianBasis([0, 3, 6, 9], 2), T, Y, alpha, beta=40)
+
+
+def evidence_pruned_as_gp():
+    return evidence_pruned().to_gp()
+
+
 def probed_kernel():
     kernel = Cauchy(0.8, [2, 3], name="cauchy")
     kernel.power = 1.5
@@ -73,6 +82,8 @@ NEW_X = {
     numbered_columns: XY[:2] + 0.5,
     sparse_durations: LAGS[:2],
     evidence_labels: SITES[:2],
+    evidence_pruned: [0.5, 11],
+    evidence_pruned_as_gp: [0.5, 11],
     probed_kernel: XY[:2] + 0.5,
     group_noise_and_formula_mean: SITES[:2],
     varying_noise: [0.5, 11],

@@ -1,0 +1,243 @@
+"""One α a weight, against the book's formulas on whole matrices and scikit-learn."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.optimize import minimize
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import ARDRegression
+
+import gp
+from gp import EvidenceApproximation, FitWarning
+from tests.evidence.reference import random_design
+from tests.support import assert_close
+
+ALPHA = np.array([0.5, np.inf, 3, 20, np.inf, 0.1])
+
+
+def covariance(Phi, params):
+    return Phi / params[:-1] @ Phi.T + np.eye(len(Phi)) / params[-1]
+
+
+def log_evidence(Phi, t, params):
+    return stats.multivariate_normal(cov=covariance(Phi, params)).logpdf(t)
+
+
+def sparse(n, size, seed=0, noise=0.5):
+    rng = np.random.default_rng(seed)
+    Phi = rng.standard_normal((n, size))
+    return Phi, Phi[:, :3] @ [2, -1, 1.5] + noise * rng.standard_normal(n)
+
+
+def unfitted(Phi, t):
+    return EvidenceApproximation(None, Phi, t, np.ones(Phi.shape[1]))
+
+
+def machine(n=60, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-10, 10, n)
+    t = np.sinc(x / np.pi) + 0.1 * rng.standard_normal(n)
+    return EvidenceApproximation(gp.GaussianBasis(x, 2), x, t, np.ones(n + 1))
+
+
+@pytest.mark.parametrize("n", [3, 20])
+@pytest.mark.parametrize("alpha", [ALPHA, np.full(6, np.inf), np.arange(1.0, 7)])
+def test_the_evidence_and_the_posterior_are_those_of_the_whole_covariance(n, alpha):
+    (Phi, t), new = random_design(n, 6), random_design(4, 6, seed=1)[0]
+    model = EvidenceApproximation(None, Phi, t, alpha, 4)
+    gain = (Phi / alpha).T @ np.linalg.inv(covariance(Phi, model.params))
+    SN = np.diag(1 / alpha) - gain @ (Phi / alpha)
+    assert_close(model.log_evidence, log_evidence(Phi, t, model.params))
+    assert_close(model.mN, gain @ t)
+    assert_close(model.SN, SN)
+    assert_close(model.gamma, np.trace(Phi @ gain))
+    assert_close(model.cov(new), new @ SN @ new.T)
+    assert_close(model.var(new, noise=True), (new @ SN @ new.T).diagonal() + 1 / 4)
+    assert model.relevant.tolist() == np.flatnonzero(alpha < np.inf).tolist()
+    exact = model.to_gp()
+    assert_close(exact.log_lh, model.log_lh)
+    assert_close(exact.mean(new), model.mean(new))
+    assert_close(exact.loo(), model.loo())
+
+
+@pytest.mark.parametrize("n", [3, 20])
+def test_the_derivatives_match_differences(n):
+    model, new = EvidenceApproximation(None, *random_design(n, 6), ALPHA, 4), np.eye(6)
+    params, p = model.params, 7
+    first, second, slopes = np.zeros(p), np.zeros((p, p)), np.zeros((p, 6))
+    for i in np.flatnonzero(params < np.inf):
+        up, down = model.copy(), model.copy()
+        up.params, down.params = (params * (1 + sign * 1e-5 * np.eye(p)[i]) for sign in (1, -1))
+        step = 2e-5 * params[i]
+        first[i], slopes[i] = (up.log_lh - down.log_lh) / step, (up.mN - down.mN) / step
+        second[i] = (up.dloglh_dtheta - down.dloglh_dtheta) / step
+    assert_close(model.dloglh_dtheta, first, 1e-7)
+    assert_close(model.d2loglh_dtheta2, second, 1e-7)
+    cov = np.eye(p) + 0.5
+    added = model.var(new, param_cov=cov) - model.var(new)
+    assert_close(added, (slopes.T @ cov @ slopes).diagonal(), 1e-7)
+
+
+def test_draws_follow_the_posterior_and_leave_pruned_weights_at_zero():
+    model = EvidenceApproximation(None, *random_design(8, 6), ALPHA, 4)
+    draws = model.sample(np.eye(6), 20_000, rng=0)
+    assert not draws[:, [1, 4]].any()
+    assert abs(np.cov(draws.T) - model.SN).max() < 0.05 * model.SN.max()
+    assert abs(draws.mean(axis=0) - model.mN).max() < 0.03 * model.SN.max() ** 0.5
+
+
+@pytest.mark.parametrize("method", ["global", "fixed-point"])
+def test_the_diabetes_data_give_scikit_learns_weights(method):
+    X, y = load_diabetes(return_X_y=True)
+    y -= y.mean()
+    flat = dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], 0)
+    peer = ARDRegression(fit_intercept=False, tol=1e-9, max_iter=5000, **flat).fit(X, y)
+    model = unfitted(X, y)
+    result = model.fit(method=method)
+    assert result.converged
+    assert model.relevant.tolist() == np.flatnonzero(peer.coef_).tolist()
+    assert_close(model.mN, peer.coef_, 1e-6)
+    assert_close(result.log_lh, log_evidence(X, y, np.append(peer.lambda_, peer.alpha_)), 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_single_precision_can_improve_on_a_fit(seed):
+    model = machine(seed=seed)
+    result = model.fit()
+    Phi, t = model.Phi, model.t
+    inverse = np.linalg.inv(covariance(Phi, model.params))
+    S, Q = (Phi.T @ inverse @ Phi).diagonal(), Phi.T @ inverse @ t
+    assert result.converged
+    assert 3 <= len(model.relevant) <= 10
+    assert (Q**2 < S * (1 + 1e-3)).all()
+    assert_close((Q**2 / S)[model.relevant], np.ones(len(model.relevant)), 1e-3)
+    assert abs(model.dloglh_dtheta[-1] * model.beta) < 1e-4
+    assert (result.history[-1] == result.params).all()
+
+
+def test_the_fit_does_not_depend_on_the_units_of_any_column():
+    (Phi, t), units = sparse(50, 8), np.geomspace(1e-30, 1e30, 8)
+    plain, scaled = unfitted(Phi, t), unfitted(Phi * units, 1e20 * t)
+    plain.fit(), scaled.fit()
+    assert_close(scaled.mN * units / 1e20, plain.mN, 1e-6)
+    assert_close(scaled.var(Phi * units) / 1e40, plain.var(Phi), 1e-6)
+
+
+def test_repeated_and_empty_columns_change_nothing():
+    Phi, t = sparse(50, 5)
+    plain, padded = unfitted(Phi, t), unfitted(np.c_[Phi, Phi, 0 * t], t)
+    assert_close(padded.fit().log_lh, plain.fit().log_lh, 1e-9)
+
+
+def test_fixed_values_and_bounds_hold_and_the_rest_is_at_its_best():
+    Phi, t = sparse(40, 4)
+    model = EvidenceApproximation(None, Phi, t, [7, 1, 1, 1])
+    result = model.fit(["alpha[0]"], {"alpha": (1, 50)})
+
+    def cost(u):
+        return -log_evidence(Phi, t, np.append(7, np.exp(u)))
+
+    best = minimize(cost, np.ones(4), bounds=[(0, np.log(50))] * 3 + [(None, None)], tol=1e-14)
+    assert_close(model.params, np.append(7, np.exp(best.x)), 1e-4)
+    assert "on its upper bound" in str(result)
+
+
+def test_a_weight_that_is_fixed_as_pruned_stays_out():
+    model = EvidenceApproximation(None, *sparse(40, 4), [np.inf, 1, 1, 1])
+    model.fit("alpha[0]")
+    assert model.mN[0] == 0
+
+
+def test_priors_move_the_fit_to_the_mode_of_the_posterior():
+    (Phi, t), prior = sparse(40, 6), stats.lognorm(1)
+    model = unfitted(Phi, t)
+    assert model.fit(priors={"alpha": prior}).converged
+    best = minimize(
+        lambda u: -log_evidence(Phi, t, np.exp(u)) - prior.logpdf(np.exp(u[:-1])).sum(), np.zeros(7)
+    )
+    assert_close(model.params, np.exp(best.x), 1e-3)
+    result = model.fit(priors={"beta": stats.lognorm(0.01, scale=2)})
+    assert abs(model.beta - 2) < 0.01
+    assert len(model.relevant) < 6
+    assert (result.predict(Phi).std > 0.5**0.5).all()
+
+
+def test_restarts_never_lose_and_sometimes_gain():
+    gains = [
+        machine(seed=k).fit(restarts=10).log_lh - machine(seed=k).fit().log_lh for k in range(4)
+    ]
+    assert min(gains) > -1e-9
+    assert max(gains) > 0.01
+
+
+def test_the_table_has_the_relevant_weights_with_their_standard_errors():
+    model = machine()
+    result = model.fit()
+    names = [f"alpha[{i}]" for i in model.relevant]
+    assert result.to_frame().index.tolist() == [*names, "beta"]
+    assert f"{len(names)} of 61 weights are relevant" in str(result)
+    assert f"{len(names)} of 61 weights" in repr(result)
+    finite = np.flatnonzero(model.params < np.inf)
+    cov = np.linalg.inv(-model.d2loglh_dtheta2[np.ix_(finite, finite)])
+    assert_close(result.stderr[-1], cov[-1, -1] ** 0.5, 1e-4)
+
+
+def test_a_basis_that_passes_through_every_point_warns():
+    model = unfitted(*sparse(30, 8, noise=0))
+    with pytest.warns(FitWarning, match="beta runs to infinity"):
+        model.fit()
+    assert model.relevant.tolist() == [0, 1, 2]
+    assert_close(model.mN[:3], [2, -1, 1.5])
+
+
+def test_running_out_of_rounds_warns():
+    with pytest.warns(FitWarning, match="max_iter=1,"):
+        machine().fit(max_iter=1)
+
+
+def covered(found, truth):
+    return np.mean((found.lower < truth) & (truth < found.upper))
+
+
+@pytest.mark.filterwarnings("ignore::gp.FitWarning")
+@pytest.mark.parametrize("size", [25, 100])
+def test_a_results_intervals_hold_on_new_data_where_the_posteriors_do_not(size):
+    shares = []
+    for seed in range(8):
+        model, (new, t) = unfitted(*sparse(40, size, seed)), sparse(300, size, 99)
+        shares.append([covered(each.predict(new), t) for each in (model.fit(), model)])
+    counted, plain = np.mean(shares, axis=0)
+    assert 0.93 < counted < 0.995
+    assert plain < 0.92
+
+
+def test_a_fitted_model_survives_a_file_and_its_result_a_pickle(tmp_path):
+    model = machine()
+    result = model.fit()
+    model.save(tmp_path / "model.npz")
+    loaded = gp.load(tmp_path / "model.npz")
+    np.testing.assert_array_equal(loaded.params, model.params)
+    assert_close(loaded.var([1, 2]), model.var([1, 2]))
+    assert_close(pickle.loads(pickle.dumps(result)).predict([1]).std, result.predict([1]).std)
+
+
+def test_results_follow_changes_to_alpha_and_to_the_basis():
+    model = machine()
+    before = model.log_evidence
+    model.set_param("alpha[3]", 9)
+    assert model.log_evidence != before
+    model.basis = gp.PolynomialBasis(1)
+    with pytest.raises(ValueError, match="61 values, but the basis has 2"):
+        model.mean([0])
+    model.alpha = [2, 2]
+    shared = EvidenceApproximation(model.basis, model.x, model.t, 2)
+    assert_close(model.log_evidence, shared.log_evidence)
+    assert model.param_names == ["alpha[0]", "alpha[1]", "beta"]
+
+
+@pytest.mark.parametrize("alpha", [[1, 1], [1, 0, 1], [1, np.nan, 1], [1, -np.inf, 1], np.eye(3)])
+def test_a_bad_array_is_refused(alpha):
+    with pytest.raises(ValueError, match="alpha"):
+        EvidenceApproximation(None, *sparse(9, 3), alpha)
