@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 from gp._util.arrays import Array, Rows
 from gp.parameters.names import Slot
@@ -110,6 +110,8 @@ class Likelihood(Protocol):
 @runtime_checkable
 class Adaptive(Protocol):
     """A likelihood that holds a choice, such as inducing points, made to suit some parameters."""
+
+    is_bound: ClassVar[bool]  # a lower one on the exact value, so the higher choice is the better
 
     def adapted(self, params: Array) -> Likelihood:
         """The same, with the choice that the model itself makes at these parameters."""

@@ -1,6 +1,7 @@
 """The bound as a pure function of the parameters, which is how fitting sees it."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles
@@ -76,6 +77,8 @@ class SparseLikelihood:
 
 class GreedyLikelihood(SparseLikelihood):
     """Its points are those that suit the sample's kernel as it is, until it is asked for others."""
+
+    is_bound: ClassVar[bool] = True
 
     def adapted(self, params: Array) -> "GreedyLikelihood":
         return replace(self, sample=replace(self.sample, parts=self.sample.parts.at(params)))
