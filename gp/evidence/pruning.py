@@ -121,11 +121,12 @@ class PrunedResult(FitResult):
         return Refits(self._model._posterior, folds, lambda rows: pruned_posterior(rows, low, high))
 
     @lazy
-    def _table(self) -> tuple[list[table.Row], list[str]]:  # type: ignore[override]
+    def _table(self) -> tuple[list[table.Row], list[str]]:
         rows, remarks = super()._table
         return [row for row in rows if row.value < np.inf], remarks
 
     def __repr__(self) -> str:
         relevant = f"{len(self._model.relevant)} of {len(self.params) - 1} weights"
         state = "converged" if self.converged else "not converged"
-        return f"<FitResult: {relevant}, beta={self.params[-1]:.4g}; log_lh={self.log_lh:.3f}, {state}>"
+        values = f"{relevant}, beta={self.params[-1]:.4g}"
+        return f"<FitResult: {values}; log_lh={self.log_lh:.3f}, {state}>"

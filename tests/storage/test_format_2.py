@@ -107,7 +107,8 @@ def test_a_file_still_gives_the_recorded_answers(build):
     found, expected = answers(gp.load(saved), NEW_X[build]), json.loads(recorded.read_text())
     assert found.keys() == expected.keys()
     for name, value in found.items():
-        assert_close(value, expected[name], 1e-8)
+        # A pruned weight's α is infinite.
+        assert_close(*(np.nan_to_num(each, posinf=-1) for each in (value, expected[name])), 1e-8)
 
 
 @pytest.mark.parametrize("build", NEW_X)
