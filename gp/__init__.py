@@ -29,6 +29,7 @@ from gp.kernels import (
     check_kernel,
 )
 from gp.means import FormulaMean
+from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.noise import FormulaNoise, GroupNoise, VaryingNoise
 from gp.regression import GPRegression
@@ -59,6 +60,7 @@ __all__ = [
     "LinearKernel",
     "MaternKernel",
     "Maximum",
+    "NeighbourGP",
     "Objective",
     "PRMLKernel",
     "PeriodicKernel",

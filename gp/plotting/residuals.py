@@ -9,6 +9,8 @@ from gp._backend.rows import fetch, is_dask, sample_rows
 from gp._inputs import Converted
 from gp._util.arrays import Array, Rows, blocks
 from gp.gp import GP
+from gp.inference.neighbours import NeighbourPosterior
+from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.solvers.base import ExactSolver
 
@@ -41,7 +43,9 @@ def left_out(model: Any, data: Observed, rows: Rows, points: Any) -> Array:
 
     One that the others cannot predict, as it alone sets a coefficient, is NaN.
     """
-    if isinstance(model, GP):
+    if isinstance(model, NeighbourGP) and isinstance(model._posterior, NeighbourPosterior):
+        return np.asarray(model._posterior.left_out()[rows])
+    if isinstance(model, GP | NeighbourGP):
         return _of_exact(model)[rows]
     if not isinstance(model, SparseGP) and len(model.x) <= MOST_ROWS:
         return np.asarray((data.y - model.loo().mean)[rows])
@@ -64,7 +68,7 @@ def _variance_of_fit(model: Any, points: Any) -> Array:
     return variance
 
 
-def _of_exact(model: GP) -> Array:
+def _of_exact(model: GP | NeighbourGP) -> Array:
     """Where C is singular, predictions rest on some of the rows, and one of those is left out.
 
     The rest follow from them to within rounding. A repeat of a point goes out with it.

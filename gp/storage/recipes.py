@@ -21,6 +21,7 @@ from gp.gp import GP
 from gp.inference.data import Data
 from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
 from gp.models.kernel_model import KernelModel
+from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.noise import GroupNoise, Noise, VaryingNoise
 from gp.parameters.base import Part
@@ -194,6 +195,7 @@ def _build_evidence(
 
 MODELS: dict[type, Recipe] = {
     GP: _kernel_model(GP, lambda model: {"solver": model._choice.solver}),
+    NeighbourGP: _kernel_model(NeighbourGP, lambda model: {"neighbours": model.neighbours}),
     SparseGP: Recipe(_sparse_fields, _build_sparse),
     GPRegression: Recipe(_regression_fields, _build_regression),
     EvidenceApproximation: Recipe(_evidence_fields, _build_evidence),

@@ -233,7 +233,7 @@ class Reference:
         return cross @ inverse @ r, cross @ inverse @ r + self.fixed(p, xo) + Ho @ beta, cov
 
     def check(self, model, tolerance=1e-9):
-        """All that both `GP` and `SparseGP` answer."""
+        """All that every model with a kernel answers."""
         p, new = self.params, table(5, 99)
         first, second = (tolerance, 100 * tolerance) if self.exact else (1e-5, 1e-4)
         xo = columns_of(new)
@@ -266,7 +266,7 @@ class Reference:
         assert (abs(draws.mean(axis=0) - mean) < 5 * np.sqrt(total / 4000)).all()
         assert (abs(draws.var(axis=0) / total - 1) < 5 * np.sqrt(2 / 4000)).all()
         assert model.mean(new[:0]).shape == model.var(new[:0], noise=True).shape == (0,)
-        if not sparse:
+        if isinstance(model, gp.GP):
             self._check_exact(model, new, dm, tolerance, first)
 
     def _check_exact(self, model, new, dm, tolerance, first):

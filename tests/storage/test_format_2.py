@@ -76,6 +76,12 @@ def formula_noise():
     return gp.GP(gp.RBFKernel(1, 2), T, Y, SavedGrowth(0.1, 0.01, name="growth"))
 
 
+def neighbours():
+    x = np.sin(np.arange(80.0) ** 2).reshape(40, 2)
+    K = gp.MaternKernel(1, [2, 3])
+    return gp.NeighbourGP(K, x, x.sum(axis=1) ** 2, 0.2, neighbours=4, prior_mean="constant")
+
+
 NEW_X = {
     labels_and_dates: SITES[:2],
     physical_units: [0.5, 11],
@@ -88,6 +94,7 @@ NEW_X = {
     group_noise_and_formula_mean: SITES[:2],
     varying_noise: [0.5, 11],
     formula_noise: [0.5, 11],
+    neighbours: [[0.1, 0.2], [1, -1]],
 }
 
 

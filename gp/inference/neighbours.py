@@ -1,0 +1,159 @@
+"""A GP under Vecchia's approximation: the exact posterior, on another solver."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from gp._backend.cpu import CPU
+from gp._evaluate.tiles import KernelTiles
+from gp._util.arrays import Array, Rows
+from gp._util.cache import lazy
+from gp.fitting.protocol import Likelihood, Survey
+from gp.inference.exact import MISS_FAILS, Posterior
+from gp.inference.likelihood import ExactLikelihood
+from gp.inference.parts import Parts
+from gp.inference.prediction import Predictor, Query
+from gp.parameters.pointwise import PointValues
+from gp.solvers.neighbours.search import Neighbours, Searches
+from gp.solvers.neighbours.solver import NeighbourSolver, require_room
+
+_EXACT_PAYS = 15  # rows per neighbour, up to which the exact likelihood is the cheaper
+
+
+class NeighbourPosterior(Posterior):
+    """Its likelihood and derivatives need nothing new."""
+
+    solver: NeighbourSolver
+
+    @lazy
+    def predictor(self) -> "LocalPredictor":  # type: ignore[override]
+        if self.solver.singular:
+            worst = self.solver.misses(self._regression.Z[:, 0]).max()
+            if worst > MISS_FAILS * self._size:
+                raise LinAlgError(
+                    "No function under this kernel passes through all the data: y is missed by "
+                    f"{worst:.3g}. If the data are noisy, set s to the noise's standard deviation. "
+                    + self.solver.diagnosis()
+                )
+        return LocalPredictor(self)
+
+    def left_out(self) -> Array:
+        """Each y less its prediction from the others; 0 if it follows from its neighbours."""
+        precision = self.solver.inverse_diagonal() - (self.weights[:, 1:] ** 2).sum(axis=1)
+        return np.asarray(self.weights[:, 0] / np.where(precision > 0, precision, np.inf))
+
+
+class LocalPredictor(Predictor):
+    """Each new point is predicted from its own neighbours, and the basis from all the rows."""
+
+    solver: NeighbourSolver
+
+    def __init__(self, posterior: NeighbourPosterior) -> None:
+        super().__init__(posterior.solver, posterior.data, posterior.parts)
+        # Not the posterior itself, as a cycle would keep its large arrays from being freed.
+        self._regression, self._means = posterior._regression, posterior._means
+        self._has_spread = posterior._has_spread
+
+    @lazy
+    def weights(self) -> Array:
+        return self._regression.Z
+
+    @property
+    def _mean_fit(self) -> tuple[Array, Array]:
+        return self._regression.coefficients, self._regression.inverse_R
+
+    def mean_gradient(self, query: Query) -> Array:
+        """That at fixed coefficients of the basis, and what their own change adds."""
+        k, moved = self.tiles.n_params, self._means.first.T
+        of_covariance = self.solver.cross(self.tiles, query.points, self.weights[:, :1], 1)[:, :, 0]
+        of_means = PointValues(query.formulas, self.tiles.layout, query.points).first
+        of_means = of_means - self._cross(query, moved).T
+        gradient = np.vstack([of_covariance[:k], of_means, of_covariance[k:]])
+        if self._has_spread:
+            gradient -= CPU.matmul(self._basis_slopes, self.spread(query).T)
+        return gradient
+
+    @lazy
+    def _basis_slopes(self) -> Array:
+        """Minus those of the coefficients of Z's other columns, (p, M)."""
+        k, Z = self.tiles.n_params, self.weights
+        solved = self.solver.precision_products(Z[:, :1])[:, :, 0]
+        solved = np.vstack([solved[:k], self.solver.solve(self._means.first.T).T, solved[k:]])
+        return np.asarray(CPU.matmul(solved, Z[:, 1:]))
+
+
+@dataclass(frozen=True)
+class NeighbourLikelihood:
+    """Its neighbours suit the kernel as it is, until it is asked for others."""
+
+    is_bound: ClassVar[bool] = False
+
+    exact: ExactLikelihood  # the same model, without the approximation
+    searches: Searches
+    on_dask: bool = False
+    # A fit comes back to its last point whenever it has chosen the neighbours again.
+    _last: dict[bytes, NeighbourPosterior] = field(default_factory=dict, init=False, compare=False)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.exact, self.searches)  # a worker does its own blocks
+
+    @property
+    def n_rows(self) -> int:
+        return self.exact.n_rows
+
+    @property
+    def cheap_rows(self) -> int:
+        return self.exact.cheap_rows
+
+    @property
+    def caveat(self) -> str:
+        own = f"The log likelihood is approximate: each row has {self.searches.count} neighbours."
+        return f"{own} {self.exact.caveat}".strip()
+
+    def require_room(self) -> None:
+        require_room(self.n_rows, self.searches.count, len(self.exact.parts.params))
+
+    @lazy
+    def _neighbours(self) -> Neighbours:
+        return self.searches.suiting(KernelTiles(self.exact.parts.kernel, self.exact.layout))
+
+    def at(self, params: Array) -> NeighbourPosterior:
+        if (found := self._last.get(params.tobytes())) is None:
+            self._last.clear()
+            found = self._last[params.tobytes()] = self._conditioned(self.exact.parts.at(params))
+        return found
+
+    def posterior(self) -> NeighbourPosterior:
+        return self._conditioned(self.exact.parts)
+
+    def _conditioned(self, parts: Parts) -> NeighbourPosterior:
+        data, layout = self.exact.data, self.exact.layout
+        tiles, diagonal = (
+            KernelTiles(parts.kernel, layout),
+            parts.diagonal(layout, data.x, data.yerr),
+        )
+        solver = NeighbourSolver(tiles, diagonal, self._neighbours, self.on_dask)
+        return NeighbourPosterior(
+            solver, replace(data, y=parts.residual(layout, data.x, data.y)), parts
+        )
+
+    def survey(self) -> Survey:
+        return self.exact.survey()
+
+    def subset(self, rows: Rows) -> Likelihood:
+        exact, count = self.exact.subset(rows), self.searches.count
+        if len(rows) <= _EXACT_PAYS * count:
+            return exact
+        return NeighbourLikelihood(exact, Searches(exact.data.x, count))
+
+    def adapted(self, params: Array) -> "NeighbourLikelihood":
+        twin = replace(self, exact=replace(self.exact, parts=self.exact.parts.at(params)))
+        if twin._neighbours is self._neighbours:
+            return self
+        self._last.clear()
+        return twin
+
+    def resolution(self, evaluation: NeighbourPosterior) -> float:
+        return 0.0

@@ -1,0 +1,1 @@
+"""Vecchia's approximation, which conditions each row on a few near ones."""
