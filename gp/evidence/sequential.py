@@ -20,10 +20,13 @@ from gp.evidence.profile import ROUNDING
 from gp.evidence.relevance import RelevanceEvidence, RelevanceLikelihood
 
 _SETTLED = 1e-9  # a gain in log evidence, for each row, that rounding errors could not fake
-_GROWTH = 0.25  # of the model in one round, so that β keeps pace with it
-_LONGEST = 2.0  # Newton step along one axis, in the logarithms
+_GROWTH = 2, 0.5  # columns added in a round, and for each that is in, so that β keeps pace
+_LONGEST = 3.0  # Newton step, in any logarithm
 _HALVINGS = 8
 _NO_RESIDUAL = 1e-3  # N − γ, below which the noise explains nothing
+# With M ≥ N, some column always fits what is left. Once γ/N is above the first and the noise's
+# share of t's variance below the second, that goes on down to rounding errors, to no purpose.
+_CROWDED, _FAINT = 0.9, 1e-6
 
 
 class Selection(NamedTuple):
@@ -56,7 +59,7 @@ class Sequential:
                 now = self._better(now, move(now))
             now = self._newton(now)
             history.append(now.params)
-            converged = now.log_lh - before < self._least_gain
+            converged = now.log_lh - before < self._least_gain or self._interpolates(now)
         return self._selection(history, converged)
 
     def best_of(self, restarts: int, rng: Any, max_iter: int) -> Selection:
@@ -92,9 +95,14 @@ class Sequential:
         return self._selection(history, converged)
 
     def _selection(self, history: list[Array], converged: bool) -> Selection:
-        beta, left = history[-1][-1], self._n - self._at(history[-1]).gamma
-        no_noise = beta < self._given_most and (left < _NO_RESIDUAL or beta > self._high[-1] / 2)
+        end = self._at(history[-1])
+        exact = self._n - end.gamma < _NO_RESIDUAL or end.params[-1] > self._high[-1] / 2
+        no_noise = (exact and end.params[-1] < self._given_most) or self._interpolates(end)
         return Selection(history, converged, bool(no_noise), self._n_evaluations)
+
+    def _interpolates(self, now: RelevanceEvidence) -> bool:
+        faint = self._given_most == np.inf and now.params[-1] * self._variance > 1 / _FAINT
+        return bool(faint and len(now.params) > self._n and now.gamma > _CROWDED * self._n)
 
     def _at(self, params: Array) -> RelevanceEvidence:
         self._n_evaluations += 1
@@ -114,7 +122,7 @@ class Sequential:
         if not out.any():
             return params
         # ΦᵀC⁻¹Φ = βΦᵀΦ − BᵀB, and each new column gives B a row.
-        B = np.zeros((k + 1 + int(_GROWTH * k), len(params)))
+        B = np.zeros((k + int(_GROWTH[0] + _GROWTH[1] * k), len(params)))
         B[:k] = CPU.matmul(CPU.matmul(now.rows[:, :-1], now.root).T, rows) * np.sqrt(beta)
         s = squares - row_squares(B.T)
         q = CPU.matmul(rows.T, now.residual[:, None])[:, 0] * np.sqrt(beta)
@@ -161,10 +169,8 @@ class Sequential:
         free = np.where(now.slopes > 0, values < self._high[where], values > self._low[where])
         if not free.any():
             return now
-        curvatures, axes = linalg.eigh(now.curvature[np.ix_(free, free)], check_finite=False)
-        along = (now.slopes[free] * axes.T).sum(axis=1) / np.maximum(abs(curvatures), 1e-12)
         step = np.zeros(len(now.params))
-        step[where[free]] = (axes * along.clip(-_LONGEST, _LONGEST)).sum(axis=1)
+        step[where[free]] = _uphill(-now.curvature[np.ix_(free, free)], now.slopes[free])
         for fraction in 0.5 ** np.arange(_HALVINGS):
             if (new := self._better(now, now.params * np.exp(fraction * step))) is not now:
                 return new
@@ -174,6 +180,16 @@ class Sequential:
 def pruned_posterior(summary: Summary, low: Array, high: Array) -> PrunedPosterior:
     params = Sequential(RelevanceLikelihood(summary), low, high).run().history[-1]
     return PrunedPosterior(summary, params[:-1], params[-1])
+
+
+def _uphill(curvature: Array, slopes: Array) -> Array:
+    """Newton's step, damped as Levenberg's is until it is short and leads to a maximum."""
+    for damping in (0, *np.geomspace(1e-6, 1e20, 27)):
+        damped = curvature + damping * np.eye(len(slopes))
+        _, step, failed = linalg.lapack.dposv(damped, slopes, lower=True)
+        if not failed and abs(step).max() <= _LONGEST:
+            return np.asarray(step)
+    return np.zeros(len(slopes))
 
 
 def _best(s: Array, q: Array) -> Array:
