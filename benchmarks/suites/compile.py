@@ -39,9 +39,9 @@ def seconds():
 FIRST_AND_BEST = "print(seconds(), min(seconds() for _ in range(7)))"
 UNTIL_COMPILED = """
 total = 0
-while "llvmlite" not in sys.modules and total < 20:
+while "llvmlite" not in sys.modules and total < 5:
     total += seconds()
-print(total)
+print(total if total < 5 else "inf")
 """
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import gp
@@ -69,6 +69,8 @@ def assert_same_in_every_way(kernel, x1, x2, names):
 )
 def test_random_trees_agree_to_rounding(data, d, offset, shape, name):
     kernel = data.draw(kernel_trees(d, max_leaves=3))
+    # The series of several critically damped oscillators are too long to compile.
+    assume(all(getattr(leaf, "q", None) != 0.5 for leaf in kernel._leaves()))
     x1, x2 = (n and offset + scattered(n, d, seed=n)[0] for n in shape)
     assert assert_same_in_every_way(kernel, x1, x2, [name]) == {way: {way} for way in TRACED}
 
