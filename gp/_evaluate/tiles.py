@@ -56,9 +56,13 @@ class KernelTiles:
     def on_cpu(self) -> "KernelTiles":
         return self if self.backend is CPU else KernelTiles(self.kernel, self.layout)
 
-    def transition(self, lags: Array, order: int) -> Transition:
-        """The kernel's state-space form; see `gp._evaluate.transition`."""
-        return self.kernel._transition(lags, order, self._offsets)
+    def transition(self, lags: Array, order: int, x: Array | None = None) -> Transition:
+        """The kernel's state-space form; see `gp._evaluate.transition`. Only groups need ``x``."""
+        if x is None:
+            return self.kernel._transition(lags, order, self._offsets)
+        columns = _by_column(x)
+        points = Pairs(columns, columns, None, self.inputs, order, self._offsets)
+        return self.kernel._transition(lags, order, self._offsets, points)
 
     def fill(
         self, x1: Any, x2: Any = None, order: int = 0, moving: Moving = None, out: Any = None

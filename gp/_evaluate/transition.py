@@ -1,7 +1,8 @@
 """The state-space form of a kernel on one input column.
 
 Such a kernel is k(τ) = hᵀA(τ)h for τ ≥ 0, where A(τ) carries a state over a lag. The state's
-covariance is the identity, so h and A are all that there is to know.
+covariance is the identity, so h and A are all that there is to know. Where points fall
+into groups, each has an h of its own, and k = h(later)ᵀA(τ)h(earlier).
 """
 
 import math
@@ -42,7 +43,7 @@ class Transition(NamedTuple):
     def plus(self, other: "Transition") -> "Transition":
         """Independent states side by side."""
         h, first = self.h + other.h, len(self.h)
-        _require_few(len(h))
+        require_few(len(h))
         pattern = np.zeros((len(h), len(h)), np.intp)
         pattern[:first, :first] = self.pattern
         pattern[first:, first:] = other.pattern + np.sign(other.pattern) * len(self.functions)
@@ -50,7 +51,7 @@ class Transition(NamedTuple):
 
     def times(self, other: "Transition") -> "Transition":
         """The Kronecker product of the states."""
-        _require_few(len(self.h) * len(other.h))
+        require_few(len(self.h) * len(other.h))
         left, right = self.pattern[:, None, :, None], other.pattern[:, None]
         pattern = np.sign(left * right) * ((abs(left) - 1) * len(other.functions) + abs(right))
         h = [a * b for a in self.h for b in other.h]
@@ -62,7 +63,7 @@ class Transition(NamedTuple):
         return self._replace(h=[math.sqrt(factor) * each for each in self.h])
 
 
-def _require_few(states: int) -> None:
+def require_few(states: int) -> None:
     if states > _MOST_STATES:
         raise NoStateSpace(
             f"the state-space form of this kernel has over {_MOST_STATES:,} states, which is the "

@@ -139,6 +139,9 @@ class Fittable(Protocol):
     def _coefficients(self) -> tuple[list[str], Array, Array]:
         """The names, means and covariance of the prior mean's coefficients."""
 
+    def _derived(self) -> dict[str, tuple[float, Array]]:
+        """Correlations that follow from ``params``, each with its gradient in them."""
+
     def _column_names(self) -> tuple[str, ...]:
         """Of x."""
 

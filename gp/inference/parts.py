@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gp._autodiff import Products
 from gp._inputs import Layout
 from gp._util.arrays import Array, read_only
 from gp.kernels.base import Kernel
@@ -59,6 +60,11 @@ class Parts(NamedTuple):
         """Whether the model is a kernel and one noise level, and no more."""
         return not self.means and isinstance(self.noise, ConstantNoise)
 
+    @property
+    def can_refuse_points(self) -> bool:
+        checks = (type(part)._check_values for part in self.kernel._walk())
+        return not self.has_kernel_only or any(each is not Kernel._check_values for each in checks)
+
     def mean_labels(self) -> list[str]:
         """A second mean of the same label gets a number."""
         labels = [mean.name or mean._default_label() for mean in self.means]
@@ -75,6 +81,17 @@ class Parts(NamedTuple):
             own = [replace(slot, name=".".join(slot.paths[0])) for slot in own]
         return own + others
 
+    def derived(self) -> dict[str, tuple[float, Array]]:
+        """See `Fittable._derived`. They are named as their kernel's parameters are."""
+        found, slots, key = {}, self.slots(), 0
+        for leaf in self.kernel._leaves():
+            for name, jet in leaf._derived(key).items():
+                gradient = [Products().evaluate(jet.first.get(i, [])) for i in range(len(slots))]
+                prefix = slots[key].name.removesuffix(slots[key].paths[0][-1])
+                found[prefix + name] = float(jet.value), np.array(gradient)
+            key += len(leaf.params)
+        return found
+
     def check_names(self) -> None:
         if not self.has_kernel_only:
             name, count = Counter(slot.name for slot in self.slots()).most_common(1)[0]
@@ -82,7 +99,8 @@ class Parts(NamedTuple):
                 raise ValueError(f"two parameters are called {name!r}: give one part another name")
 
     def try_on(self, layout: Layout, x: Array) -> None:
-        """Raise a ValueError unless the means and the noise apply to these points."""
+        """Raise a ValueError unless the parts apply to these points."""
+        self.kernel._check_points(x, layout)
         for part in (*self.means, self.noise):
             part._try_on(x, layout)
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.fitting.protocol import Survey
 from gp.inference.data import Observations
+from gp.inference.outputs import Outputs
 from gp.inference.parts import Parts
 from gp.kernels import ConstantKernel, PRMLKernel
 from gp.kernels.anatomy import anatomy, columns_of
@@ -21,7 +21,7 @@ from gp.parameters.roles import Dimension, Role
 
 def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) -> Survey:
     x = data.x.reshape(len(data.x), -1)
-    roles, columns, terms = anatomy(parts.kernel, layout)
+    roles, columns, terms = anatomy(parts.kernel, layout, x)
     p = len(roles)
     for part in (*parts.means, parts.noise):
         own_roles, own_columns = _anatomy(part, layout, x)
@@ -30,16 +30,17 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
     terms = np.vstack([np.pad(terms, ((0, 0), (0, len(roles) - p))), levels])
     if not len(levels) or (data.yerr is not None and data.yerr.any()):
         terms = np.vstack([terms, np.zeros(len(roles))])
-    sample = data.x[:: 1 + len(data.x) // 100]
-    weights = np.array([(role.kind == "amplitude") / role.power for role in roles])
-
-    def variances(params: Array) -> Array:
-        slopes = KernelTiles(parts.at(params).kernel, layout).diagonal(sample, order=1)
-        return np.asarray(weights * params * np.append(slopes.mean(axis=1), [0] * len(roles[p:])))
-
     # Where the mean explains all of y but its rounding errors, y's size is the only scale.
     explained = abs(data.y).max() <= 1e-14 * data.size
     residual = np.full(len(data.y), data.size) if explained else data.y
+    outputs = Outputs.of(parts.kernel, layout, data.x, residual)
+    roles, residual = outputs.rescaled(roles, parts), residual / np.sqrt(outputs.sizes)
+    weights = np.array([(role.kind == "amplitude") / role.power for role in roles])
+
+    def variances(params: Array) -> Array:
+        carried = outputs.mean_slopes(parts.at(params).kernel)
+        return np.asarray(weights * params * np.append(carried, [0] * len(roles[p:])))
+
     summands = labelled_summands(parts.kernel).values()
     zero_mean &= not any(isinstance(each, ConstantKernel | PRMLKernel) for each in summands)
     known = 0.0 if data.yerr is None else float(data.yerr.min()) ** 2

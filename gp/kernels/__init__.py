@@ -4,8 +4,9 @@ from gp.kernels.base import Kernel
 from gp.kernels.check import check_kernel
 from gp.kernels.composite import ProductKernel, ScaledKernel, SumKernel
 from gp.kernels.formula import FormulaKernel
+from gp.kernels.groups import GroupKernel
 from gp.kernels.linear import ConstantKernel, LinearKernel
-from gp.kernels.oscillator import SHOKernel
+from gp.kernels.oscillator import RotationKernel, SHOKernel
 from gp.kernels.periodic import CosineKernel, ExpSineSquaredKernel, PeriodicKernel
 from gp.kernels.prml import PRMLKernel
 from gp.kernels.stationary import GaussianKernel, MaternKernel, RationalQuadraticKernel, RBFKernel
@@ -16,6 +17,7 @@ __all__ = [
     "ExpSineSquaredKernel",
     "FormulaKernel",
     "GaussianKernel",
+    "GroupKernel",
     "Kernel",
     "LinearKernel",
     "MaternKernel",
@@ -24,6 +26,7 @@ __all__ = [
     "ProductKernel",
     "RBFKernel",
     "RationalQuadraticKernel",
+    "RotationKernel",
     "SHOKernel",
     "ScaledKernel",
     "SumKernel",

@@ -14,6 +14,7 @@ from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 from gp.kernels.composite import Algebra, fold
+from gp.kernels.geometry import MappedKernel
 from gp.parameters.dimensions import in_x, same, trial_values
 from gp.parameters.roles import Role
 
@@ -36,7 +37,8 @@ class Anatomy(NamedTuple):
     terms: Array
 
 
-def anatomy(root: Kernel, layout: Layout) -> Anatomy:
+def anatomy(root: Kernel, layout: Layout, x: Array | None = None) -> Anatomy:
+    """``x`` is (k, d). With it, lengths on turned axes or on a sphere go by its extent."""
     p = len(root.params)
     roles: list[Role] = []
     columns: list[tuple[int, ...]] = []
@@ -45,9 +47,9 @@ def anatomy(root: Kernel, layout: Layout) -> Anatomy:
     def terms(kernel: Kernel, inputs: Inputs) -> Array:
         if id(kernel) not in known:
             own, whole = kernel._own_parameters(), True
-            found, seen = list(own.values()), inputs.select(kernel.columns)
+            found, seen = list(own.values()), kernel._seen(inputs)
             probed: list[tuple[int, ...]] = [()] * len(own)
-            if any(role.kind in ("unknown", "location") for role in found):
+            if any(role.kind in ("unknown", "location") and not role.dimension for role in found):
                 found, probed, whole = _probed(kernel, inputs, found)
             rows = [len(roles) + i for i, role in enumerate(found) if role.kind == "amplitude"]
             known[id(kernel)] = np.zeros((len(rows) + (not (whole and rows)), p))
@@ -58,7 +60,24 @@ def anatomy(root: Kernel, layout: Layout) -> Anatomy:
         return known[id(kernel)]
 
     table = fold(root, _TERMS, terms, Inputs.of(layout))
-    return Anatomy(roles, columns, table)
+    found = Anatomy(roles, columns, table)
+    if x is not None:
+        _adjust_mapped(found, root, layout, x)
+    return found
+
+
+def _adjust_mapped(found: Anatomy, root: Kernel, layout: Layout, x: Array) -> None:
+    """Within `Kernel.rotated` or `Kernel.on_sphere`, a length belongs to both columns."""
+    owners = [(id(leaf), name) for leaf in root._leaves() for name in leaf._own_parameters()]
+    waiting = {i for i, role in enumerate(found.roles) if role.kind in ("length", "period")}
+    for kernel, given in root._visits(Inputs.of(layout)):
+        if isinstance(kernel, MappedKernel):
+            pair, inside = kernel._pair(given), set(map(id, kernel._leaves()))
+            for i in [i for i in waiting if owners[i][0] in inside]:
+                per_column = owners[i][1].endswith("]")
+                found.roles[i] = kernel._adjusted(found.roles[i], per_column, x[:, pair])
+                found.columns[i] = tuple(pair)
+                waiting.remove(i)
 
 
 def columns_of(name: str, seen: Inputs) -> tuple[int, ...]:

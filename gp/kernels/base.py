@@ -3,6 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from gp._evaluate.tiles import KernelTiles
 from gp._evaluate.transition import NoStateSpace, Transition
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs, as_columns
+from gp._inputs.labels import Labels, tidied
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.kernels import classic, naming, nested
@@ -56,6 +58,8 @@ class Kernel(Part):
         "Kernel | None"
     ] = ()  # in a sum cut down to some summands: what each part became
     _precedence: ClassVar[int] = 3  # of its repr: a sum is 1, a product 2
+    _varies: ClassVar[bool] = True  # whether a leaf changes along the columns that it sees
+    _groups: tuple[Any, ...] = ()  # that a leaf tells apart
     __array_ufunc__ = None  # NumPy scalars then leave `number * kernel` to __rmul__
 
     def K(self, x1: ArrayLike, x2: ArrayLike, out: Array | None = None) -> Array:
@@ -78,7 +82,53 @@ class Kernel(Part):
     def diag(self, x: ArrayLike) -> Array:
         """The variances :math:`k(x_i, x_i)`, ``(n,)``."""
         points, layout = read_points(x)
+        self._check_points(points, layout)
         return np.asarray(KernelTiles(self, layout).diagonal(points))
+
+    def rotated(self, angle: float = 0.0) -> "Kernel":
+        """This kernel on two axes that are turned by a fitted angle.
+
+        Give it a length scale for each column, or it is the same in every direction.
+
+        Parameters
+        ----------
+        angle : float, default 0
+            The direction of the first scale, in radians anticlockwise from the first column. It
+            follows this kernel's parameters. Turning by π changes nothing, and nor does turning by
+            π/2 while the two scales change places, so a fit may give any of these.
+
+        Examples
+        --------
+        >>> from gp import RBFKernel
+        >>> k = RBFKernel(w=[10, 1]).rotated(np.pi / 4)
+        >>> k([[0, 0]], [[1, 1], [1, -1]]).round(2)
+        array([[0.99, 0.37]])
+        """
+        from gp.kernels.geometry import RotatedKernel
+
+        return RotatedKernel(self, angle)
+
+    def on_sphere(self, radius: float = 6371.0) -> "Kernel":
+        """This kernel of the chord between points that are (longitude, latitude), in degrees.
+
+        It gets each point's three Cartesian coordinates, so it stays positive definite, and has no
+        seam at the poles or at ±180°. Up to 3,000 km, a chord is within 1% of the great circle.
+
+        Parameters
+        ----------
+        radius : float, default 6371
+            Length scales are in its unit. The default is the Earth's, in kilometres.
+
+        Examples
+        --------
+        >>> from gp import MaternKernel
+        >>> k = MaternKernel(w=222.4, nu=0.5).on_sphere()
+        >>> k([[179, 0]], [[-179, 0], [179, 2]]).round(3)
+        array([[0.368, 0.368]])
+        """
+        from gp.kernels.geometry import SphereKernel
+
+        return SphereKernel(self, radius)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters and the settings, such as ``nu``, under scikit-learn's nested names.
@@ -131,17 +181,41 @@ class Kernel(Part):
         """The attributes that are symbols when it is traced. All others are part of its form."""
         return ()
 
-    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
-        """The state-space form at some lags, with derivatives as on a tile."""
+    def _transition(
+        self, lags: Array, order: int, offsets: Mapping[int, int], points: Pairs | None = None
+    ) -> Transition:
+        """The state-space form at the lags before some points, with derivatives as on a tile."""
         raise NoStateSpace(
             f"{type(self).__name__} has no state-space form. Sums and products of MaternKernel, "
-            'SHOKernel, CosineKernel and ConstantKernel have one; for others, use solver="dense" '
-            "or gp.SparseGP"
+            "SHOKernel, RotationKernel, CosineKernel, ConstantKernel and GroupKernel have one; for "
+            'others, use solver="dense" or gp.SparseGP'
         )
 
     def _check(self, inputs: Inputs) -> None:
         """Raise a ValueError unless the kernel applies to these input columns."""
         inputs.select(self._columns)
+
+    def _seen(self, inputs: Inputs) -> Inputs:
+        """The columns that a leaf reads."""
+        return inputs.select(self._columns)
+
+    def _varying_columns(self, layout: Layout) -> set[int]:
+        """The columns that it changes along, which leaves out those of groups."""
+        uses = self._uses(Inputs.of(layout))
+        return {j for leaf, given in uses if leaf._varies for j in leaf._seen(given).positions}
+
+    def _check_points(self, points: Array, layout: Layout) -> None:
+        """Raise a ValueError unless every part is defined at these points of a user's."""
+        table = points.reshape(len(points), layout.n_columns)
+        for kernel, given in self._visits(Inputs.of(layout)):
+            kernel._check_values(table, given)
+
+    def _check_values(self, table: Array, inputs: Inputs) -> None:
+        """Its own part of `_check_points`. ``table`` has all the model's columns."""
+
+    def _derived(self, key: int) -> dict[str, Any]:
+        """What a fit's table adds to a leaf's parameters, as jets in those, from ``key`` on."""
+        return {}
 
     def _simplest_layout(self) -> Layout:
         """Inputs with the columns that the kernel names, and as few others as it accepts."""
@@ -155,9 +229,18 @@ class Kernel(Part):
             labels = (*names, *map(str, range(len(names), count))) if names else None
             layout = Layout(min(count, 2), count, labels, (False,) * count)
             with contextlib.suppress(ValueError):
+                layout = replace(layout, labels=self._text_labels(layout))
                 self._check(Inputs.of(layout))
                 return layout
         raise ValueError(f"the parts of {self!r} disagree on the number of input columns")
+
+    def _text_labels(self, layout: Layout) -> Labels:
+        """Those of its groups. Without ``columns``, they are in the last column."""
+        found: list[Any] = [None] * layout.n_columns
+        for leaf, given in self._uses(Inputs.of(layout)):
+            if any(isinstance(label, str) for label in leaf._groups):
+                found[given.select(leaf._columns).positions[-1]] = leaf._groups
+        return tidied(found)
 
     def _state(self) -> object:
         """What a model compares, to learn whether the parameters or the settings have changed."""
@@ -186,14 +269,17 @@ class Kernel(Part):
 
     def _uses(self, inputs: Inputs) -> Iterator[tuple["Kernel", Inputs]]:
         """Every use of every leaf, with the columns that it chooses its own among."""
+        return (use for use in self._visits(inputs) if not use[0]._parts)
+
+    def _visits(self, inputs: Inputs) -> Iterator[tuple["Kernel", Inputs]]:
+        """The same of every part, parents first."""
         waiting = [(self, inputs)]
         while waiting:
             kernel, given = waiting.pop()
+            yield kernel, given
             if kernel._parts:
                 seen = given.for_parts(kernel._columns)
                 waiting += [(part, seen) for part in reversed(kernel._parts)]
-            else:
-                yield kernel, given
 
     def _leaves(self) -> list["Kernel"]:
         """The kernels that own parameters, each once."""
@@ -222,4 +308,7 @@ class Kernel(Part):
     def _filled(self, x1: ArrayLike, x2: ArrayLike, order: int, out: Array | None) -> Array:
         left, layout = read_points(x1, "x1")
         layout = layout.including(x2, "x2")
-        return KernelTiles(self, layout).array(left, layout.read(x2, "x2"), order, out)
+        tiles, right = KernelTiles(self, layout), layout.read(x2, "x2")
+        for points in (left, right):
+            self._check_points(points, layout)
+        return tiles.array(left, right, order, out)

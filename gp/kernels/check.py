@@ -10,6 +10,7 @@ from gp._inputs import Layout, read_points
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.kernels.base import Kernel
+from gp.kernels.groups import GroupKernel
 
 
 @never_trapping
@@ -72,7 +73,7 @@ def check_kernel(kernel: Kernel, x: ArrayLike | None = None) -> None:
         hessian = evaluate(2)
     except NotImplementedError:
         return
-    if not kernel._parts and kernel.columns is None:
+    if not kernel._parts and kernel.columns is None and not kernel._groups:
         # Models read one triangle only; the method itself must agree with that.
         whole = kernel.hessian(*(np.delete(a, layout.labelled, -1) for a in (x1, x2)))
         _require(
@@ -116,7 +117,12 @@ def _typical_points(kernel: Kernel) -> tuple[Array, Layout]:
         shape = (24, layout.n_columns)[: layout.ndim]
         points = np.random.default_rng(0).uniform(0, 3, shape)
         try:
-            KernelTiles(kernel, layout).fill(points[:3], points[:2])
+            tiles = KernelTiles(kernel, layout)
+            for leaf, given in kernel._uses(tiles.inputs):
+                if isinstance(leaf, GroupKernel):
+                    column = leaf._seen(given).positions[0]
+                    points.reshape(24, -1)[:, column] = np.resize(leaf._codes(given), 24)
+            tiles.fill(points[:3], points[:2])
         except (ValueError, IndexError) as error:
             errors.append(error)
         else:

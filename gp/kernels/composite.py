@@ -37,6 +37,7 @@ class CompositeKernel(NativeKernel):
     """A kernel made of others, which keep their identity."""
 
     _symbol: ClassVar[str]
+    _multiplies: ClassVar[bool] = False
     _height = 0  # the most levels of parts below it
 
     def __init__(self, *parts: Kernel, name: str | None = None, columns: Any = None) -> None:
@@ -96,15 +97,31 @@ class CompositeKernel(NativeKernel):
     def _tile(self, pairs: Pairs) -> Any:
         return fold(self, _VALUES, lambda leaf, seen: leaf._tile(seen), pairs)
 
-    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
+    def _transition(
+        self, lags: Array, order: int, offsets: Mapping[int, int], points: Pairs | None = None
+    ) -> Transition:
         found: Transition = fold(
-            self, _TRANSITIONS, lambda leaf, _: leaf._transition(lags, order, offsets)
+            self, _TRANSITIONS, lambda leaf, at: leaf._transition(lags, order, offsets, at), points
         )
         return found
 
     def _check(self, inputs: Inputs) -> None:
-        for leaf, given in self._uses(inputs):
-            leaf._check(given)
+        for kernel, given in self._visits(inputs):
+            if isinstance(kernel, CompositeKernel):
+                kernel._check_own(given)
+            else:
+                kernel._check(given)
+
+    def _check_own(self, inputs: Inputs) -> None:
+        """What `_check` asks of it, beyond its parts."""
+
+    def _for_parts(self, given: Any) -> Any:
+        """What its parts get, of the `Pairs` or `Inputs` that it gets."""
+        return given.for_parts(self._columns)
+
+    def _suffix(self) -> str:
+        """The call that makes it from its first part, if it is made so."""
+        return ""
 
     def _operands(self) -> Iterator[Kernel]:
         """The parts, with a sum within a sum, or a product within a product, spelled out."""
@@ -135,6 +152,14 @@ class CompositeKernel(NativeKernel):
         def expression(kernel: Kernel) -> Recursive[tuple[str, int]]:
             if not isinstance(kernel, CompositeKernel):
                 return repr(kernel), Kernel._precedence
+            if suffix := kernel._suffix():
+                text = (yield write(kernel._parts[0], Kernel._precedence)) + suffix
+                if kernel.columns is not None:
+                    return (
+                        f"SumKernel({', '.join([text, *kernel._keywords()])})",
+                        Kernel._precedence,
+                    )
+                return text + f".named({kernel.name!r})" * bool(kernel.name), Kernel._precedence
             operands = kernel._constants()
             as_call = kernel.columns is not None or len(operands) + len(kernel._parts) == 1
             for part in kernel._parts:
@@ -192,7 +217,7 @@ class ProductKernel(CompositeKernel):
     7.0
     """
 
-    _symbol, _precedence = "*", 2
+    _symbol, _precedence, _multiplies = "*", 2, True
 
 
 class ScaledKernel(CompositeKernel):
@@ -253,8 +278,8 @@ def fold(
 def _folded(
     kernel: CompositeKernel, algebra: Algebra, of_leaf: Callable[[Kernel, Any], Any], given: Any
 ) -> Recursive[Any]:
-    seen = given and given.for_parts(kernel._columns)
-    join = algebra.multiply if isinstance(kernel, ProductKernel) else algebra.add
+    seen = given and kernel._for_parts(given)
+    join = algebra.multiply if kernel._multiplies else algebra.add
     runs: list[Any] = []
     for count, part in enumerate(kernel._operands(), 1):
         if isinstance(part, CompositeKernel):

@@ -36,6 +36,7 @@ class ConstantKernel(_AmplitudeKernel):
     """
 
     h = Parameter(AMPLITUDE, zero_ok=True)
+    _varies = False
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
         return h**2

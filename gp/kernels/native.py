@@ -73,7 +73,9 @@ class ParametricKernel(Declared, NativeKernel):
     def _numbers(self) -> Collection[str]:
         return self._declared
 
-    def _transition(self, lags: Array, order: int, offsets: Mapping[int, int]) -> Transition:
+    def _transition(
+        self, lags: Array, order: int, offsets: Mapping[int, int], points: Pairs | None = None
+    ) -> Transition:
         if self._state_space is None or not self._by_formula:
             return super()._transition(lags, order, offsets)
         parameters = self._parameters(order, offsets)

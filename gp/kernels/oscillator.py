@@ -1,7 +1,8 @@
-"""The kernel of a damped oscillator that is driven by noise."""
+"""The kernels of damped oscillators that are driven by noise."""
 
 import math
 import operator
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -76,6 +77,86 @@ class SHOKernel(ParametricKernel):
         return Transition.of(
             [h, 0.0], [position, coupling, position - coupling / q], [[1, 2], [-2, 3]]
         )
+
+
+class RotationKernel(ParametricKernel):
+    r"""Two damped oscillators, at a period and at its half: the light of a spotted star.
+
+    .. math:: k(x, x') = \frac{h^2}{1 + f} \bigl[c(\theta, q_0 + \Delta q)
+              + f\, c(2\theta, q_0)\bigr], \qquad \theta = \frac{2\pi |x - x'|}{\mathrm{period}}
+
+    Here :math:`c(\theta, q) = e^{-r\theta} (\cos\theta + r \sin\theta)` with
+    :math:`r^{-2} = 4q(1 + q)`, which is an `SHOKernel` of quality :math:`q + 1/2`. The parameters
+    are those of celerite2's ``RotationTerm``. On several columns it is the product over them.
+
+    Parameters
+    ----------
+    h : float, default 1
+        The function's standard deviation.
+    period : float, default 1
+        The period of rotation, in the units of x.
+    q0 : float, default 1
+        The quality factor at half the period, less 1/2.
+    dq : float, default 1
+        How much higher the quality factor is at the period itself. It may be 0.
+    f : float, default 0.5
+        The variance at half the period, over that at the period.
+    name, columns : optional
+        See `Kernel`.
+
+    Examples
+    --------
+    >>> RotationKernel(1, period=4, q0=20, dq=5, f=0.5)([0], [0, 2, 4]).round(3)
+    array([[ 1.   , -0.341,  0.835]])
+    """
+
+    h = Parameter(AMPLITUDE)
+    period = Parameter(Role("period"))
+    q0 = Parameter(Role("shape"))
+    dq = Parameter(Role("shape"), zero_ok=True)
+    f = Parameter(Role("shape"))
+
+    def __init__(
+        self,
+        h: float = 1.0,
+        period: float = 1.0,
+        q0: float = 1.0,
+        dq: float = 1.0,
+        f: float = 0.5,
+        *,
+        name: str | None = None,
+        columns: Any = None,
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        self.h, self.period, self.q0, self.dq, self.f = h, period, q0, dq, f
+
+    def _covariance(self, pairs: Pairs, h: Any, period: Any, q0: Any, dq: Any, f: Any) -> Any:
+        total = h**2
+        for k in range(pairs.n_columns):
+            modes = _modes(abs(pairs.difference(k)), period, q0, dq)
+            first, second = (cosine + r * sine for cosine, sine, r in modes)
+            total = total * ((first + f * second) * (1 / (1 + f)))
+        return total
+
+    def _state_space(
+        self, lags: Array, h: Any, period: Any, q0: Any, dq: Any, f: Any
+    ) -> Transition:
+        # Each state is a position and a velocity, as in `SHOKernel`.
+        height, parts = h / np.sqrt(1 + f), []
+        modes = _modes(lags, period, q0, dq)
+        for size, (cosine, sine, r) in zip([height, height * np.sqrt(f)], modes, strict=True):
+            functions = [cosine + r * sine, np.sqrt(1 + r * r) * sine, cosine - r * sine]
+            parts.append(Transition.of([size, 0.0], functions, [[1, 2], [-2, 3]]))
+        return parts[0].plus(parts[1])
+
+
+def _modes(distance: Any, period: Any, q0: Any, dq: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """exp(−rθ) cos θ, exp(−rθ) sin θ and r, at the period and at its half."""
+    for turns, q in (1, q0 + dq), (2, q0):
+        angle, r = divided(distance, period, 2 * math.pi * turns), 0.5 / np.sqrt(q * (1 + q))
+        decay = chain(exp, angle * -r)
+        cosine, sine = rotation(angle)
+        yield decay * cosine, decay * sine, r
 
 
 def _motion(distance: Any, period: Any, q: Any) -> tuple[Any, Any]:

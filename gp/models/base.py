@@ -103,6 +103,9 @@ class Model(Parametric, Caching, Savable, ABC):
     def _coefficients(self) -> tuple[list[str], Array, Array]:
         return [], np.empty(0), np.empty((0, 0))
 
+    def _derived(self) -> dict[str, tuple[float, Array]]:
+        return {}
+
     def _column_names(self) -> tuple[str, ...]:
         return self._layout.column_names if self._layout else ()
 

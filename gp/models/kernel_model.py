@@ -66,7 +66,7 @@ class KernelModel(Model):
         if not isinstance(K, Kernel):
             raise ValueError(f"K must be a kernel, such as gp.RBFKernel(), not {K!r}")
         self._check_kernel(K, self._layout)
-        Parts(K, self._data.formulas, self._noise).check_names()
+        self._try_parts(Parts(K, self._data.formulas, self._noise), self._data)
         self._K = K
         self._forget()
 
@@ -487,6 +487,9 @@ class KernelModel(Model):
         names = self._data.mean.names()
         return (names, self.mean_coef, self.mean_coef_cov) if names else super()._coefficients()
 
+    def _derived(self) -> dict[str, tuple[float, Array]]:
+        return self._parts.derived()
+
     def _state(self) -> object:
         return self._parts.state()
 
@@ -500,9 +503,9 @@ class KernelModel(Model):
         return self._parts.slots()
 
     def _try_parts(self, parts: Parts, data: Data) -> None:
-        """Raise unless the means and the noise apply to the data."""
+        """Raise unless the parts apply to the data."""
         parts.check_names()
-        if data.x is not None and data.layout is not None and not parts.has_kernel_only:
+        if data.x is not None and data.layout is not None and parts.can_refuse_points:
             x = sample_rows([data.x], SAMPLE_ROWS)[0] if self._in_place else data.x
             parts.try_on(data.layout, x)
 
@@ -547,6 +550,7 @@ class KernelModel(Model):
 
     def _ask(self, xo: ArrayLike, component: Any = None) -> tuple[Any, Query]:
         posterior, data, points = self._at(xo)
+        self._K._check_points(points, posterior.tiles.layout)
         if component is None:
             return posterior, Query(points, posterior.tiles, data.mean, posterior.parts.means)
         summands, means, rest = self._parts.components(component)

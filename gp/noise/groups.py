@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Layout, label_of, read_points
-from gp._inputs.cells import convert_value
-from gp._inputs.labels import as_label, in_order
+from gp._inputs import Layout, label_of
+from gp._inputs.groups import by_group, read_groups, shown
 from gp._util.arrays import Array
 from gp.noise.base import Noise, read_levels
 from gp.parameters.declared import Parameter
@@ -43,19 +42,8 @@ class GroupNoise(Noise):
         self, groups: ArrayLike, s: Any = 1.0, *, name: str | None = None, columns: Any = None
     ) -> None:
         super().__init__(name=name, columns=label_of(groups) if columns is None else columns)
-        cells = np.asarray(groups).ravel()
-        if len(cells) and convert_value(cells[0])[1].name:  # dates, which x holds as days
-            groups = read_points(groups, "groups")[0]
-        labels = set(map(as_label, np.asarray(groups, dtype=object).ravel().tolist()))
-        if not labels or None in labels or np.ndim(groups) != 1:
-            raise ValueError("groups must be a list of labels, text or numbers, with none missing")
-        self._groups = in_order(labels)
-        if hasattr(s, "items"):
-            given = {as_label(label): level for label, level in s.items()}
-            if given.keys() != labels:
-                raise ValueError(f"s has the labels {list(given)}, not the groups {self.groups}")
-            s = [given[label] for label in self._groups]
-        self.s = read_levels(s, len(labels), "group")
+        self._groups = read_groups(groups)
+        self.s = read_levels(by_group(s, self._groups, "s"), len(self._groups), "group")
 
     @property
     def groups(self) -> list[Any]:
@@ -63,7 +51,7 @@ class GroupNoise(Noise):
         return list(self._groups)
 
     def _own_parameters(self) -> dict[str, Role]:
-        return {f"s[{_shown(label)}]": NOISE for label in self._groups}
+        return {f"s[{shown(label)}]": NOISE for label in self._groups}
 
     def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
         positions, levels = self._positions(x, layout), self._levels(key, order)
@@ -90,9 +78,5 @@ class GroupNoise(Noise):
         labels, known = layout.labels_of(j), {label: g for g, label in enumerate(self._groups)}
         found = [labels[int(value)] if labels else value for value in values.tolist()]
         for label in (label for label in found if label not in known):
-            raise ValueError(f"GroupNoise has no group {_shown(label)!r}; it has {self.groups}")
+            raise ValueError(f"GroupNoise has no group {shown(label)!r}; it has {self.groups}")
         return np.array([known[label] for label in found], dtype=int)[rows]
-
-
-def _shown(label: Any) -> str:
-    return f"{label:.15g}" if isinstance(label, float) else str(label)

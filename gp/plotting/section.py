@@ -9,7 +9,7 @@ from gp._backend.rows import sample_rows
 from gp._inputs import read_scalar
 from gp._util.arrays import Array, Rows
 from gp.plotting.residuals import MOST_ROWS, Observed, left_out
-from gp.plotting.view import View, as_given
+from gp.plotting.view import View, as_given, grouped
 
 
 class Points(NamedTuple):
@@ -59,7 +59,11 @@ class Section:
         """
         data, view = self.data, self.view
         assert data is not None
-        if self.component is None and not view.held:
+        # Another output may be in other units, so its rows have no place in this one's picture.
+        own = grouped(self.model, view.layout, outputs=True)
+        for column in (column for column in view.held if column.position in own):
+            rows = rows[column.of(data.x)[rows] == view.held[column]]
+        if not len(rows) or (self.component is None and {c.position for c in view.held} <= own):
             return Points(rows, np.asarray(data.y[rows], dtype=float), None)
         if len(rows) > MOST_ROWS:
             rows = np.sort(sample_rows([rows], MOST_ROWS)[0]).astype(np.intp)

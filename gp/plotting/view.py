@@ -18,7 +18,7 @@ from gp._inputs.labels import tidied
 from gp._inputs.units import DURATION
 from gp._util.arrays import Array
 from gp.bases import IndicatorBasis
-from gp.kernels import ConstantKernel
+from gp.kernels.groups import group_columns
 from gp.noise import GroupNoise
 from gp.plotting.residuals import Observed
 from gp.plotting.text import name_axis, plain
@@ -182,14 +182,18 @@ def _classes(model: Any, layout: Layout) -> set[int]:
     classes = set(layout.labelled).union(*(each._positions(layout) for each in indicators))
     if isinstance(noise := getattr(model, "s", None), GroupNoise) and model.x is not None:
         classes.add(noise._group_column(layout))
-    return classes
+    return classes | grouped(model, layout)
+
+
+def grouped(model: Any, layout: Layout, outputs: bool = False) -> set[int]:
+    """The columns whose groups the kernel tells apart; with ``outputs``, by their amplitudes."""
+    return group_columns(model.K, layout, outputs) if hasattr(model, "K") else set()
 
 
 def _unseen(model: Any, layout: Layout) -> set[int]:
     """The columns that only the mean or the noise can read, if the kernel varies with any."""
-    uses = model.K._uses(Inputs.of(layout)) if hasattr(model, "K") else ()
-    varying = (given.select(K.columns) for K, given in uses if type(K) is not ConstantKernel)
-    seen = {j for inputs in varying for j in inputs.positions}
+    seen = grouped(model, layout)
+    seen |= model.K._varying_columns(layout) if hasattr(model, "K") else set()
     return set(range(layout.n_columns)) - seen if seen - _classes(model, layout) else set()
 
 

@@ -13,8 +13,7 @@ from gp._backend.cpu import CPU, Backend
 from gp._evaluate.tiles import KernelTiles
 from gp._evaluate.transition import NoStateSpace
 from gp._inputs import Layout
-from gp._inputs.columns import Inputs
-from gp.kernels import ConstantKernel, Kernel
+from gp.kernels import Kernel
 from gp.noise.diagonal import Diagonal
 from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver
@@ -124,11 +123,7 @@ def time_column(kernel: Kernel, layout: Layout) -> int:
     """The one column of x that the kernel varies with."""
     if layout.n_columns == 1:
         return 0
-    uses = kernel._uses(Inputs.of(layout))
-    varying = (
-        given.select(leaf.columns) for leaf, given in uses if type(leaf) is not ConstantKernel
-    )
-    seen = {j for inputs in varying for j in inputs.positions}
+    seen = kernel._varying_columns(layout)
     if len(seen) > 1:
         raise NoStateSpace(
             f"the state-space solver takes a kernel of one input column, but this one sees "

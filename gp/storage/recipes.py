@@ -20,6 +20,7 @@ from gp.evidence.kernel import BasisKernel
 from gp.gp import GP
 from gp.inference.data import Data
 from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
+from gp.kernels.geometry import RotatedKernel, SphereKernel, Turn
 from gp.models.kernel_model import KernelModel
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
@@ -48,6 +49,14 @@ def _part_fields(part: Part) -> Fields:
 
 def _scaled_fields(kernel: ScaledKernel) -> Fields:
     return {"factor": kernel.factor, "kernel": kernel.parts[0]} | _keywords(kernel)
+
+
+def _rotated_fields(kernel: RotatedKernel) -> Fields:
+    return {"kernel": kernel.parts[0], "angle": kernel.parts[1]} | _keywords(kernel)
+
+
+def _sphere_fields(kernel: SphereKernel) -> Fields:
+    return {"kernel": kernel.parts[0], "radius": kernel.radius} | _keywords(kernel)
 
 
 def _basis_kernel_fields(kernel: BasisKernel) -> Fields:
@@ -204,8 +213,10 @@ MODELS: dict[type, Recipe] = {
 RECIPES: dict[type, Recipe] = {
     **{k: Recipe(_part_fields, k) for k in _subclasses_among(vars(kernels).values(), Kernel)},
     **{k: Recipe(_part_fields, partial(_build_composite, k)) for k in (SumKernel, ProductKernel)},
-    **{k: Recipe(_part_fields, k) for k in (GroupNoise, VaryingNoise)},
+    **{k: Recipe(_part_fields, k) for k in (GroupNoise, VaryingNoise, Turn)},
     ScaledKernel: Recipe(_scaled_fields, ScaledKernel),
+    RotatedKernel: Recipe(_rotated_fields, RotatedKernel),
+    SphereKernel: Recipe(_sphere_fields, SphereKernel),
     **{
         b: Recipe(_dataclass_fields, b)
         for b in _subclasses_among(vars(bases).values(), bases.Basis)

@@ -1,9 +1,10 @@
+import mpmath as mp
 import numpy as np
 import pytest
 
 import gp
 from gp.kernels import check_kernel
-from tests.strategies import assert_matrices_close, reference
+from tests.strategies import assert_matrices_close, covariance, differentiate, reference
 from tests.support import assert_close
 
 # The series takes over from the closed forms at about 0.499 and 0.501.
@@ -54,3 +55,27 @@ def test_it_passes_the_kernel_check(q):
 def test_the_prior_slope_does_not_depend_on_the_damping(q):
     slope_var = gp.GP(gp.SHOKernel(1.3, 2.3, q)).slope_var([0.0, 5.0])
     assert_close(slope_var, [(1.3 * 2 * np.pi / 2.3) ** 2] * 2)
+
+
+@pytest.mark.parametrize("params", [(1.3, 2.5, 1, 1, 0.5), (0.7, 4, 0.01, 30, 2)])
+def test_a_rotation_kernel_is_two_oscillators_at_a_period_and_its_half(params):
+    def entry(a, b, theta):
+        h, period, q0, dq, f = theta
+        total = 0
+        for share, turns, q in (1, 1, 0.5 + q0 + dq), (f, 2, 0.5 + q0):
+            undamped = period / turns * mp.sqrt(1 - 1 / (2 * q) ** 2)
+            total += share * covariance(gp.SHOKernel(), a, b, [h, undamped, q])
+        return total / (1 + f)
+
+    K, x = gp.RotationKernel(*params), np.array([0, 0.3, 1.7, 6])
+    for order, method in enumerate([K, K.jacobian, K.hessian]):
+        assert_matrices_close(method(x[:2], x), differentiate(entry, params, x[:2], x, order))
+
+
+def test_a_fit_finds_a_stars_period_where_its_half_is_as_strong():
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.uniform(0, 150, 400))
+    y = gp.GP(gp.RotationKernel(2, 7.3, 8, 4, 1)).sample(t, rng=rng).ravel()
+    model = gp.GP(gp.RotationKernel(), t, y + 0.2 * rng.standard_normal(400))
+    assert model.fit().converged
+    assert abs(model.K.period - 7.3) < 0.3

@@ -82,6 +82,17 @@ def neighbours():
     return gp.NeighbourGP(K, x, x.sum(axis=1) ** 2, 0.2, neighbours=4, prior_mean="constant")
 
 
+def groups_and_rotation():
+    groups = gp.GroupKernel(SITES.site, h=[1, 2, 3], rho=[0.5, -0.4, 0.3])
+    equal = gp.GroupKernel(SITES.site, correlation="equal", rho=0.2)
+    return gp.GP(gp.RotationKernel(1, 4, 2, 0, 0.3) * groups + equal, SITES, Y, s=0.2)
+
+
+def turned_axes_and_sphere():
+    K = gp.MaternKernel(1, [2, 3]).rotated(-0.4) + gp.RBFKernel(1, 90).on_sphere(3390).named("mars")
+    return gp.GP(K, XY, Y, s=0.1)
+
+
 NEW_X = {
     labels_and_dates: SITES[:2],
     physical_units: [0.5, 11],
@@ -95,6 +106,8 @@ NEW_X = {
     varying_noise: [0.5, 11],
     formula_noise: [0.5, 11],
     neighbours: [[0.1, 0.2], [1, -1]],
+    groups_and_rotation: SITES[:2],
+    turned_axes_and_sphere: XY[:2] + 0.5,
 }
 
 

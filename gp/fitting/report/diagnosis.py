@@ -150,7 +150,8 @@ def mixed_units(space: Space, names: Sequence[str], columns: Sequence[str]) -> l
     found = []
     for name, role, seen in zip(names, space.survey.roles, space.survey.columns, strict=True):
         spreads = sorted((space.columns[j].deviation, j) for j in seen if space.columns[j].span)
-        if role.kind == "length" and spreads and spreads[-1][0] > _UNLIKE * spreads[0][0]:
+        plain = role.kind == "length" and role.unit == 1  # not on turned axes or on a sphere
+        if plain and spreads and spreads[-1][0] > _UNLIKE * spreads[0][0]:
             (least, narrow), (most, wide) = spreads[0], spreads[-1]
             found.append(
                 f"{name} is one scale for columns that may be in different units: {columns[wide]} "

@@ -292,6 +292,8 @@ class FitResult:
             for i, (name, (low, high)) in enumerate(zip(self.param_names, ends, strict=True))
         ]
         model, z = self._model._snapshot(), NormalDist().inv_cdf(0.975)
+        for name, (value, gradient) in model._derived().items():
+            rows.append(self._correlation_row(name, value, gradient, errors))
         with suppress(LinAlgError, MemoryError):  # the parameters' rows stand without these
             names, values, cov = model._coefficients()
             for name, value, spread in zip(names, values, np.sqrt(cov.diagonal()), strict=True):
@@ -299,6 +301,20 @@ class FitResult:
                 rows.append(table.Row(f"mean.{name}", value, spread, low, high, ""))
             remarks += model._remarks(self._report.rows)
         return rows, remarks
+
+    def _correlation_row(
+        self, name: str, value: float, gradient: Array, errors: Array
+    ) -> table.Row:
+        """Its error by the delta method, and its interval by Fisher's transformation."""
+        used = gradient != 0
+        error = errors[used].sum()
+        if np.isfinite(error):
+            variance = gradient[used] @ self.cov[np.ix_(used, used)] @ gradient[used]
+            error = math.sqrt(max(variance, 0))
+        with np.errstate(all="ignore"):
+            reach = NormalDist().inv_cdf(0.975) * error / (1 - np.square(value))
+            low, high = np.tanh(np.arctanh(value) + np.array([-reach, reach]))
+        return table.Row(name, value, error, low, high, "follows from the partial correlations")
 
     def _note(self, i: int, stderr: float) -> str:
         report, k = self._report, int(np.searchsorted(self._free, i))

@@ -276,12 +276,14 @@ def redundant_amplitudes(survey: Survey, params: Array, constraints: Constraints
     plain[list(constraints.priors)] = False
     kept: list[int] = []
     held = []
-    for k in np.flatnonzero(plain & terms.any(axis=0)).tolist():
+    # A factor that several terms share comes last, so that each term keeps an amplitude of its own.
+    candidates: list[int] = np.flatnonzero(plain & terms.any(axis=0)).tolist()
+    for k in sorted(candidates, key=lambda k: terms[:, k].sum()):
         if np.linalg.matrix_rank(terms[:, [*kept, k]]) > len(kept):
             kept.append(k)
         else:
             held.append(int(constraints.free[k]))
-    return held
+    return sorted(held)
 
 
 def _live_terms(terms: Array, params: Array, free: Rows) -> Array:

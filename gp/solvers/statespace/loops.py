@@ -19,12 +19,13 @@ _RECURSIONS, _UNROLLED = (
 # The arguments' types. T is float64 or complex128, and every array is C-contiguous.
 _TAPE = "Tuple((T[:, :, :, ::1], T[:, :, ::1]))"
 _STATE = "UniTuple(T[:, ::1], 2)"
-_KERNEL = "intp[:, ::1], float64[::1], T[::1], T[:, ::1]"
+_MATRICES = "T[:, ::1], T[:, ::1]"
+_KERNEL = f"intp[:, ::1], float64[::1], {_MATRICES}"
 _SIGNATURES = {
     "forward": f"{_KERNEL}, T[::1], T[:, ::1], float64, {_STATE}, T[::1], {_TAPE}",
-    "backward": f"{_KERNEL}, {_TAPE}, {_STATE}, Tuple((T[::1], T[:, ::1], T[::1], T[:, ::1]))",
-    "combine": "T[:, :, ::1], T[:, :, ::1], T[::1], T[::1]",
-    "multiply": "intp[:, ::1], T[::1], T[:, ::1], float64[:, ::1], boolean, T[:, ::1], T[:, ::1]",
+    "backward": f"{_KERNEL}, {_TAPE}, {_STATE}, Tuple(({_MATRICES}, T[::1], T[:, ::1]))",
+    "combine": "T[:, :, ::1], T[:, :, ::1], T[:, ::1], T[::1]",
+    "multiply": f"intp[:, ::1], {_MATRICES}, float64[:, ::1], boolean, {_MATRICES}",
     "simulate": "intp[:, ::1], T[:, ::1], T[:, :, ::1], T[:, ::1]",
 }
 

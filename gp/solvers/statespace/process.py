@@ -16,6 +16,7 @@ from gp._autodiff import Jet, Products, as_jet, value_of
 from gp._evaluate.tiles import KernelTiles
 from gp._evaluate.transition import Transition
 from gp._util.arrays import Array, blocks
+from gp._util.cache import lazy
 from gp.solvers.statespace.loops import loop
 
 # Each pattern of A gets its own compiled code, if the state is small and the series is long.
@@ -45,12 +46,16 @@ class Smoothed(NamedTuple):
 
 
 class Process:
-    def __init__(self, tiles: KernelTiles, lags: Array, backwards: bool = False) -> None:
-        self.tiles, self.lags = tiles, lags
+    """``x`` has the points, if the kernel has groups, and is None otherwise."""
+
+    def __init__(
+        self, tiles: KernelTiles, lags: Array, x: Array | None, backwards: bool = False
+    ) -> None:
+        self.tiles, self.lags, self._x = tiles, lags, x
         h, _, pattern, damped = tiles.transition(lags[:1], 0)
         if backwards:  # as the state's covariance is I, Aᵀ carries it back in time
             pattern = pattern.T
-        self.h, self.damped = np.array(h), np.array(damped, dtype=float)
+        self.size, self.damped = len(h), np.array(damped, dtype=float)
         unrolled = len(h) <= _MOST_UNROLLED and len(lags) >= _FEWEST_POINTS
         self._pattern = np.ascontiguousarray(pattern)
         self._unrolled = tuple(map(tuple, pattern.tolist())) if unrolled else None
@@ -61,7 +66,29 @@ class Process:
 
     def mirrored(self) -> "Process":
         """The same states, from the last point to the first."""
-        return Process(self.tiles, np.roll(self.lags[::-1], 1), backwards=True)
+        x = None if self._x is None else self._x[::-1]
+        return Process(self.tiles, np.roll(self.lags[::-1], 1), x, backwards=True)
+
+    def _transition(self, rows: slice, order: int) -> Transition:
+        x = None if self._x is None else self._x[rows]
+        return self.tiles.transition(self.lags[rows], order, x)
+
+    def h(self, rows: slice) -> Array:
+        """That of each of some points, (rows, D); or one for all, (1, D)."""
+        x = None if self._x is None else self._x[rows]
+        h = self.tiles.transition(np.zeros(1), 0, x).h
+        return np.column_stack(np.broadcast_arrays(*h))
+
+    def each_h(self) -> Iterator[tuple[slice, Array]]:
+        """`h` of all the points, a block at a time."""
+        chunks = self._x is not None and self._chunks(0)
+        return ((rows, self.h(rows)) for rows in chunks or [slice(None)])
+
+    @lazy
+    def prior_variance(self) -> Any:
+        """A number, or one for each point."""
+        found = np.concatenate([np.vecdot(h, h) for _, h in self.each_h()])
+        return float(found[0]) if len(found) == 1 else found
 
     def across(self) -> Array:
         """A, from the first point to the last."""
@@ -70,13 +97,13 @@ class Process:
         return np.asarray(np.sign(self._pattern) * entries[abs(self._pattern)])
 
     def _chunks(self, k: int) -> list[slice]:
-        D = len(self.h)
+        D = self.size
         return blocks(len(self.lags), min(max(_CHUNK_ENTRIES // (D * (D + k)), 64), 2**15))
 
     def _stepped(self, transition: Transition, count: int, step: Step | None) -> tuple[Any, Any]:
         """h and the functions in A, as the loops take them."""
         dtype, products = complex if step else float, Products()
-        h = np.empty(len(self.h), dtype)
+        h = np.empty((self.size, 1 if self._x is None else count), dtype)
         functions = np.empty((len(transition.functions), count), dtype)
         for array, items in (h, transition.h), (functions, transition.functions):
             for i, item in enumerate(items):
@@ -89,7 +116,7 @@ class Process:
         self, chunk: slice, noise: Any, Z: Array, order: int, step: Step | None
     ) -> tuple[Transition, tuple[Any, Any, Any, Any]]:
         count, dtype = chunk.stop - chunk.start, complex if step else float
-        transition = self.tiles.transition(self.lags[chunk], order)
+        transition = self._transition(chunk, order)
         variances = np.full(count, noise[chunk] if np.ndim(noise) else noise, dtype)
         if step:
             rate = step.noise_rate
@@ -98,11 +125,11 @@ class Process:
         return transition, (*self._stepped(transition, count, step), variances, columns)
 
     def _tape(self, count: int, k: int, dtype: type) -> tuple[Any, Any]:
-        D = len(self.h)
+        D = self.size
         return np.empty((count, 2, D, D), dtype), np.empty((count, 1 + k, D + 1), dtype)
 
     def _state(self, k: int, dtype: type) -> tuple[Any, Any]:
-        return np.zeros((len(self.h),) * 2, dtype), np.zeros((k, len(self.h)), dtype)
+        return np.zeros((self.size,) * 2, dtype), np.zeros((k, self.size), dtype)
 
     def _prior(self, k: int, dtype: type) -> tuple[Any, Any]:
         G, m = self._state(k, dtype)
@@ -147,7 +174,7 @@ class Process:
             self._run(
                 "forward", dtype, self.damped, *inputs, 0.0, state, result.d_noise[chunk], tape
             )
-            d_h, d_functions = np.zeros(len(h), dtype), np.zeros_like(functions)
+            d_h, d_functions = np.zeros_like(h), np.zeros_like(functions)
             outputs = d_h, d_functions, result.d_noise[chunk], result.solved[chunk]
             self._run("backward", dtype, self.damped, h, functions, tape, d_state, outputs)
             pairs = zip([*transition.h, *transition.functions], [*d_h, *d_functions], strict=True)
@@ -156,8 +183,8 @@ class Process:
                     result.gradient[key] += total
         return result
 
-    def variances(self, noise: Array, probe: Array, floor: float) -> Array:
-        """The posterior variance of probeᵀ·state at each point whose noise is infinite.
+    def variances(self, noise: Array, included: Array, floor: float) -> Array:
+        """The posterior variance of the ``included`` states' sum, where the noise is infinite.
 
         One filter runs each way, and ``floor`` is that of the one that runs back in time.
         """
@@ -169,7 +196,8 @@ class Process:
             opposite = slice(n - chunk.stop, n - chunk.start)
             future = mirror._unexplained(opposite, noise[::-1], later, floor)[::-1].copy()
             found.append(np.empty(len(past)))
-            loop("combine")(past, future, probe, found[-1])
+            probes = np.broadcast_to(self.h(chunk) * included, (len(noise[chunk]), self.size))
+            loop("combine")(past, future, probes[noise[chunk] == np.inf], found[-1])
         return np.concatenate(found[::-1])
 
     def _unexplained(self, chunk: slice, noise: Array, state: Any, floor: float) -> Array:
@@ -185,9 +213,9 @@ class Process:
         dtype, each = (float, [None]) if steps is None else (complex, list(steps))
         out = np.zeros((len(each), *V.shape))
         for upper in (False, True):
-            states = np.zeros((len(each), V.shape[1], len(self.h)), dtype)
+            states = np.zeros((len(each), V.shape[1], self.size), dtype)
             for chunk in self._chunks(V.shape[1])[:: -1 if upper else 1]:
-                transition = self.tiles.transition(self.lags[chunk], 0 if steps is None else 1)
+                transition = self._transition(chunk, 0 if steps is None else 1)
                 columns = np.array(V[chunk], order="C")
                 for i, step in enumerate(each):
                     part = np.zeros(columns.shape, dtype)
@@ -198,10 +226,10 @@ class Process:
 
     def paths(self, k: int, rng: np.random.Generator) -> Iterator[tuple[slice, Array]]:
         """k draws of the state from the prior, as (rows, k, D) for a chunk at a time."""
-        state = rng.standard_normal((k, len(self.h)))
+        state = rng.standard_normal((k, self.size))
         for chunk in self._chunks(k):
             path = rng.standard_normal((chunk.stop - chunk.start, *state.shape))
-            transition = self.tiles.transition(self.lags[chunk], 0)
+            transition = self._transition(chunk, 0)
             _, functions = self._stepped(transition, len(path), None)
             loop("simulate")(transition.pattern, functions, path, state)
             yield chunk, path

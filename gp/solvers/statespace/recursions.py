@@ -4,7 +4,8 @@
 from the package.
 
 The state has D entries and covariance I; see `gp._evaluate.transition`. State arguments are updated
-in place, so that the next chunk carries on from them.
+in place, so that the next chunk carries on from them. H has the h of each point as a column, or one
+column for all.
 
 The filter tracks G, the part of the state's covariance that the data so far explain. That needs
 no process noise, and makes it the Cholesky factorisation of C, row by row. For states that are not
@@ -48,10 +49,16 @@ def _copy(source: Any, target: Any, D: int) -> None:
             target[i, j] = source[i, j]
 
 
+@numba.njit(forceinline=True)
+def _read(h: Any, H: Any, t: int, D: int) -> None:
+    for i in range(D):
+        h[i] = H[i, min(t, H.shape[1] - 1)]
+
+
 def forward(
     pattern: Any,
     damped: Any,
-    h: Any,
+    H: Any,
     functions: Any,
     noise: Any,
     Z: Any,
@@ -62,18 +69,19 @@ def forward(
 ) -> float:
     """Filter the columns of Z, whitening them in place. Returns the log determinant.
 
-    A point whose noise is infinite, or whose pivot is not above ``floor``, counts as unobserved.
-    Unless ``tape`` is empty, it records what `backward` needs.
+    A point counts as unobserved if its noise is infinite, or if its pivot is not above the share
+    ``floor`` of its prior variance. Unless ``tape`` is empty, it records what `backward` needs.
     """
     entries, (carried, m) = table(pattern), state
     D, k = len(entries), Z.shape[1]
-    A, G, AG = workspace(pattern, h), workspace(pattern, h), workspace(pattern, h)
-    v, moved = workspace(pattern, h)[0], workspace(pattern, h)[0]
+    A, G, AG = workspace(pattern, H), workspace(pattern, H), workspace(pattern, H)
+    h, v, moved = workspace(pattern, H)[0], workspace(pattern, H)[0], workspace(pattern, H)[0]
     _copy(carried, G, D)
     matrices, vectors = tape
     recording, zero = len(matrices) > 0, h.dtype.type(0)
     log_det, product = 0.0, 1.0
     for t in range(len(Z)):
+        _read(h, H, t, D)
         _assemble(A, entries, functions, t)
         for i in range(D):
             for j in range(D):
@@ -90,15 +98,16 @@ def forward(
                         if entries[j, c]:
                             total += AG[i, c] * A[j, c]
                     G[i, j] = G[j, i] = total
-        variance = zero
+        variance, prior = zero, 0.0
         for i in range(D):
             total = damped[i] * h[i]
             for j in range(D):
                 total -= G[i, j] * h[j]
             v[i] = total
             variance += h[i] * total
+            prior += h[i].real * h[i].real
         pivots[t] = pivot = variance + noise[t]
-        observed = floor < pivot.real < math.inf
+        observed = floor * prior < pivot.real < math.inf
         precision = 1 / pivot if observed else zero
         if recording:
             for i in range(D):
@@ -137,7 +146,7 @@ def forward(
 def backward(
     pattern: Any,
     damped: Any,
-    h: Any,
+    H: Any,
     functions: Any,
     tape: Any,
     state: Any,
@@ -145,22 +154,24 @@ def backward(
 ) -> None:
     """Reverse `forward`, for the derivatives of f(Z) = −½ (log|C| + tr ZᵀC⁻¹Z).
 
-    The outputs are those in h (added to), in the functions of A (added to) and in each point's
+    The outputs are those in H (added to), in the functions of A (added to) and in each point's
     noise, and C⁻¹Z.
     """
     matrices, vectors = tape
-    d_h, d_functions, d_noise, solved = outputs
+    d_H, d_functions, d_noise, solved = outputs
     entries, (carried, dm) = table(pattern), state
-    D, k, zero = len(entries), len(dm), h.dtype.type(0)
-    A, dA = workspace(pattern, h), workspace(pattern, h)
-    dG, dGA = workspace(pattern, h), workspace(pattern, h)
-    v, dv, moved = workspace(pattern, h)[0], workspace(pattern, h)[0], workspace(pattern, h)[0]
+    D, k, zero = len(entries), len(dm), H.dtype.type(0)
+    h, d_h = workspace(pattern, H)[0], workspace(pattern, H)[0]
+    A, dA = workspace(pattern, H), workspace(pattern, H)
+    dG, dGA = workspace(pattern, H), workspace(pattern, H)
+    v, dv, moved = workspace(pattern, H)[0], workspace(pattern, H)[0], workspace(pattern, H)[0]
     _copy(carried, dG, D)
     for t in range(len(d_noise) - 1, -1, -1):
+        _read(h, H, t, D)
         _assemble(A, entries, functions, t)
         precision = vectors[t, 0, D]
         for i in range(D):
-            v[i] = vectors[t, 0, i]
+            v[i], d_h[i] = vectors[t, 0, i], zero
         quadratic = zero
         for i in range(D):
             total = zero
@@ -195,7 +206,7 @@ def backward(
             for j in range(D):
                 total -= matrices[t, 1, i, j] * dv[j]
                 dG[i, j] -= 0.5 * (dv[i] * h[j] + h[i] * dv[j])
-            d_h[i] += total
+            d_H[i, min(t, H.shape[1] - 1)] += d_h[i] + total
         for i in range(D):
             for j in range(D):
                 total = zero
@@ -222,16 +233,16 @@ def backward(
     _copy(dG, carried, D)
 
 
-def combine(past: Any, future: Any, probe: Any, out: Any) -> None:
+def combine(past: Any, future: Any, probes: Any, out: Any) -> None:
     """The variance of probeᵀ·state, from its covariances P given the past and F given the future.
 
     Given both, that is (P⁻¹ + F⁻¹ − I)⁻¹ = P (P + F − FP)⁻¹ F. The smoother's P − PΛP would lose
     eps/s² just before precise data, where P is near I and Λ is what a cancellation leaves.
     """
-    D = len(probe)
+    D = probes.shape[1]
     system = np.empty((D + 1, D + 1))  # bordered by F·probe and probeᵀP
     for t in range(len(out)):
-        P, F, most_P, most_F = past[t], future[t], 0.0, 0.0
+        P, F, probe, most_P, most_F = past[t], future[t], probes[t], 0.0, 0.0
         system[:] = 0
         for i in range(D):
             for j in range(D):
@@ -259,14 +270,15 @@ def combine(past: Any, future: Any, probe: Any, out: Any) -> None:
 
 
 def multiply(
-    pattern: Any, h: Any, functions: Any, V: Any, upper: bool, state: Any, out: Any
+    pattern: Any, H: Any, functions: Any, V: Any, upper: bool, state: Any, out: Any
 ) -> None:
     """Add to ``out`` the lower triangle of K times V or, going back in time, the strict upper."""
     entries = table(pattern)
     D, n = len(entries), len(V)
-    A, moved = workspace(pattern, h), workspace(pattern, h)[0]
+    A, h, moved = workspace(pattern, H), workspace(pattern, H)[0], workspace(pattern, H)[0]
     for step in range(n):
         t = n - 1 - step if upper else step
+        _read(h, H, t, D)
         _assemble(A, entries, functions, t)
         for c in range(V.shape[1]):
             if upper:

@@ -37,15 +37,25 @@ class StateSpaceSolver(ExactSolver):
         super().__init__(tiles, diagonal, regular)
         self._column = time_column(tiles.kernel, tiles.layout)
         self._timeline = Timeline.of(self.x, self._column)
-        self._process = Process(tiles, self._timeline.lags)
+        self._grouped = any(leaf._groups for leaf in tiles.kernel._leaves())
+        self._process = self._along(tiles, self._timeline)
         self._noise = self._in_order(self.noise)
-        self._prior_variance = float(self._process.h @ self._process.h)
+        self._prior_variance = self._process.prior_variance
         self._nothing = np.empty((len(self.x), 0))
         self._last: tuple[Array | None, Filtered] | None = None
 
     @lazy
     def variances(self) -> Array:
-        return np.atleast_1d(self._prior_variance + self.noise)[: len(self.x)]
+        prior = self._prior_variance
+        prior = self._timeline.unsorted(prior) if np.ndim(prior) else prior
+        return np.atleast_1d(prior + self.noise)[: len(self.x)]
+
+    def _along(self, tiles: KernelTiles, timeline: Timeline, xo: Array | None = None) -> Process:
+        """The process on the data's points and then any new ones."""
+        if not self._grouped:
+            return Process(tiles, timeline.lags, None)
+        x = self.x if xo is None else np.concatenate([self.x, xo])
+        return Process(tiles, timeline.lags, timeline.sorted(x))
 
     def _in_order(self, values: Any) -> Any:
         """One value for all points, or one for each in order of time."""
@@ -80,7 +90,7 @@ class StateSpaceSolver(ExactSolver):
         return self._process.smooth(self._noise, self._timeline.sorted(Z), order, checkpoints=known)
 
     def _factorises(self) -> bool:
-        self._require_finite(np.array([self._prior_variance]))
+        self._require_finite(np.atleast_1d(self._prior_variance))
         return True  # as far as is known without a pass over the data
 
     def _ample_noise(self) -> float:
@@ -94,12 +104,16 @@ class StateSpaceSolver(ExactSolver):
     def drifts(self) -> bool:
         # Each step may add eps to a damped state's variance, or take it away. That stays hidden
         # only beside the noise, or beside the fresh variance of a kernel that fades.
-        n, h = len(self.x), self._process.h * self._process.damped
-        needed = n * EPS * (h @ h) / _MOST_DRIFT - np.min(self.noise) / n
-        if needed <= 0:
-            return False
-        carried = h @ self._process.across()
-        return bool(h @ h - carried @ carried < needed)
+        n, process = len(self.x), self._process
+        for rows, h in process.each_h():
+            h, noise = h * process.damped, np.broadcast_to(self._noise, n)[rows]
+            variance = np.vecdot(h, h)
+            needed = n * EPS * variance / _MOST_DRIFT - (noise if len(h) > 1 else noise.min()) / n
+            if (needed > 0).any():
+                carried = h @ process.across()
+                if ((needed > 0) & (variance - np.vecdot(carried, carried) < needed)).any():
+                    return True
+        return False
 
     def _squared_pivots(self) -> Array:
         return self._timeline.unsorted(self._factor.pivots)
@@ -122,30 +136,31 @@ class StateSpaceSolver(ExactSolver):
             np.argsort(self._times(self.x), kind="stable"),
             self._noise + np.zeros(len(self.x)),
         )
-        coarse, floor = _COARSE * self._prior_variance, _FINE * self._prior_variance
-        pivots = self._process.filter(noise, self._nothing, coarse).pivots
-        first = (pivots > coarse) | (noise > floor / 2)
+        prior, floor = np.broadcast_to(self._prior_variance, len(noise)), _FINE
+        pivots = self._process.filter(noise, self._nothing, _COARSE).pivots
+        first = (pivots > _COARSE * prior) | (noise > floor * prior / 2)
         kept, others = np.flatnonzero(first), np.flatnonzero(~first)  # positions in order of time
         while True:
             # In a tight cluster, the new rows of neighbouring gaps can follow from each other.
             process = self._regular_on(rows[kept])._process
             floor, pivots = self._least_floor(process, noise[kept], floor)
-            kept = kept[pivots > floor]
+            kept = kept[pivots > floor * prior[kept]]
             given = self._regular_on(rows[kept])
             if not len(others):
                 return rows[kept], given
             variances = given.variance(self.tiles, self.x[rows[others]]) + noise[others]
-            others, variances = others[variances > floor], variances[variances > floor]
+            unsure = variances > floor * prior[others]
+            others, variances = others[unsure], variances[unsure] / prior[others[unsure]]
             gaps = np.searchsorted(kept, others)
             chosen = np.lexsort((-variances, gaps))[np.diff(gaps, prepend=-1) > 0]
             kept, others = np.insert(kept, gaps[chosen], others[chosen]), np.delete(others, chosen)
 
     def _least_floor(self, process: Process, noise: Array, floor: float) -> tuple[float, Array]:
-        """The least pivot, from ``floor`` up, that a filter can accept; and its pivots."""
+        """The least ``floor``, from this one up, that a filter can accept; and its pivots."""
         while True:
             pivots = process.filter(noise, np.empty((len(noise), 0)), floor).pivots
             # A negative pivot measures the rounding errors.
-            if pivots.min(initial=0) >= -floor or floor >= _COARSE * self._prior_variance:
+            if (pivots >= -floor * process.prior_variance).all() or floor >= _COARSE:
                 return floor, pivots
             floor *= 4
 
@@ -221,16 +236,17 @@ class StateSpaceSolver(ExactSolver):
         wanted = np.empty((len(self._steps) if order else 1, len(xo), k))
         for batch, timeline in self._batches(xo):
             padded = timeline.sorted(np.concatenate([V, np.zeros((len(timeline.lags) - n, k))]))
-            for i, product in enumerate(Process(part, timeline.lags).multiply(padded, steps)):
+            process = self._along(part, timeline, xo[batch])
+            for i, product in enumerate(process.multiply(padded, steps)):
                 wanted[i, batch] = timeline.unsorted(product)[n:]
         return wanted if order else wanted[0]
 
-    def _probe(self, part: KernelTiles) -> Array:
-        """h, with zeros for the states of the summands that ``part`` leaves out."""
+    def _included(self, part: KernelTiles) -> Array:
+        """1 for each state, but 0 for those of the summands that ``part`` leaves out."""
         included: list[bool] = []
         for summand, kept in kept_or_not(self.tiles.kernel, part.kernel):
             included += [kept] * len(self.tiles.of(summand).transition(np.zeros(1), 0).h)
-        return np.asarray(self._process.h * included)
+        return np.array(included, dtype=float)
 
     @lazy
     def _floor_back(self) -> float:
@@ -238,16 +254,16 @@ class StateSpaceSolver(ExactSolver):
         if self.has_ample_noise():
             return 0.0
         back, noise = self._process.mirrored(), np.broadcast_to(self._noise, len(self.x))[::-1]
-        return self._least_floor(back, noise, _FINE * self._prior_variance)[0]
+        return self._least_floor(back, noise, _FINE)[0]
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         self._require_stable(self._factor.pivots)
-        n, variance = len(self.x), np.empty(len(xo))
+        n, variance, included = len(self.x), np.empty(len(xo)), self._included(part)
         for batch, timeline in self._batches(xo):
             noise, found = np.full((2, len(timeline.lags)), np.inf)
             noise[:n] = self.noise
-            noise, process = timeline.sorted(noise), Process(self.tiles, timeline.lags)
-            found[noise == np.inf] = process.variances(noise, self._probe(part), self._floor_back)
+            noise, process = timeline.sorted(noise), self._along(self.tiles, timeline, xo[batch])
+            found[noise == np.inf] = process.variances(noise, included, self._floor_back)
             variance[batch] = timeline.unsorted(found)[n:]
         return variance
 
@@ -264,14 +280,15 @@ class StateSpaceSolver(ExactSolver):
     def draws(self, part: KernelTiles, xo: Array, size: int, rng: np.random.Generator) -> Array:
         """A prior draw, less the prediction from that draw's own noisy data (Matheron's rule)."""
         n, timeline = len(self.x), self._merged(xo)
-        process, deviations = Process(self.tiles, timeline.lags), np.sqrt(self.noise).reshape(-1, 1)
-        views = np.stack([self._process.h, self._probe(part)], 1)
+        process = self._along(self.tiles, timeline, xo)
+        deviations = np.sqrt(self.noise).reshape(-1, 1)
+        views = np.stack([np.ones(process.size), self._included(part)], 1)
         draws = np.empty((size, len(xo)))
         for block in blocks(size, self._columns_at_once(xo)):
             k = block.stop - block.start
             seen = np.empty((n + len(xo), k, 2))
             for chunk, path in process.paths(k, rng):
-                seen[chunk] = np.einsum("tkd,dv->tkv", path, views)
+                seen[chunk] = np.einsum("tkd,dv->tkv", path * process.h(chunk)[:, None], views)
             seen = timeline.unsorted(seen)
             y = seen[:n, :, 0] + deviations * rng.standard_normal((n, k))
             draws[block] = (seen[n:, :, 1] - self.cross(part, xo, self.solve(y))).T
