@@ -21,7 +21,7 @@ from gp.fitting.prediction import Prediction, read_level
 from gp.fitting.protocol import Fittable
 from gp.fitting.report import table
 from gp.fitting.report.averaging import Average
-from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty, graded_eigh
+from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty, collinear_means, graded_eigh
 from gp.fitting.target import Point, Target
 
 _MOST_RIVALS = 5  # in the table
@@ -156,10 +156,15 @@ class FitResult:
     def _uncertainty(self) -> Uncertainty:
         stopped = self._report.limits != 0
         hessian = np.zeros((len(stopped),) * 2) if stopped.all() else self._hessian
+        collinear = np.zeros(len(stopped), bool)
+        if self._of_means.sum() > 1:
+            information = self._rivals[0].information
+            collinear = collinear_means(information, self._of_means)
+            hessian = np.where(collinear | collinear[:, None], information, hessian)
         # Short of a maximum, or where only limits stop the noise, flat directions are no ridges.
         peaked = self.converged and self._report.has_spread
         return Uncertainty(
-            hessian, self._on_bound, stopped, peaked, self._target.constraints.transform
+            hessian, collinear, self._on_bound, stopped, peaked, self._target.constraints.transform
         )
 
     @lazy
@@ -296,9 +301,13 @@ class FitResult:
             rows.append(self._correlation_row(name, value, gradient, errors))
         with suppress(LinAlgError, MemoryError):  # the parameters' rows stand without these
             names, values, cov = model._coefficients()
-            for name, value, spread in zip(names, values, np.sqrt(cov.diagonal()), strict=True):
+            spreads = np.sqrt(cov.diagonal())
+            if names and not np.isnan(errors).any():
+                spreads = self._with_fitted_means(spreads)
+            for name, value, spread in zip(names, values, spreads, strict=True):
                 low, high = value - z * spread, value + z * spread
-                rows.append(table.Row(f"mean.{name}", value, spread, low, high, ""))
+                note = "not determined by the data" if spread == math.inf else ""
+                rows.append(table.Row(f"mean.{name}", value, spread, low, high, note))
             remarks += model._remarks(self._report.rows)
         return rows, remarks
 
@@ -315,6 +324,28 @@ class FitResult:
             reach = NormalDist().inv_cdf(0.975) * error / (1 - np.square(value))
             low, high = np.tanh(np.arctanh(value) + np.array([-reach, reach]))
         return table.Row(name, value, error, low, high, "follows from the partial correlations")
+
+    def _with_fitted_means(self, errors: Array) -> Array:
+        """The coefficients' standard errors, widened by how they move with the fitted means."""
+        model, found = self._model._snapshot(), self._uncertainty
+
+        def coefficients(u: Array) -> Array:
+            model.params = self._target.params(u)
+            return model._coefficients()[1]
+
+        slopes = np.zeros((len(self._u), len(errors)))
+        for k in np.flatnonzero(self._of_means & ~self._on_bound):
+            step = 0.01 / math.sqrt(max(self._hessian[k, k], 1e6))  # far within its own error
+            move = step * np.eye(len(self._u))[k]
+            slopes[k] = (coefficients(self._u + move) - coefficients(self._u - move)) / (2 * step)
+        variances = errors**2 + (slopes * (found.cov @ slopes)).sum(axis=0)
+        lost = (UNDETERMINED * abs(slopes[found.lost]) > errors).any(axis=0)
+        return np.where(lost, np.inf, np.sqrt(variances))
+
+    @lazy
+    def _of_means(self) -> Any:
+        """Which free parameters belong to a fitted mean."""
+        return np.array([s.role.owner == "mean" for s in self._target.constraints.slots], bool)
 
     def _note(self, i: int, stderr: float) -> str:
         report, k = self._report, int(np.searchsorted(self._free, i))

@@ -15,6 +15,8 @@ UNDETERMINED = 5.0
 _UNDETERMINED_REAL = 100.0  # the same for a real one, whose error means something at any size
 _FLAT = 1e-6  # a curvature that rounding or an unfinished climb could account for
 _STIFFEST = 1e10
+_NEARLY_COLLINEAR = 1e-4  # the least eigenvalue of the correlations in the means' information
+_RESOLVED = 1e7  # a curvature beside which only rounding errors are flat
 _STIFF = 0.25  # the curvature of a parameter that would be determined if the others were held
 
 
@@ -28,14 +30,27 @@ class Ratio(NamedTuple):
 
 
 class Uncertainty:
-    """From the Hessian of the objective, and which parameters are on a bound or a search limit."""
+    """From the Hessian of the objective, and which parameters are on a bound or a search limit.
+
+    The rows of ``collinear`` parameters must be exact up to rounding; see `collinear_means`.
+    """
 
     def __init__(
-        self, hessian: Array, on_bound: Mask, on_limit: Mask, peaked: bool, transform: Transform
+        self,
+        hessian: Array,
+        collinear: Mask,
+        on_bound: Mask,
+        on_limit: Mask,
+        peaked: bool,
+        transform: Transform,
     ) -> None:
         H = np.nan_to_num(hessian, posinf=0, neginf=0)
         widest = np.where(transform.is_linear, _UNDETERMINED_REAL, UNDETERMINED)
-        self.cov, self.lost = _covariance(H, ~(on_bound | on_limit), widest)
+        # Their long valley is not flat, and its length counts in every error.
+        stretch = np.sqrt(_RESOLVED / np.where(collinear, H.diagonal(), np.inf).clip(0, _RESOLVED))
+        stretches = np.outer(stretch, stretch)
+        cov, self.lost = _covariance(H * stretches, ~(on_bound | on_limit), widest / stretch)
+        self.cov = cov * stretches
         # A ridge may have been followed until one of its parameters met a limit.
         across, lost = _covariance(H, ~on_bound, widest)
         self.on_ridge = lost & ~on_bound & (H.diagonal() > _STIFF)
@@ -45,6 +60,18 @@ class Uncertainty:
         in_logs = transform.is_log[self.on_ridge].all()
         self.ratios = _ratios(H, across, np.flatnonzero(self.on_ridge & in_logs))
         self.cov[self.lost], self.cov[:, self.lost] = 0, 0
+
+
+def collinear_means(information: Array, of_means: Mask) -> Mask:
+    """The means' parameters that matter, if some can all but make up for each other; else none.
+
+    So it is with a period and a phase that counts from Julian date 0. The valley is then so narrow
+    that what is left of the gradient swamps the Hessian along it, but not the information.
+    """
+    moving = of_means & (information.diagonal() > _STIFF) & np.isfinite(information).all()
+    sizes = np.sqrt(information.diagonal()[moving])
+    correlations = information[np.ix_(moving, moving)] / np.outer(sizes, sizes)
+    return np.asarray(moving & (np.linalg.eigvalsh(correlations) < _NEARLY_COLLINEAR).any())
 
 
 def _covariance(H: Array, inside: Mask, widest: Array) -> tuple[Array, Mask]:
