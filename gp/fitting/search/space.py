@@ -236,7 +236,11 @@ class Space:
         columns = self._columns_of(k)
         if role.kind == "unknown" or not columns:
             size = typical_size(self.survey, self.params, i)
-            return Range(*(role.unit * size**role.power * _ABOUT))
+            found = Range(*(role.unit * size**role.power * _ABOUT))
+            # The factor in a · exp(r x) or a xᵏ can be any number of decades from y.
+            if role.owner == "mean" and (role.dimension is None or role.dimension.of_y):
+                return found._replace(lowest=size / _EXTREME, highest=size * _EXTREME)
+            return found
         span = max(column.span for column in columns)
         if role.kind == "period":
             # Twice the spacing: on a grid, any shorter period is an alias of a longer one.

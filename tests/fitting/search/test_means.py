@@ -129,6 +129,7 @@ def test_a_mean_that_the_basis_also_explains_is_not_determined():
 
     result = GP(MaternKernel(), *observed(np.sin, 0), prior_mean=["constant", Level()]).fit()
     assert result.stderr[2] == np.inf and np.isfinite(result.stderr[[0, 1, 3]]).all()
+    assert result.to_frame().stderr["mean.constant"] == np.inf
 
 
 @pytest.mark.parametrize("truth", [Growing(0.05, 0.01), LogLinear(-3, 0.03)], ids=repr)
@@ -150,3 +151,58 @@ def test_groups_with_very_different_noise_get_their_own_deviations():
     deviations = np.sqrt(np.bincount(group, y**2) / 100)
     assert_allclose(result.params[1:], deviations, 1e-4)
     assert_allclose(result.stderr[1:], deviations / np.sqrt(200), 1e-3)
+
+
+def test_an_epoch_left_at_its_default_ends_within_the_data():
+    for origin in (0, 500, 20_000):
+        x, y = observed(Wave(2, 11.3, origin + 50), 0, origin=origin)
+        wave = Wave(period=11.3)
+        GP(ConstantKernel(0), x, y, prior_mean=wave).fit(fixed="h")
+        assert x.min() - 11.3 < wave.epoch < x.max() + 11.3
+
+
+def test_a_coefficients_error_counts_that_of_the_fitted_mean():
+    x, y = observed(Decay(3, 60), 0, noise=0.1)
+    _, cov = optimize.curve_fit(lambda t, a, tau, c: a * np.exp(-t / tau) + c, x, y, [3, 60, 0])
+    result = GP(ConstantKernel(0), x, y, prior_mean=["constant", Decay()]).fit(fixed="h")
+    errors = result.to_frame().stderr[["decay.a", "decay.tau", "mean.constant"]]
+    assert_allclose(errors, np.sqrt(cov.diagonal()), 0.05)
+
+
+class Growth(gp.FormulaMean):
+    def formula(self, x, a, rate):
+        return a * np.exp(rate * x)
+
+
+class PositiveGrowth(Growth):
+    domains = {"a": "positive"}
+
+
+@pytest.mark.parametrize(("kind", "sign"), [(PositiveGrowth, 1)])
+def test_growth_is_found_on_calendar_years(kind, sign):
+    x, y = observed(lambda t: sign * 5 * np.exp(0.04 * (t - 1920)), 0, origin=1920, noise=1)
+    values, cov = optimize.curve_fit(Growth().formula, x - 1920, y, [sign * 5, 0.04])
+    result = GP(ConstantKernel(0), x, y, prior_mean=kind()).fit(fixed="h")
+    assert_allclose(result.params[2], values[1], 1e-4)
+    assert_allclose(result.stderr[2], np.sqrt(cov[1, 1]), 0.05)
+
+
+class BoundedPhase(Phased):
+    domains = {"period": "period", "phase": (0, 2 * np.pi)}
+
+
+class SineAndCosine(gp.FormulaMean):
+    domains = {"period": "period"}
+
+    def formula(self, x, a, period, b):
+        return a * np.sin(2 * np.pi * x / period) + b * np.cos(2 * np.pi * x / period)
+
+
+@pytest.mark.filterwarnings("ignore::gp.FitWarning")  # the climb may stall along the valley
+@pytest.mark.parametrize("kind", [BoundedPhase, SineAndCosine])
+def test_a_periods_error_does_not_depend_on_the_origin_of_the_phase(kind):
+    x, y = observed(Phased(2, 7.3, 1), 0)
+    values, cov = optimize.curve_fit(Phased().formula, x, y, [2, 7.3, 1])
+    result = GP(ConstantKernel(0), x + 2459000, y, prior_mean=kind()).fit(fixed="h")
+    assert abs(result.params[2] - values[1]) < np.sqrt(cov[1, 1])
+    assert_allclose(result.stderr[2], np.sqrt(cov[1, 1]), 0.1)
