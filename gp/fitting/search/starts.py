@@ -30,7 +30,8 @@ class Starts:
         zero = (values == 0) & space.constraints.transform.is_log
         small = space.typical - (space.kinds == "amplitude") * np.log(100) / space.powers
         # A location that was left at its default, outside the data, is no guess.
-        unset = (space.kinds == "location") & (values == 1) & (abs(u) > LOCATION_STEPS / 2)
+        located = np.array([role.kind == "location" for role in space.roles], bool)
+        unset = located & (values == 1) & (abs(u) > LOCATION_STEPS / 2)
         u = np.where(zero | unset, small, u)
         if space.box.scaling is not None:
             # The climb will scale signal and noise together, so only their ratio matters here.
