@@ -55,6 +55,12 @@ class LeastSquares(Protocol):
     def residual(self, params: Array | None) -> Array:
         """y less the means, if any, for a periodogram; `under` a covariance, times its inverse."""
 
+    def best_factor(self, params: Array) -> float:
+        """The multiple of `curve` that is nearest to `target`."""
+
+    def profiled(self) -> "LeastSquares":
+        """With the curve always multiplied by its `best_factor`."""
+
     def subset(self, rows: Rows) -> "LeastSquares": ...
 
     def under(self, params: Array) -> "LeastSquares":

@@ -17,7 +17,11 @@ def scaled(constraints: Constraints, survey: Survey, params: Array) -> Constrain
     free = constraints.free
     origin, scale = params[free], np.array([typical_size(survey, params, i) for i in free])
     if survey.means is not None:
-        known = np.array([survey.roles[i].dimension is not None for i in free])
+        dimensions = [survey.roles[i].dimension for i in free]
+        known = np.array([each is not None for each in dimensions])
+        # The factor of a curve such as exp(−E / x) is far larger than its units suggest.
+        factors = [each is not None and each.of_y == 1 for each in dimensions]
+        scale = np.maximum(scale, abs(origin) * factors)
         scale = _by_effect(survey.means.jacobian(params)[free], survey.means.target, scale, known)
     for k, i in enumerate(free):
         values = survey.x[:, survey.columns[i][:1]]

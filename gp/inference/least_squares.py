@@ -33,6 +33,12 @@ class MeanRegression:
     def under(self, params: Array) -> "MeanRegression":
         return MeanRegression(self._likelihood, self._likelihood.at(params).solver)
 
+    def profiled(self) -> "MeanRegression":
+        return _Profiled(self._likelihood, self._solver)
+
+    def best_factor(self, params: Array) -> float:
+        return _factor(self.curve(params), self.target)
+
     def at(self, params: Array) -> "_Evaluation":
         return _Evaluation(self, params)
 
@@ -66,6 +72,24 @@ class MeanRegression:
         """Whitened, and without what the basis explains."""
         white = self._whitened(V)
         return white - self._Q @ (self._Q.T @ white) if self._Q.size else white
+
+
+class _Profiled(MeanRegression):
+    """Variable projection, with Kaufman's Jacobian."""
+
+    def curve(self, params: Array) -> Array:
+        curve = super().curve(params)
+        return _factor(curve, self.target) * curve
+
+    def jacobian(self, params: Array) -> Array:
+        curve, jacobian = super().curve(params), super().jacobian(params)
+        along = np.outer([_factor(curve, row) for row in jacobian], curve)
+        return _factor(curve, self.target) * (jacobian - along)
+
+
+def _factor(curve: Array, y: Array) -> float:
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(curve @ y / (curve @ curve), posinf=0, neginf=0))
 
 
 class _Evaluation:

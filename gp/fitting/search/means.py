@@ -47,8 +47,13 @@ def seeded(
         best = _distinct([*found, search.climb(others[0].u)])[0]
         maxima = [each for each in others[1:] if each.ending == "converged"]
         found = [best, *maxima[: _CLIMBS - 1], *found]
-    seeds = [search.target.params(each.u) for each in found]
-    return about(survey, seeds) if found[0].value < math.inf else replace(survey, seeds=(*seeds,))
+    seeds, best = [search.target.params(each.u) for each in found], found[0]
+    if best.ending != "converged" or best.idle.any():
+        for start in search.at_best_amplitude():
+            again = MeanSearch(problem, survey, start, constraints)  # with scales that suit it
+            if (other := again.climb(again.starts.given(start))).value < best.value:
+                seeds, best = [again.target.params(other.u)], other
+    return about(survey, seeds) if best.value < math.inf else replace(survey, seeds=(*seeds,))
 
 
 def about(survey: Survey, seeds: list[Array]) -> Survey:
@@ -89,10 +94,29 @@ class MeanSearch:
     def climb(self, u: Array, cutoff: float = math.inf) -> Optimum:
         return Climb(self.target, self.space.box, u, COARSE, cutoff).run()
 
+    def at_best_amplitude(self) -> list[Array]:
+        """The ``params`` after climbs that solve for the curve's overall factor at each step.
+
+        A real factor, as in a · xᵏ, may have to cross many decades, which no climb in it does.
+        """
+        space, found = self.space, []
+        factors = [
+            i
+            for i, role in zip(space.constraints.free, space.roles, strict=True)
+            if role.real and role.dimension and role.dimension.of_y == 1
+        ]
+        problem = self.problem.profiled()
+        target = self.target.on(cast(Likelihood, problem))
+        for u in [self.starts.given(space.params), space.typical] if factors else []:
+            if (optimum := Climb(target, space.box, u, COARSE).run()).value < math.inf:
+                found.append(target.params(optimum.u))
+                found[-1][factors] *= self.problem.best_factor(found[-1])
+        return found
+
     def explore(self, u: Array, whole: LeastSquares, rng: np.random.Generator) -> list[Optimum]:
         """The distinct maxima, the best first. Periodograms are of the ``whole`` of the rows."""
         space, self.starts.rng = self.space, rng
-        found = [self.climb(u)]
+        found = [self.climb(u), *map(self.climb, self._rephased())]
         # Without units, wild values are blind guesses, and other people's code may refuse them.
         if any(role.dimension for role in space.roles):
             trials = [space.typical, *self.starts.spread(_SPREAD)]
@@ -122,17 +146,27 @@ class MeanSearch:
 
     def retuned(self, u: Array, k: int, values: list[Array]) -> list[Array]:
         """u with period k at each of some values and at its best phase, the best first."""
-        space, starts = self.space, [moved(u, k, value) for value in values]
-        if (epoch := self._epochs.get(k)) is None:  # a wrong phase would rank them by chance
+        starts = [moved(u, k, value) for value in values]
+        if k not in self._epochs:  # a wrong phase would rank them by chance
             return starts
-        origin, scale = self.starts.given(space.params)[epoch], space.constraints.transform.scale
-        phases = (np.arange(_PHASES) / _PHASES - 0.5) / scale[epoch]
-        rows = [
-            [moved(start, epoch, at) for at in origin + space.quantity(k, start[k]) * phases]
-            for start in starts
-        ]
+        return self._ranked([best for each in starts for best in self._best_phase(each, k, u)], u)
+
+    def _rephased(self) -> list[Array]:
+        """The user's periods at their best phases, as a narrow signal shows in no periodogram."""
+        u = self.starts.given(self.space.params)
+        for k in self._epochs:
+            u = (*self._best_phase(u, k, None), u)[0]
+        return [u] if self._epochs else []
+
+    def _best_phase(self, u: Array, k: int, present: Array | None) -> list[Array]:
+        """u with the epoch of period k at the best point of one cycle, if any has a curve."""
+        space, epoch = self.space, self._epochs[k]
+        cycle = space.quantity(k, u[k]) / space.constraints.transform.scale[epoch]
+        epochs = self.starts.given(space.params)[epoch] + cycle * (
+            np.arange(_PHASES) / _PHASES - 0.5
+        )
         # An amplitude may have to stay positive, and some phase is the right way up.
-        return self._ranked([best for row in rows for best in self._ranked(row, u, True)[:1]], u)
+        return self._ranked([moved(u, epoch, at) for at in epochs], present, upright=True)[:1]
 
     def _ranked(
         self, trials: list[Array], present: Array | None, upright: bool = False

@@ -178,7 +178,7 @@ class PositiveGrowth(Growth):
     domains = {"a": "positive"}
 
 
-@pytest.mark.parametrize(("kind", "sign"), [(PositiveGrowth, 1)])
+@pytest.mark.parametrize(("kind", "sign"), [(PositiveGrowth, 1), (Growth, 1), (Growth, -1)])
 def test_growth_is_found_on_calendar_years(kind, sign):
     x, y = observed(lambda t: sign * 5 * np.exp(0.04 * (t - 1920)), 0, origin=1920, noise=1)
     values, cov = optimize.curve_fit(Growth().formula, x - 1920, y, [sign * 5, 0.04])
@@ -206,3 +206,39 @@ def test_a_periods_error_does_not_depend_on_the_origin_of_the_phase(kind):
     result = GP(ConstantKernel(0), x + 2459000, y, prior_mean=kind()).fit(fixed="h")
     assert abs(result.params[2] - values[1]) < np.sqrt(cov[1, 1])
     assert_allclose(result.stderr[2], np.sqrt(cov[1, 1]), 0.1)
+
+
+class Power(gp.FormulaMean):
+    def formula(self, x, a, k):
+        return a * x**k
+
+
+class Arrhenius(gp.FormulaMean):
+    def formula(self, x, a, energy):
+        return a * np.exp(-energy / (8.314 * x))
+
+
+@pytest.mark.parametrize(
+    ("truth", "x"),
+    [(Power(3e-9, 1.5), np.geomspace(1e3, 1e7, 60)), (Arrhenius(1e10, 6e4), np.arange(300, 400))],
+)
+def test_a_factor_many_decades_from_y_has_scipys_errors(truth, x):
+    y = truth(x) + np.random.default_rng(1).standard_normal(len(x))
+    values, cov = optimize.curve_fit(truth.formula, x, y, truth.params)
+    result = GP(ConstantKernel(0), x, y, prior_mean=type(truth)()).fit(fixed="h")
+    assert_allclose((result.params[1:3] - values) / np.sqrt(cov.diagonal()), 0, atol=0.05)
+    assert_allclose(result.stderr[1:3], np.sqrt(cov.diagonal()), 0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_dip_is_found_from_its_period_alone(seed):
+    class Dip(gp.FormulaMean):
+        domains = {"period": "period", "epoch": "location", "width": "positive"}
+
+        def formula(self, x, a, period, epoch, width):
+            return a * np.exp(-0.5 * (np.sin(np.pi * (x - epoch) / period) / width) ** 2)
+
+    x, y = observed(Dip(-1, 7.7, 51 + 1.5 * seed, 0.03), seed, n=600, noise=0.35)
+    dip = Dip(a=-1, period=7.7, width=0.04)
+    GP(ConstantKernel(0), x, y, prior_mean=dip).fit(fixed="h")
+    assert abs(dip.period - 7.7) < 0.02 and -1.4 < dip.a < -0.6
