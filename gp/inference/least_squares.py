@@ -14,6 +14,8 @@ from gp.solvers import Solver
 if TYPE_CHECKING:
     from gp.inference.likelihood import ExactLikelihood
 
+_ROUNDING = 1e-13
+
 
 class MeanRegression:
     """See `gp.fitting.protocol.LeastSquares`. Without a solver, known errors weigh the rows."""
@@ -71,7 +73,11 @@ class MeanRegression:
     def _projected(self, V: Array) -> Array:
         """Whitened, and without what the basis explains."""
         white = self._whitened(V)
-        return white - self._Q @ (self._Q.T @ white) if self._Q.size else white
+        if not self._Q.size:
+            return white
+        left = white - self._Q @ (self._Q.T @ white)
+        # Rounding errors would pass for a curve, at a vast amplitude.
+        return np.asarray(left * ~(abs(left).max(axis=0) < _ROUNDING * abs(white).max(axis=0)))
 
 
 class _Profiled(MeanRegression):
