@@ -9,7 +9,7 @@ import numpy as np
 
 from gp._evaluate.mapped import Axis, MappedPairs
 from gp._evaluate.pairs import Pairs
-from gp._inputs import read_scalar
+from gp._inputs import Layout, read_scalar
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.kernels.base import Kernel
@@ -74,10 +74,6 @@ class MappedKernel(CompositeKernel):
         """What stands for each of the two columns."""
         raise NotImplementedError
 
-    def _embedded(self, points: Array) -> Array:
-        """The coordinates that the kernel gets for points (n, 2)."""
-        raise NotImplementedError
-
     def _adjusted(self, role: Role, per_column: bool, points: Array) -> Role:
         """A length's or a period's role, where it is judged by both columns of these points."""
         raise NotImplementedError
@@ -129,11 +125,8 @@ class RotatedKernel(MappedKernel):
 
     def _mapped(self, pairs: Pairs, first: Axis, second: Axis) -> Sequence[list[Axis]]:
         (angle,) = self._turn._parameters(0 if pairs.moving else pairs.order, pairs.offsets)
-        turned = (_turned(a, b, angle) for a, b in zip(first, second, strict=True))
-        return [[Axis(*axis)] for axis in zip(*turned, strict=True)]
-
-    def _embedded(self, points: Array) -> Array:
-        return np.column_stack(_turned(points[:, 0], points[:, 1], self.angle))
+        new = (turned(a, b, angle) for a, b in zip(first, second, strict=True))
+        return [[Axis(*axis)] for axis in zip(*new, strict=True)]
 
     def _adjusted(self, role: Role, per_column: bool, points: Array) -> Role:
         # A scale that has a sibling is given √2 times the extent of its columns, which are two.
@@ -182,28 +175,35 @@ class SphereKernel(MappedKernel):
             )
 
     def _mapped(self, pairs: Pairs, first: Axis, second: Axis) -> Sequence[list[Axis]]:
-        left, right = (_in_space(first[k], second[k], self._radius) for k in (0, 1))
+        left, right = (in_space(first[k], second[k], self._radius) for k in (0, 1))
         x, y, z = (Axis(a, b, a - b) for a, b in zip(left, right, strict=True))
         return [x, y], [z]
-
-    def _embedded(self, points: Array) -> Array:
-        return np.column_stack(_in_space(points[:, 0], points[:, 1], self._radius))
 
     def _adjusted(self, role: Role, per_column: bool, points: Array) -> Role:
         # Not a fixed number of degrees to the kilometre: near a pole or across ±180°, a small
         # region spans all longitudes.
-        degrees, length = (np.linalg.norm(x.std(axis=0)) for x in (points, self._embedded(points)))
+        places = np.column_stack(in_space(points[:, 0], points[:, 1], self._radius))
+        degrees, length = (np.linalg.norm(x.std(axis=0)) for x in (points, places))
         spread = length > 1e-12 * self._radius
         factor = float(degrees / length) if spread else math.degrees(1 / self._radius)
         return replace(role, unit=role.unit * factor)
 
 
-def _turned(x: Any, y: Any, angle: Any) -> tuple[Any, Any]:
+def mapped_pairs(root: Kernel, layout: Layout) -> Iterator[tuple[MappedKernel, list[int]]]:
+    """The pairs of columns that get other coordinates, each with the first part that maps it."""
+    taken: set[int] = set()
+    for kernel, given in root._visits(Inputs.of(layout)):
+        if isinstance(kernel, MappedKernel) and taken.isdisjoint(pair := kernel._pair(given)):
+            taken.update(pair)
+            yield kernel, pair
+
+
+def turned(x: Any, y: Any, angle: Any) -> tuple[Any, Any]:
     cosine, sine = np.cos(angle), np.sin(angle)
     return cosine * x + sine * y, cosine * y - sine * x
 
 
-def _in_space(longitude: Any, latitude: Any, radius: float) -> tuple[Any, Any, Any]:
+def in_space(longitude: Any, latitude: Any, radius: float) -> tuple[Any, Any, Any]:
     east, north = longitude * (math.pi / 180), latitude * (math.pi / 180)
     across = radius * np.cos(north)
     return across * np.cos(east), across * np.sin(east), radius * np.sin(north)

@@ -105,7 +105,9 @@ class SparseGP(KernelModel):
             self._hold(*read_points(inducing, "inducing"))
         else:
             given = self._own_days(inducing, self._layout) or inducing
-            self._hold(self._layout.read(given, "inducing"), self._layout)
+            points = self._layout.read(given, "inducing")
+            self._K._check_points(points, self._layout)
+            self._hold(points, self._layout)
 
     @cached
     def inducing_points(self) -> Array:

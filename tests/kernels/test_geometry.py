@@ -165,3 +165,23 @@ def test_a_latitude_beyond_a_pole_is_refused():
 def test_what_has_no_such_geometry_is_refused(build, d, message):
     with pytest.raises(ValueError, match=message):
         gp.GP(build(), np.ones((2, d)), [0, 1])
+
+
+def mean_error(K, x, neighbours):
+    """Of `NeighbourGP`'s log likelihood, for a row."""
+    rng = np.random.default_rng(0)
+    y = gp.GP(K).sample(x, rng=rng).ravel() + 0.05 * rng.standard_normal(len(x))
+    near, exact = gp.NeighbourGP(K, x, y, 0.05, neighbours=neighbours), gp.GP(K, x, y, 0.05)
+    return abs(near.log_lh - exact.log_lh) / len(x)
+
+
+def test_neighbours_are_sought_along_the_turned_axes():
+    x = np.random.default_rng(0).uniform(0, 1, (600, 2))
+    assert mean_error(gp.MaternKernel(1, [2, 0.02], 1.5).rotated(0.8), x, 12) < 0.03
+
+
+def test_neighbours_are_sought_across_a_pole():
+    east, north = np.random.default_rng(0).uniform(-1, 1, (2, 600))
+    x = np.c_[np.degrees(np.arctan2(north, east)), 90 - np.hypot(east, north)]
+    x[::2, 0] %= 360  # two conventions for the same places
+    assert mean_error(gp.MaternKernel(1, 40, 1.5).on_sphere(), x, 12) < 0.03

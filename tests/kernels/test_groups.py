@@ -120,6 +120,7 @@ def test_an_unknown_group_is_named_wherever_it_appears():
         lambda: gp.GP(K, [[0, 1], [1, 7]], y),
         lambda: gp.GP(K, x, y).mean([[0, 7]]),
         lambda: gp.SparseGP(K, x, y, 0.1).var([[0, 7]]),
+        lambda: gp.SparseGP(K, x, y, 0.1, inducing=[[0, 7]]),
         lambda: gp.GP(K, x, y).append([[0, 7]], [1]),
         lambda: setattr(gp.GP(gp.RBFKernel(), [[0, 7]], [1]), "K", K),
     ):

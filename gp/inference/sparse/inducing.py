@@ -5,6 +5,7 @@ import numpy as np
 from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array
+from gp.kernels.groups import group_columns
 
 _EXHAUSTED = 1e-14  # of the largest prior variance: what is left below it is rounding
 _TIE = 1e-9  # variances this close count as equal, so that rounding does not decide
@@ -25,16 +26,21 @@ def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
     if len(candidates) <= count:
         return candidates
     left = tiles.diagonal(candidates)
+    scale = _output_scales(tiles, candidates, left)
+    left *= scale**2
     floor = _EXHAUSTED * left.max()
     if len(candidates) <= 3 * count:  # then LAPACK's whole factorisation is the faster
-        order, _ = CPU.pivoted_cholesky(tiles.fill(candidates).T, floor)
+        K = tiles.fill(candidates)
+        K *= scale
+        K *= scale[:, None]
+        order, _ = CPU.pivoted_cholesky(K.T, floor)
         return np.asarray(candidates[order[:count]])
     factor, chosen = np.empty((count, len(left))), list[int]()
     for j in range(count):
         if not (most := left.max()) > floor:
             break
         i = int((left >= (1 - _TIE) * most).argmax())
-        factor[j] = tiles.fill(candidates[i : i + 1], candidates)[0]
+        factor[j] = tiles.fill(candidates[i : i + 1], candidates)[0] * (scale[i] * scale)
         factor[j] -= CPU.matmul(factor[:j].T, factor[:j, i : i + 1])[:, 0]
         factor[j] /= np.sqrt(left[i])
         left -= factor[j] ** 2
@@ -42,3 +48,12 @@ def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
         chosen.append(i)
     spare = np.delete(np.arange(len(left)), chosen)
     return candidates[[*chosen, *spare[: count - len(chosen)]]]
+
+
+def _output_scales(tiles: KernelTiles, x: Array, variances: Array) -> Array:
+    """Factors that give all outputs one variance, so that their units do not decide."""
+    if not (columns := sorted(group_columns(tiles.kernel, tiles.layout, outputs=True))):
+        return np.ones(len(x))
+    output = np.unique(x.reshape(len(x), -1)[:, columns], axis=0, return_inverse=True)[1].ravel()
+    sizes = np.bincount(output, variances) / np.bincount(output)
+    return np.asarray(np.where(sizes > 0, sizes, 1.0)[output] ** -0.5)

@@ -9,7 +9,7 @@ from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array, blocks
 from gp._util.cache import lazy
 from gp._util.threads import over_range
-from gp.solvers.neighbours.scales import column_weights
+from gp.solvers.neighbours.metric import Metric
 
 _GROWTH = 1.3  # of the rows in one tree over those in the last
 _QUERY_ENTRIES = 2**20
@@ -25,15 +25,14 @@ FOR_NEW_POINTS = 5  # times a row's neighbours
 class Neighbours:
     """The rows in a fixed random order, under one distance. Searches happen on first use."""
 
-    def __init__(self, x: Array, count: int, weights: tuple[float, ...]) -> None:
-        self.count, self.weights, self._x = min(count, len(x) - 1), weights, x
+    def __init__(self, x: Array, count: int, metric: Metric) -> None:
+        self.count, self.metric, self._x = min(count, len(x) - 1), metric, x
         self.count_for_new = min(FOR_NEW_POINTS * self.count, len(x))
         # The first rows in this order, however many, are a sample of all.
         self.order = np.random.default_rng(0).permutation(len(x)).astype(np.int32)
 
     def _scaled(self, x: Array) -> Array:
-        weights = np.array(self.weights)
-        return np.asarray(((x - self._x[0]).reshape(len(x), -1) * weights)[:, weights > 0])
+        return self.metric.coordinates(x, self._x[0])
 
     @lazy
     def earlier(self) -> Any:
@@ -81,9 +80,9 @@ class Searches:
         return type(self), (self.x, self.count)
 
     def suiting(self, tiles: KernelTiles) -> Neighbours:
-        weights, known = column_weights(tiles, self.x, self.count), self._known
-        same = [each for each in known if each.weights == weights]
-        found = same[0] if same else Neighbours(self.x, self.count, weights)
+        metric, known = Metric.of(tiles, self.x, self.count), self._known
+        same = [each for each in known if each.metric == metric]
+        found = same[0] if same else Neighbours(self.x, self.count, metric)
         self._known = [found, *(each for each in known if each is not found)][:2]
         return found
 

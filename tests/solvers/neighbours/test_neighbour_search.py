@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import gp
+from gp.solvers.neighbours.metric import Metric
 from gp.solvers.neighbours.search import Neighbours
 from tests.support import scattered
 
@@ -16,7 +17,7 @@ def chosen(K, x, **settings):
 
 def test_a_row_has_its_nearest_earlier_rows_and_a_few_from_further_away():
     x, _ = scattered(1500, 3)
-    found = Neighbours(x, 12, (1, 0.5, 0))
+    found = Neighbours(x, 12, Metric((1, 0.5, 0)))
     distances, rank = cdist(*[x * [1, 0.5, 0]] * 2), np.argsort(found.order)
     assert (found.earlier[:, -1] == np.arange(len(x))).all()
     further = 0
@@ -32,25 +33,25 @@ def test_a_row_has_its_nearest_earlier_rows_and_a_few_from_further_away():
 
 def test_a_point_in_a_gap_has_neighbours_on_both_sides():
     x = np.r_[np.linspace(0, 1, 3000), np.linspace(2, 3, 3000)]
-    (rows,) = Neighbours(x, 30, (1,)).around(np.array([1.4]))
+    (rows,) = Neighbours(x, 30, Metric((1,))).around(np.array([1.4]))
     assert len(set(rows)) == 150 and 2999 in rows and (x[rows] >= 2).any()
 
 
 @pytest.mark.parametrize("kind", [gp.RBFKernel, gp.RationalQuadraticKernel, gp.MaternKernel])
 @pytest.mark.parametrize("w", [[1, 1, 1], [0.02, 0.1, 1], [500, 20, 20], [1e-3, 1e-3, 2e-3]])
 def test_columns_count_by_their_inverse_length_scales(kind, w):
-    weights = chosen(kind(2, w), scattered(300, 3)[0]).weights
+    weights = chosen(kind(2, w), scattered(300, 3)[0]).metric.weights
     np.testing.assert_allclose(weights, np.min(w) / w, rtol=0.2)
 
 
 def test_a_sum_counts_by_the_part_that_varies_between_neighbours():
     K = gp.RBFKernel(1, [300, 3]) + gp.RBFKernel(1, [0.1, 0.4])
-    np.testing.assert_allclose(chosen(K, scattered(2000, 2)[0]).weights, [1, 0.25], rtol=0.2)
+    np.testing.assert_allclose(chosen(K, scattered(2000, 2)[0]).metric.weights, [1, 0.25], rtol=0.2)
 
 
 def test_columns_that_the_kernel_does_not_see_do_not_count():
     x = pd.DataFrame(scattered(90, 2)[0], columns=["a", "b"]).assign(site=["p", "q", "r"] * 30, c=1)
-    assert chosen(gp.RBFKernel(columns=["b", "c"]), x).weights == (0, 1, 0, 0)
+    assert chosen(gp.RBFKernel(columns=["b", "c"]), x).metric.weights == (0, 1, 0, 0)
 
 
 def test_neighbours_are_chosen_again_only_when_the_ratio_of_the_scales_moves():
