@@ -338,8 +338,8 @@ class FitResult:
             step = 0.01 / math.sqrt(max(self._hessian[k, k], 1e6))  # far within its own error
             move = step * np.eye(len(self._u))[k]
             slopes[k] = (coefficients(self._u + move) - coefficients(self._u - move)) / (2 * step)
-        variances = errors**2 + (slopes * (found.cov @ slopes)).sum(axis=0)
-        lost = (UNDETERMINED * abs(slopes[found.lost]) > errors).any(axis=0)
+        variances = errors**2 + (slopes * (found.whole_cov @ slopes)).sum(axis=0)
+        lost = (UNDETERMINED * abs(slopes[found.loose]) > errors).any(axis=0)
         return np.where(lost, np.inf, np.sqrt(variances))
 
     @lazy

@@ -50,7 +50,7 @@ class Uncertainty:
         stretch = np.sqrt(_RESOLVED / np.where(collinear, H.diagonal(), np.inf).clip(0, _RESOLVED))
         stretches = np.outer(stretch, stretch)
         cov, self.lost = _covariance(H * stretches, ~(on_bound | on_limit), widest / stretch)
-        self.cov = cov * stretches
+        self.whole_cov = cov * stretches  # which keeps the rows of the lost parameters
         # A ridge may have been followed until one of its parameters met a limit.
         across, lost = _covariance(H, ~on_bound, widest)
         self.on_ridge = lost & ~on_bound & (H.diagonal() > _STIFF)
@@ -59,7 +59,8 @@ class Uncertainty:
         self.on_ridge &= peaked
         in_logs = transform.is_log[self.on_ridge].all()
         self.ratios = _ratios(H, across, np.flatnonzero(self.on_ridge & in_logs))
-        self.cov[self.lost], self.cov[:, self.lost] = 0, 0
+        self.cov = np.where(self.lost | self.lost[:, None], 0, self.whole_cov)
+        self.loose = self.lost & (H.diagonal() <= _STIFF)  # even if the others were held
 
 
 def collinear_means(information: Array, of_means: Mask) -> Mask:

@@ -208,6 +208,14 @@ def test_a_periods_error_does_not_depend_on_the_origin_of_the_phase(kind):
     assert_allclose(result.stderr[2], np.sqrt(cov[1, 1]), 0.1)
 
 
+def test_a_phase_that_is_not_determined_leaves_the_constant_its_error():
+    x, y = observed(BoundedPhase(2, 7.3, 3), 0, origin=2459000)
+    x, y = np.append(x, x), np.append(y, 2 * BoundedPhase(2, 7.3, 3)(x) - y)  # the peak is known
+    model = GP(ConstantKernel(0), x, y, prior_mean=["constant", BoundedPhase(2, 7.3, 3)])
+    error = model.fit(fixed="h", restarts=0).to_frame().stderr["mean.constant"]
+    assert_allclose(error, model.s / np.sqrt(len(x)), 0.1)
+
+
 class Power(gp.FormulaMean):
     def formula(self, x, a, k):
         return a * x**k
