@@ -14,7 +14,7 @@ from gp._inputs.order import check_order, indexes_of
 from gp._inputs.points import Converted, Layout, Reading, read
 from gp._inputs.stored import can_stay, check_not_negative, check_paired, read_stored
 from gp._inputs.units import DATES, DURATION, physical
-from gp._util.arrays import Array
+from gp._util.arrays import Array, read_only
 
 
 class Observed(NamedTuple):
@@ -41,6 +41,9 @@ def read_values(y: Any, name: str = "y", in_place: bool = False, unit: str | Non
 
     They are converted to ``unit``. Without one, a duration becomes days and a quantity is refused.
     """
+    plain = type(y) is np.ndarray and y.dtype == float and y.ndim == 1 and unit is None
+    if plain and len(y) < 100 and np.isfinite(y).all():  # such as an optimiser's parameters
+        return np.asarray(read_only(y.copy()))
     return _one_column(_placed(y, name, in_place), name).in_units([unit], name)
 
 

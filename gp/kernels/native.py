@@ -99,6 +99,13 @@ class ParametricKernel(Declared, NativeKernel):
                 key += len(value) if isinstance(value, tuple) else 1
         return parameters
 
+    def _state(self) -> object:
+        return (
+            super()._state()
+            if self._parts or not self._by_formula
+            else (self._values(), self._form())
+        )
+
     def _as_written(self) -> Kernel:
         twin = self._detached({})
         vars(twin)["_by_formula"] = True

@@ -202,7 +202,7 @@ class Model(Parametric, Caching, Savable, ABC):
             Whether to show a bar. By default one appears after a second, on a terminal or in a
             notebook only.
         executor : concurrent.futures.Executor, optional
-            Runs the starts, with the same result as without it.
+            Runs the starts, with the same result, to rounding, as without it.
 
         Returns
         -------

@@ -23,6 +23,13 @@ class Noise(Pointwise):
         """The standard deviations at some points, ``(n,)``."""
         return np.asarray(np.sqrt(super().__call__(x)))
 
+    def _totals(self, x: Array, layout: Layout, weights: Array) -> Array | None:
+        """If each row's deviation is one of the parameters, the sum of the weights for each.
+
+        That spares an array of all the parameters by all the rows.
+        """
+        return None
+
     def _levels(self, key: int, order: int) -> list[Any]:
         """Each parameter, as a variable unless ``order`` is 0."""
         values = enumerate(self.params, key)
@@ -50,6 +57,9 @@ class ConstantNoise(Noise):
 
     def __repr__(self) -> str:
         return f"{self.s:.6g}"
+
+    def _totals(self, x: Array, layout: Layout, weights: Array) -> Array:
+        return np.asarray(np.add.reduce(weights, keepdims=True))
 
     def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
         s = np.float64(self.s)

@@ -7,7 +7,6 @@ import numpy as np
 from gp._inputs import Layout
 from gp._util.arrays import Array, Rows
 from gp.noise.base import ConstantNoise, Noise
-from gp.noise.groups import GroupNoise
 from gp.parameters.pointwise import PointValues
 
 
@@ -23,17 +22,15 @@ class Diagonal(PointValues):
     def none(layout: Layout, x: Array) -> "Diagonal":
         return Diagonal(ConstantNoise(0), layout, x, None)
 
-    # Sums within groups spare an array of all the groups by all the rows.
-
     def weighted_first(self, weights: Array) -> Array:
-        if not isinstance(self._noise, GroupNoise):
-            return super().weighted_first(weights)
-        return 2 * self._noise.params * self._noise._totals(self.x, self.layout, weights)
+        totals = self._noise._totals(self.x, self.layout, weights)
+        return (
+            super().weighted_first(weights) if totals is None else 2 * self._noise.params * totals
+        )
 
     def weighted_second(self, weights: Array) -> Array:
-        if not isinstance(self._noise, GroupNoise):
-            return super().weighted_second(weights)
-        return np.diag(2 * self._noise._totals(self.x, self.layout, weights))
+        totals = self._noise._totals(self.x, self.layout, weights)
+        return super().weighted_second(weights) if totals is None else np.diag(2 * totals)
 
     def take(self, rows: Rows) -> "Diagonal":
         yerr = None if self._yerr is None else self._yerr[rows]

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -68,8 +69,9 @@ class Declared(Part):
     def params(self) -> Array:
         """A fresh array of the parameters' values, ``(p,)``. Assign it back whole."""
         flat: list[float] = []
-        for value in self._values():
-            flat += value if isinstance(value, tuple) else (value,)
+        stored = vars(self)
+        for name in self._declared:
+            flat += value if type(value := stored[name]) is tuple else (value,)
         return np.array(flat)
 
     @params.setter
@@ -77,14 +79,14 @@ class Declared(Part):
         self._assign(read_params(params, self))
 
     def _assign(self, values: Array) -> None:
-        flat, changed = values.tolist(), {}
-        for (name, declared), old in zip(self._declared.items(), self._values(), strict=True):
-            count = len(old) if isinstance(old, tuple) else 1
-            new, flat = flat[:count], flat[count:]
-            for extreme in {min(new), max(new)}:
-                declared.checked(extreme, False)
-            changed[name] = tuple(new) if isinstance(old, tuple) else new[0]
-        vars(self).update(changed)
+        flat, stored, changed = iter(values.tolist()), vars(self), {}
+        for name, declared in self._declared.items():
+            if type(old := stored[name]) is tuple:
+                changed[name] = new = tuple(islice(flat, len(old)))
+                declared.checked((min(new), max(new)), True)
+            else:
+                changed[name] = declared.checked(next(flat), False)
+        stored.update(changed)
 
     def _values(self) -> list[Any]:
         stored = vars(self)

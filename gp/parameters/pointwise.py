@@ -1,5 +1,6 @@
 """Functions of one point with parameters: what a mean and a noise have in common."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, ClassVar, Self
@@ -176,7 +177,8 @@ class PointValues:
     def value(self) -> Any:
         """(n,), or a number."""
         value = self._sum(0)
-        if not (finite := np.isfinite(value)).all():
+        plain = isinstance(value, float) and math.isfinite(value)  # far quicker to test
+        if not (plain or (finite := np.isfinite(value)).all()):
             point = self.x[np.argmin(finite)].tolist() if len(self.x) else "any point"
             raise LinAlgError(f"{' + '.join(map(repr, self.parts))} is NaN or infinite at {point}")
         return value
