@@ -30,7 +30,9 @@ from gp.kernels import (
     SumKernel,
     check_kernel,
 )
+from gp.likelihoods import Bernoulli, NegativeBinomial, Poisson, StudentT
 from gp.means import FormulaMean
+from gp.models.latent import LatentGP
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.noise import FormulaNoise, GroupNoise, VaryingNoise
@@ -41,6 +43,7 @@ __all__ = [
     "GP",
     "Basis",
     "BasisComparison",
+    "Bernoulli",
     "ConstantKernel",
     "CosineKernel",
     "CrossValidation",
@@ -59,14 +62,17 @@ __all__ = [
     "GroupNoise",
     "IndicatorBasis",
     "Kernel",
+    "LatentGP",
     "LeaveOneOut",
     "LinearKernel",
     "MaternKernel",
     "Maximum",
+    "NegativeBinomial",
     "NeighbourGP",
     "Objective",
     "PRMLKernel",
     "PeriodicKernel",
+    "Poisson",
     "PolynomialBasis",
     "Prediction",
     "ProductKernel",
@@ -76,6 +82,7 @@ __all__ = [
     "SHOKernel",
     "ScaledKernel",
     "SparseGP",
+    "StudentT",
     "SumKernel",
     "VaryingNoise",
     "check_kernel",

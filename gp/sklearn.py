@@ -18,10 +18,11 @@ from gp.gp import GP
 from gp.inference.data import Data
 from gp.kernels import Kernel, MaternKernel
 from gp.means.prior_mean import with_own_formulas, without_formulas
-from gp.models.estimator import Regressor
+from gp.models.classifier import GPClassifier
+from gp.models.estimator import Regressor, seed_from
 from gp.noise import Noise
 
-__all__ = ["EvidenceRegressor", "GPRegressor"]
+__all__ = ["EvidenceRegressor", "GPClassifier", "GPRegressor"]
 
 
 def _predicted(
@@ -114,19 +115,13 @@ class GPRegressor(Regressor):
             local &= self.priors in ("auto", None)
             starts = [model._parts._replace(kernel=each).params for each in others if local]
             request = self.fixed, self.bounds, self.priors, 0 if local else self.restarts
-            result = maximise(model, *request, self._seed(), False, other_starts=starts)
+            seed = seed_from(self.random_state)
+            result = maximise(model, *request, seed, False, other_starts=starts)
             result._warn()
             model.params = result.params
         self.model_, self.kernel_, self.result_ = model, model.K, result
         self.s_ = model.s if isinstance(model.s, Noise) else float(model.s)
         self._fitted = _State.of(model)
-
-    def _seed(self) -> Any:
-        from sklearn.utils import check_random_state
-
-        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
-            return check_random_state(self.random_state).randint(2**31 - 1)
-        return self.random_state
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
         if self.result_ is None or not self._fitted.matches(_State.of(self.model_)):

@@ -75,6 +75,12 @@ def test_varying_noise_holds_new_data_where_one_level_does_not(run):
     assert coverage["One level"] < 0.8 and 0.9 < coverage["Six knots"] < 0.99
 
 
+def test_the_classifier_errs_hardly_more_than_the_best_possible_rule(run):
+    errors = run("prml_classification")["errors"]
+
+    assert errors["fitted"] < errors["best possible"] + 0.015
+
+
 def test_every_public_name_has_an_api_entry():
     pages = "".join(page.read_text(encoding="utf-8") for page in (DOCS / "api").glob("*.rst"))
     entries = re.findall(r"\.\. auto\w+:: (?:\S+\.)?(\w+)", pages)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils import check_random_state
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
@@ -77,7 +78,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_paired({"X": X, "y": y, "yerr": yerr})
         draft, (X, y, yerr) = copy.copy(self), computed([X, y, yerr])
-        with _in_sklearns_words(X, y):
+        with in_sklearns_words(X, y):
             data = read_observed(X, y, yerr)
         validate_data(draft, X, y, skip_check_array=True)
         if is_frame(X) and not len(X):
@@ -137,13 +138,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if return_std and return_cov:
             raise ValueError("ask for return_std or return_cov, not both")
-        (X,) = computed([X])
-        if not is_frame(X):
-            with _in_sklearns_words(X):
-                points = read_points(X, "X")[0]
-            validate_data(BaseEstimator(), points)  # for the shape
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return self._predict(X, return_std, return_cov)
+        return self._predict(check_new_points(self, X), return_std, return_cov)
 
     def _fit(self, X: Any, y: Any, yerr: Any) -> None:
         raise NotImplementedError
@@ -152,8 +147,26 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
 
+def check_new_points(estimator: Any, X: Any) -> Any:
+    """X in memory, if its shape and its names suit a fitted estimator."""
+    (X,) = computed([X])
+    if not is_frame(X):
+        with in_sklearns_words(X):
+            points = read_points(X, "X")[0]
+        validate_data(BaseEstimator(), points)  # for the shape
+    validate_data(estimator, X, reset=False, skip_check_array=True)
+    return X
+
+
+def seed_from(random_state: Any) -> Any:
+    """What a fit takes as ``rng``."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return check_random_state(random_state).randint(2**31 - 1)
+    return random_state
+
+
 @contextlib.contextmanager
-def _in_sklearns_words(X: Any, y: Any = "no_validation") -> Iterator[None]:
+def in_sklearns_words(X: Any, y: Any = "no_validation") -> Iterator[None]:
     """Where scikit-learn refuses the same input, raise its error, as its tools look for those."""
     try:
         yield

@@ -13,11 +13,11 @@ from gp.kernels.summands import find_summand, labelled_summands
 from gp.means.prior_mean import without_formulas
 from gp.models.kernel_model import KernelModel
 from gp.plotting.captions import caption
+from gp.plotting.latent import section_of
 from gp.plotting.panels import panels
 from gp.plotting.posterior import Curve
 from gp.plotting.residuals import Observed
-from gp.plotting.section import Section
-from gp.plotting.text import name_axis, plain, y_name
+from gp.plotting.text import name_axis, plain
 from gp.plotting.view import Column, View
 
 _DWARFING = 20  # a band this many times the range of the means would flatten them to lines
@@ -81,8 +81,8 @@ def plot_components(
     data = Observed.of(model)
     along = Column.first(model, layout).position if column is None else column
     view = View.of(model, data, layout, [along], at, xlim)
-    sections = [Section(model, data, view, None, noise, yerr)]
-    sections += [Section(model, data, view, part) for _, part in titled[1:]]
+    sections = [section_of(model, data, view, None, noise, yerr)]
+    sections += [section_of(model, data, view, part) for _, part in titled[1:]]
     curves = [Curve.of(each, nstd, 0, None, with_data=each is sections[0]) for each in sections]
     axes = panels(axes, len(curves), 1, sharex=True, figsize=(7, 0.7 + 1.5 * len(curves)))
     for ax, curve, (title, _) in zip(axes, curves, titled, strict=True):
@@ -90,7 +90,7 @@ def plot_components(
         if curve is not curves[0]:
             _crop_band(ax, curve, float(np.ptp(curves[0].mean)))
         ax.set_title(plain(title), loc="left", fontsize="medium")
-        name_axis(ax.yaxis, y_name(model))
+        name_axis(ax.yaxis, curve.section.name)
         if ax is not axes[-1] and ax.get_shared_x_axes().joined(ax, axes[-1]):
             ax.set_xlabel("")
     caption(axes[0], view)
@@ -101,9 +101,10 @@ def plot_components(
 def _crop_band(ax: Axes, curve: Curve, whole: float) -> None:
     low, high = curve.mean.min(), curve.mean.max()
     span = max(high - low, whole)
-    if curve.margin is not None and 0 < _DWARFING * span < curve.margin.min():
+    margin = None if curve.band is None else curve.band[1] - curve.mean
+    if margin is not None and 0 < _DWARFING * span < margin.min():
         ax.set_ylim(low - span / 10, high + span / 10)
-        ax.set_title(f"band ±{curve.margin.max():.2g}", loc="right", fontsize="small")
+        ax.set_title(f"band ±{margin.max():.2g}", loc="right", fontsize="small")
 
 
 def _titled(model: KernelModel, components: Any) -> list[tuple[Any, Any]]:

@@ -12,7 +12,7 @@ from gp.plotting.captions import explain_points
 from gp.plotting.grids import mapped
 from gp.plotting.markers import marker_style, spaced
 from gp.plotting.section import Section
-from gp.plotting.text import name_axis, y_name
+from gp.plotting.text import name_axis
 
 _MOST_MARKERS = 1000  # more would cover the map
 _OUTLIERS = 0.01  # the share of the data at each end that may lie beyond the colours
@@ -51,9 +51,9 @@ def draw_map(
     palette = None if show == "mean" else "Blues"
     mesh = ax.pcolormesh(x, y, values, shading="gouraud", cmap=palette, norm=norm, rasterized=True)
     bar = ax.figure.colorbar(mesh, ax=ax, extend=arrows)
-    quantity, name = "mean" if show == "mean" else "standard deviation", y_name(section.model)
-    default = quantity if name is None else f"{quantity} of {name}"
-    name_axis(bar.ax.yaxis, default if label is None else label)
+    name_axis(bar.ax.yaxis, section.title(show) if label is None else label)
+    if show == "mean":
+        section.mark_map(ax, x, y, values)
     if markercolor is not None and (n := len(at[0])):
         positions = place_x(at[0]), place_y(at[1])
         if marked is None:
@@ -61,9 +61,10 @@ def draw_map(
             ax.plot(*positions, **marker_style(n, markercolor) | rims)
         else:
             width = 6 * max(n / 100, 1) ** -0.2
-            rims = {"edgecolors": "w", "linewidths": width**2 / 60}
+            rims = {"edgecolors": section.rims(marked), "linewidths": width**2 / 60}
             ax.scatter(*positions, width**2, marked, norm=norm, cmap=mesh.cmap, **rims)
             explain_points(ax, meaning, markercolor)
+        section.mark_points(ax, rows, *positions, markercolor)
     ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     return ax
 

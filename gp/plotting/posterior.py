@@ -11,11 +11,12 @@ from gp._inputs import Layout, read_count, read_scalar
 from gp._util.arrays import Array
 from gp.plotting.captions import caption, explain_points
 from gp.plotting.grids import landmarks, traced
+from gp.plotting.latent import section_of
 from gp.plotting.maps import draw_map
 from gp.plotting.markers import FEW, draw_data, spaced
 from gp.plotting.residuals import Observed
 from gp.plotting.section import Points, Section
-from gp.plotting.text import name_axis, plain, y_name
+from gp.plotting.text import name_axis, plain
 from gp.plotting.view import View
 
 _MOST_IN_A_DRAW = 2000  # grid points; a draw may cost their number cubed
@@ -48,7 +49,7 @@ def plot_posterior(
         raise ValueError(f'show must be "mean" or "std", not {show!r}')
     observed = Observed.of(model)
     view = View.of(model, observed, layout, column, at, xlim, ylim, wants_map=show == "std")
-    section = Section(model, observed, view, component, noise, yerr)
+    section = section_of(model, observed, view, component, noise, yerr)
     markercolor = markercolor if data else None
     if len(view.along) == 2:
         if samples:
@@ -60,7 +61,7 @@ def plot_posterior(
         ax = Curve.of(section, nstd, samples, rng, markercolor is not None).draw(
             ax, color, markercolor, label
         )
-        name_axis(ax.yaxis, y_name(model))
+        name_axis(ax.yaxis, section.name)
     caption(ax, view)
     return ax
 
@@ -72,7 +73,7 @@ class Curve:
     section: Section
     grid: Array
     mean: Array
-    margin: Array | None
+    band: tuple[Array, Array] | None
     draws: tuple[Array, Array] | None
     points: Points | None
 
@@ -83,12 +84,12 @@ class Curve:
         inside = view.covers(x)
         peaks = landmarks(x[inside], np.asarray(y[inside], dtype=float)) if inside.any() else x[:0]
         grid, mean = traced(section.mean, view.ranges[0], peaks)
-        margin = nstd * section.deviation(grid) if nstd else None
+        band = section.band(grid, mean, nstd) if nstd else None
         coarse = grid[spaced(len(grid), _MOST_IN_A_DRAW)]
         draws = (coarse, section.draws(coarse, samples, rng)) if samples else None
         rows = np.arange(len(x)) if len(x) <= FEW else np.flatnonzero(inside)
         points = section.points(rows) if with_data and len(rows) else None
-        return Curve(section, grid, mean, margin, draws, points)
+        return Curve(section, grid, mean, band, draws, points)
 
     def draw(self, ax: Axes | None, color: Any, markercolor: Any, label: str | None) -> Axes:
         ax = plt.gca() if ax is None else ax
@@ -104,8 +105,8 @@ class Curve:
         text = None if label is None else plain(label)
         (line,) = ax.plot(grid, self.mean, color=color, linewidth=width, label=text)
         color = line.get_color()
-        if self.margin is not None:
-            low, high = self.mean - self.margin, self.mean + self.margin
+        if self.band is not None:
+            low, high = self.band
             ax.fill_between(grid, low, high, color=color, alpha=0.25, linewidth=0)
         if self.draws is not None:
             at, values = self.draws
@@ -116,6 +117,7 @@ class Curve:
             (x,) = view.coordinates(data.x[rows])
             yerr = None if data.yerr is None else data.yerr[rows]
             draw_data(ax, place(x), y, yerr, view.covers(x), markercolor, meaning is not None)
+            self.section.mark_points(ax, rows, place(x), y, markercolor)
             explain_points(ax, meaning, markercolor)
         ax.set_xlim(*place(ends))
         return ax

@@ -10,6 +10,7 @@ from gp._inputs import Converted
 from gp._util.arrays import Array, Rows, blocks
 from gp.gp import GP
 from gp.inference.neighbours import NeighbourPosterior
+from gp.models.latent import LatentGP
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.solvers.base import ExactSolver
@@ -47,6 +48,8 @@ def left_out(model: Any, data: Observed, rows: Rows, points: Any) -> Array:
         return np.asarray(model._posterior.left_out()[rows])
     if isinstance(model, GP | NeighbourGP):
         return _of_exact(model)[rows]
+    if isinstance(model, LatentGP):  # with each other row at the weight that it has
+        return np.asarray(model._posterior.leave_one_out()[0][rows])
     if not isinstance(model, SparseGP) and len(model.x) <= MOST_ROWS:
         return np.asarray((data.y - model.loo().mean)[rows])
     # Both are linear regressions, where it is the residual over 1 − leverage.

@@ -9,6 +9,7 @@ from gp._backend.rows import sample_rows
 from gp._inputs import read_scalar
 from gp._util.arrays import Array, Rows
 from gp.plotting.residuals import MOST_ROWS, Observed, left_out
+from gp.plotting.text import y_name
 from gp.plotting.view import View, as_given, grouped
 
 
@@ -41,12 +42,36 @@ class Section:
     def _part(self) -> dict[str, Any]:
         return {} if self.component is None else {"component": self.component}
 
+    @property
+    def name(self) -> str | None:
+        """Of the quantity that is drawn."""
+        return y_name(self.model)
+
+    def title(self, show: str) -> str:
+        """Of a map's colour bar."""
+        quantity = "mean" if show == "mean" else "standard deviation"
+        return quantity if self.name is None else f"{quantity} of {self.name}"
+
+    def rims(self, values: Array) -> Any:
+        """The colours round a map's points."""
+        return "w"
+
+    def mark_points(self, ax: Any, rows: Rows, across: Any, up: Any, color: Any) -> None:
+        """Add whatever sets some of the drawn rows apart."""
+
+    def mark_map(self, ax: Any, x: Any, y: Any, values: Array) -> None:
+        """Add any lines that help to read a map of the mean."""
+
     def mean(self, *values: Array) -> Array:
         return np.asarray(self.model.mean(self.view.points(*values), **self._part))
 
     def deviation(self, *values: Array) -> Array:
         options = self._part | {"noise": self.noise, "yerr": self.yerr}
         return np.asarray(np.sqrt(self.model.var(self.view.points(*values), **options)))
+
+    def band(self, values: Array, mean: Array, nstd: float) -> tuple[Array, Array]:
+        margin = nstd * self.deviation(values)
+        return mean - margin, mean + margin
 
     def draws(self, values: Array, size: int, rng: Any) -> Array:
         return np.asarray(self.model.sample(self.view.points(values), size, rng=rng, **self._part))
@@ -59,11 +84,8 @@ class Section:
         """
         data, view = self.data, self.view
         assert data is not None
-        # Another output may be in other units, so its rows have no place in this one's picture.
-        own = grouped(self.model, view.layout, outputs=True)
-        for column in (column for column in view.held if column.position in own):
-            rows = rows[column.of(data.x)[rows] == view.held[column]]
-        if not len(rows) or (self.component is None and {c.position for c in view.held} <= own):
+        rows, on_view = self._of_this_output(rows)
+        if not len(rows) or (self.component is None and on_view):
             return Points(rows, np.asarray(data.y[rows], dtype=float), None)
         if len(rows) > MOST_ROWS:
             rows = np.sort(sample_rows([rows], MOST_ROWS)[0]).astype(np.intp)
@@ -74,6 +96,15 @@ class Section:
         values = shown + left_out(self.model, data, rows, as_given(x, view.layout))
         known = np.isfinite(values)
         return Points(rows[known], values[known], "mean + leave-one-out residuals")
+
+    def _of_this_output(self, rows: Rows) -> tuple[Rows, bool]:
+        """Those of the rows that belong in the picture, and whether no other column is held."""
+        assert self.data is not None
+        # Another output may be in other units, so its rows have no place in this one's picture.
+        held, own = self.view.held, grouped(self.model, self.view.layout, outputs=True)
+        for column in (column for column in held if column.position in own):
+            rows = rows[column.of(self.data.x)[rows] == held[column]]
+        return rows, {column.position for column in held} <= own
 
     def _offsets(self, x: Array, shown: Array) -> tuple[Array, str | None] | None:
         """Each row's offset and a note for the reader, if the held columns add nothing else."""

@@ -21,7 +21,9 @@ from gp.gp import GP
 from gp.inference.data import Data
 from gp.kernels import Kernel, ProductKernel, ScaledKernel, SumKernel
 from gp.kernels.geometry import RotatedKernel, SphereKernel, Turn
+from gp.likelihoods import Bernoulli, NegativeBinomial, Poisson, StudentT
 from gp.models.kernel_model import KernelModel
+from gp.models.latent import LatentGP
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.noise import GroupNoise, Noise, VaryingNoise
@@ -165,6 +167,22 @@ def _build_sparse(inducing: Any, inducing_layout: Layout | None, **shared: Any) 
     return model
 
 
+def _latent_fields(model: LatentGP) -> Fields:
+    parts = {"K": model.K, "likelihood": model.likelihood, "prior_mean": model.prior_mean}
+    return parts | _data_fields(model) | {"solver": model.solver, "classes": model.classes}
+
+
+def _build_latent(
+    K: Kernel, likelihood: Any, prior_mean: Any, solver: str, classes: Any, **data: Any
+) -> LatentGP:
+    model = LatentGP(K, None, None, likelihood, prior_mean=prior_mean, solver=solver)
+    labelled = isinstance(likelihood, Bernoulli) and data["y"] is not None and len(data["y"])
+    if len(set(classes or ())) != (2 if labelled else 0):
+        raise ValueError(f"{likelihood!r} with these data cannot have the classes {classes!r}")
+    _with_data(model, **data)._classes = classes
+    return model
+
+
 def _regression_fields(model: GPRegression) -> Fields:
     # After a fit, s and β agree only to rounding.
     own = {"kernel": model.kernel, "beta": model.beta, "s": float(model._model.s)}
@@ -206,6 +224,7 @@ MODELS: dict[type, Recipe] = {
     GP: _kernel_model(GP, lambda model: {"solver": model._choice.solver}),
     NeighbourGP: _kernel_model(NeighbourGP, lambda model: {"neighbours": model.neighbours}),
     SparseGP: Recipe(_sparse_fields, _build_sparse),
+    LatentGP: Recipe(_latent_fields, _build_latent),
     GPRegression: Recipe(_regression_fields, _build_regression),
     EvidenceApproximation: Recipe(_evidence_fields, _build_evidence),
 }
@@ -214,6 +233,7 @@ RECIPES: dict[type, Recipe] = {
     **{k: Recipe(_part_fields, k) for k in _subclasses_among(vars(kernels).values(), Kernel)},
     **{k: Recipe(_part_fields, partial(_build_composite, k)) for k in (SumKernel, ProductKernel)},
     **{k: Recipe(_part_fields, k) for k in (GroupNoise, VaryingNoise, Turn)},
+    **{k: Recipe(Part._arguments, k) for k in (Bernoulli, Poisson, NegativeBinomial, StudentT)},
     ScaledKernel: Recipe(_scaled_fields, ScaledKernel),
     RotatedKernel: Recipe(_rotated_fields, RotatedKernel),
     SphereKernel: Recipe(_sphere_fields, SphereKernel),

@@ -93,7 +93,28 @@ def turned_axes_and_sphere():
     return gp.GP(K, XY, Y, s=0.1)
 
 
+def latent_classes():
+    y = pd.Series(np.where(Y.median() < Y, "wet", "dry"), Y.index, name="ground")
+    return gp.LatentGP(gp.MaternKernel(2, 2), SITES, y, gp.Bernoulli(), prior_mean="constant")
+
+
+def latent_counts():
+    return gp.LatentGP(gp.RBFKernel(1, 2), T, np.arange(12) % 5, gp.Poisson(), solver="dense")
+
+
+def latent_overdispersed():
+    return gp.LatentGP(gp.RBFKernel(1, 2), T, np.arange(12) ** 2, gp.NegativeBinomial(3))
+
+
+def latent_outliers():
+    return gp.LatentGP(gp.RBFKernel(1, 2), T, Y, gp.StudentT(0.2, nu=5), yerr=YERR)
+
+
 NEW_X = {
+    latent_classes: SITES[:2],
+    latent_counts: [0.5, 11],
+    latent_overdispersed: [0.5, 11],
+    latent_outliers: [0.5, 11],
     labels_and_dates: SITES[:2],
     physical_units: [0.5, 11],
     numbered_columns: XY[:2] + 0.5,

@@ -1,0 +1,110 @@
+"""A latent GP as a pure function of its parameters, which is how fitting sees it."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from gp._util.arrays import Array, Rows
+from gp._util.cache import lazy
+from gp.fitting.protocol import Survey
+from gp.inference.latent.laplace import LaplacePosterior
+from gp.inference.latent.newton import Problem
+from gp.inference.latent.scale_mixture import MixturePosterior
+from gp.inference.latent.separation import softened
+from gp.inference.latent.sites import Regressions, SitePosterior
+from gp.inference.likelihood import ExactLikelihood
+from gp.inference.parts import Parts
+from gp.likelihoods import LogConcave, StudentT
+
+# Of a log odds or a log rate. On separable classes the likelihood can rise with it for ever.
+_MOST_VARIANCE = 1e5
+_LAPLACE = "The log likelihood is Laplace's approximation."
+_BOUND = "The log likelihood is a variational lower bound."
+_SEPARATED = (
+    "The prior mean's basis alone predicts {:,} row(s) with certainty, so some of its coefficients "
+    "have no finite estimate. To keep them finite, those rows share half an observation to the "
+    "contrary."
+)
+
+
+@dataclass(frozen=True)
+class LatentLikelihood:
+    """In its parts, a `gp.likelihoods.Likelihood` stands in the place of the noise."""
+
+    exact: ExactLikelihood  # of the rough values, as if they had been observed
+    y: Array
+    rough: Array
+    _modes: list[Array] = field(default_factory=list)  # the last, for the next search to start from
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def cheap_rows(self) -> int:
+        return self.exact.cheap_rows
+
+    @property
+    def caveat(self) -> str:
+        if isinstance(self._family, StudentT):
+            return f"{_BOUND} {self.exact.caveat}".strip()
+        count = np.count_nonzero(self._softened != self.y)
+        remarks = _LAPLACE, self.exact.caveat, _SEPARATED.format(count) if count else ""
+        return " ".join(filter(None, remarks))
+
+    def at(self, params: Array, inflations: Array | None = None) -> SitePosterior:
+        return self._conditioned(self.exact.parts.at(params), inflations)
+
+    def posterior(self) -> SitePosterior:
+        return self._conditioned(self.exact.parts, None)
+
+    def require_room(self) -> None:
+        self.exact.require_room()
+
+    def subset(self, rows: Rows) -> "LatentLikelihood":
+        return LatentLikelihood(self.exact.subset(rows), self.y[rows], self.rough[rows])
+
+    def survey(self) -> Survey:
+        exact, data = self.exact, self.exact.data
+        if isinstance(self._family, StudentT):  # some outliers show only once the mean is gone
+            data = data if exact.parts.means else replace(data, y=self._family._rough(data.y))
+            return replace(exact, data=data).survey()
+        # As with known errors, there is scatter that no parameter scales.
+        errors = np.maximum(self._family._derivatives(self.y, self.rough)[1], 1e-30) ** -0.5
+        found = replace(exact, data=replace(data, yerr=errors), zero_mean=False).survey()
+        return replace(found, most_variance=_MOST_VARIANCE)
+
+    @property
+    def _family(self) -> Any:
+        return self.exact.parts.noise
+
+    @lazy
+    def _softened(self) -> Array:
+        return softened(self.y, self._family._open_side(self.y), self.exact.data.basis)
+
+    def _conditioned(self, parts: Parts, inflations: Array | None) -> SitePosterior:
+        data, family = self.exact.data, parts.noise
+        regressions = Regressions(self.exact, parts)
+        residual = parts.residual(self.exact.layout, data.x, data.y)
+        found: SitePosterior
+        if isinstance(family, LogConcave):
+            guess = self._modes[-1] if self._modes else self.rough
+            mean = self.rough - residual
+            problem = Problem(regressions, family, self._softened, mean)
+            found = LaplacePosterior.at_mode(problem, guess)
+            self._modes[:] = [] if found.solver.singular else [found.mode]
+            found.at = self.at
+            return found
+        assert isinstance(family, StudentT)
+        known = np.zeros(len(self.y)) if data.yerr is None else data.yerr**2
+        for row in np.flatnonzero(family.s**2 + known == 0)[:1]:
+            raise LinAlgError(f"StudentT needs a scale, but s is 0 and row {row} has no yerr")
+        excess = self.y - self.rough
+        found = MixturePosterior.at_maximum(
+            regressions, family, residual + excess, known, inflations, excess
+        )
+        found.at = partial(self.at, inflations=found.inflations)  # on the same maximum
+        return found

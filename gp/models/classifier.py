@@ -1,0 +1,213 @@
+"""`LatentGP` with `Bernoulli`, under scikit-learn's conventions for a classifier."""
+
+import copy
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._backend.rows import computed
+from gp._inputs import Converted, Layout, read_points
+from gp._inputs.columns import Inputs
+from gp._inputs.order import check_order, indexes_of
+from gp._inputs.stored import check_paired
+from gp._util.arrays import Array
+from gp._util.errstate import never_trapping
+from gp.fitting import FitResult, maximise
+from gp.kernels import Kernel, MaternKernel
+from gp.likelihoods import Bernoulli
+from gp.means.prior_mean import with_own_formulas
+from gp.models.estimator import check_new_points, in_sklearns_words, seed_from
+from gp.models.latent import LatentGP
+
+# isort: split
+# After the module that says how to install it.
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+_HEIGHT, _WIDTH = 4.0, 2.0  # the default kernel's start: in log odds, and in spreads of the data
+
+
+class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """`gp.LatentGP` as a scikit-learn classifier. `X` needs no scaling.
+
+    Two classes take one model. More take one for each against the rest, and their probabilities
+    are scaled to add up to 1.
+
+    Parameters
+    ----------
+    kernel : Kernel, optional
+        A copy of it is fitted for each model. The default is a Matérn 5/2 kernel on the columns of
+        numbers, whose scales are one multiple of the columns' standard deviations. They are fitted
+        separately only if that raises the likelihood by more than BIC charges for it.
+    prior_mean : default "constant"
+        As for `gp.LatentGP`, in log odds; None is zero.
+    optimize : bool, default True
+        Whether to fit the kernel's parameters.
+    fixed, bounds, priors : optional
+        As for `gp.GP.fit`. With any of your own, the default kernel has a free scale per column.
+    restarts : int, optional
+        As for `gp.GP.fit`. With the default kernel, the fit only climbs from long scales and, where
+        the points are dense enough to show detail, from short ones.
+    random_state : int, RandomState, Generator or None, default 0
+        The source of the fit's starts. None is NumPy's global `RandomState`.
+    solver : str, optional
+        As for `gp.LatentGP`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (k,)
+        The labels, sorted.
+    models_ : list of LatentGP
+        The fitted models, which take `X` as it was given: one for the second of two classes, or
+        else one for each class. Predictions come from them.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 9, 60)[:, None]
+    >>> y = np.repeat(["low", "middle", "high"], 20)
+    >>> classifier = GPClassifier().fit(X, y)
+    >>> classifier.predict([[1], [4.5], [8]]).tolist()
+    ['low', 'middle', 'high']
+    >>> classifier.classes_.tolist(), classifier.predict_proba([[3]]).round(1)
+    (['high', 'low', 'middle'], array([[0. , 0.2, 0.8]]))
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        prior_mean: Any = "constant",
+        optimize: bool = True,
+        fixed: Any = (),
+        bounds: Any = None,
+        priors: Any = "auto",
+        restarts: int | None = None,
+        random_state: Any = 0,
+        solver: str = "auto",
+    ) -> None:
+        self.kernel, self.prior_mean, self.solver = kernel, prior_mean, solver
+        self.optimize, self.fixed, self.bounds, self.priors = optimize, fixed, bounds, priors
+        self.restarts, self.random_state = restarts, random_state
+
+    @never_trapping
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the models. If that fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, d)
+            As for `GPRegressor.fit`.
+        y : array_like of shape (n,)
+            Labels of any type, at least two different ones.
+
+        Returns
+        -------
+        self
+        """
+        check_paired({"X": X, "y": y})
+        draft, (X, y) = copy.copy(self), computed([X, y])
+        with in_sklearns_words(X):
+            points, layout = read_points(X, "X")
+        validate_data(draft, X, y, skip_check_array=True)
+        check_order(indexes_of({"X": X, "y": y}), order_only=True)
+        labels = validate_data(BaseEstimator(), points, y)[1]
+        check_classification_targets(labels)
+        draft.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(draft.classes_) < 2:
+            raise ValueError(f"y holds only one class, {labels.tolist()[0]!r}, and it takes two")
+        wanted = [1] if len(draft.classes_) == 2 else range(len(draft.classes_))
+        draft.models_ = [draft._fitted(Converted(points, layout), codes == k) for k in wanted]
+        self.__dict__ = draft.__dict__
+        return self
+
+    @never_trapping
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The probability of each of `classes_`, integrated over the latent function.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m, k)
+        """
+        check_is_fitted(self)
+        X = check_new_points(self, X)
+        each = np.column_stack([m._predictive(X, False, None).moments()[0] for m in self.models_])
+        if len(self.classes_) == 2:
+            return np.hstack([1 - each, each])
+        each = np.maximum(each, np.finfo(float).tiny)
+        return np.asarray(each / each.sum(axis=1, keepdims=True))
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The likeliest class at each point.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, d)
+
+        Returns
+        -------
+        ndarray of shape (m,)
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _fitted(self, X: Converted, y: Any) -> LatentGP:
+        if self.kernel is not None:
+            model = self._model(copy.deepcopy(self.kernel), X, y)
+            if self.optimize:
+                _adopt(model, self._maximised(model, self.restarts))
+            return model
+        points = X.points[:, Inputs.of(X.layout).select(None).positions]
+        n, d = points.shape
+        # Distances grow as √d, and the scales with them, so that the points start out correlated.
+        scales = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1) * math.sqrt(d)
+        model = self._model(MaternKernel(_HEIGHT, _WIDTH * scales), X, y)
+        if not self.optimize:
+            return model
+        plain = self.priors in ("auto", None) and not (self.fixed or self.bounds)
+        if not plain or self.prior_mean not in ("constant", None):
+            _adopt(model, self._maximised(model, self.restarts))
+            return model
+
+        scaled = Converted(
+            (points - points.mean(axis=0)) / scales, Layout(2, d, None, (False,) * d)
+        )
+        shared = self._model(MaternKernel(_HEIGHT, _WIDTH), scaled, y)
+        detail = 3 * n ** (-1 / d)  # about the gap between neighbours
+        starts = [np.array([_HEIGHT, detail])] * (detail < 0.5)
+        result = self._maximised(shared, self.restarts or 0, starts)
+        result._warn()
+        model.params = np.append(result.params[0], result.params[1] * scales)
+        charge = (d - 1) / 2 * math.log(n)
+        if d > 1 and _promised_gain(model) > charge / 2:
+            separate = self._maximised(model, 0)
+            if separate.log_lh > result.log_lh + charge:
+                _adopt(model, separate)
+        return model
+
+    def _model(self, K: Kernel, X: Any, y: Any) -> LatentGP:
+        prior_mean = with_own_formulas(self.prior_mean)
+        return LatentGP(K, X, y, Bernoulli(), prior_mean=prior_mean, solver=self.solver)
+
+    def _maximised(self, model: LatentGP, restarts: int | None, starts: Any = ()) -> FitResult:
+        request = self.fixed, self.bounds, self.priors, restarts, seed_from(self.random_state)
+        return maximise(model, *request, False, other_starts=starts)
+
+
+def _adopt(model: LatentGP, result: FitResult) -> None:
+    result._warn()
+    model.params = result.params
+
+
+def _promised_gain(model: LatentGP) -> float:
+    """Of one Newton step in the logarithms, held back where the data say little: a score test."""
+    posterior, params = model._posterior, model.params
+    information = params[:, None] * posterior.information * params + np.eye(len(params)) / 4
+    gradient = params * posterior.gradient
+    return float(gradient @ np.linalg.solve(information, gradient) / 2)

@@ -1,0 +1,327 @@
+"""A Gaussian process that is observed through classes, counts, or numbers with outliers."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp._backend.rows import computed
+from gp._inputs import Layout, read_count, read_further, read_new_errors
+from gp._inputs.classes import read_classes
+from gp._inputs.observed import Observed
+from gp._inputs.order import check_order, indexes_of
+from gp._inputs.stored import check_paired
+from gp._util.arrays import Array, Rows
+from gp._util.cache import cached, operation
+from gp._util.errstate import never_trapping
+from gp.fitting.report import diagnosis
+from gp.inference.data import Data, Observations
+from gp.inference.latent.likelihood import LatentLikelihood
+from gp.inference.latent.prediction import LatentMixture
+from gp.inference.likelihood import ExactLikelihood
+from gp.inference.parts import Parts
+from gp.kernels.base import Kernel
+from gp.likelihoods import Bernoulli, Likelihood, StudentT
+from gp.means.prior_mean import describe, read_prior_mean
+from gp.models.kernel_model import KernelModel
+from gp.solvers import Choice
+
+_OUTLYING = 5  # scales from the function: over 4 deviations of Gaussian noise, at the fitted scale
+_PASSES = 5  # each likelihood takes several factorisations, so the filter pays on fewer rows
+
+
+class LatentGP(KernelModel):
+    r"""A Gaussian process :math:`f`, seen through observations that are not Gaussian.
+
+    .. math:: f \sim \mathcal{GP}(\mu, K), \qquad y_i \sim p(y_i \mid f(x_i))
+
+    `mean`, `var`, `cov` and `sample` are of this *latent* function: the log odds of a class, the
+    log of an expected count, or the curve among outliers. `predict` is of observations. The
+    posterior of :math:`f` is approximated by a Gaussian; see :doc:`/latent`.
+
+    Parameters
+    ----------
+    K : Kernel
+        The covariance of :math:`f`. It is not copied: changing it changes the model.
+    x : array_like of shape (n,) or (n, d), or None
+        The inputs, as for `GP`. Without data the model is the prior.
+    y : array_like of shape (n,), or None
+        Two labels, counts or numbers, as the likelihood takes them.
+    likelihood : Bernoulli, Poisson, NegativeBinomial or StudentT
+        Its parameters come last in `params`. Like `K`, it is not copied.
+    yerr : float or array_like of shape (n,), optional
+        The known scale of each observation's error. Only `StudentT` takes it.
+    prior_mean : optional
+        :math:`\mu`, as for `GP`, on the scale of :math:`f`.
+    solver : {"auto", "dense", "statespace"}, default "auto"
+        As for `GP`, but ``"auto"`` picks the state-space solver from 300 rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gp
+    >>> x = np.linspace(0, 10, 100)
+    >>> counts = np.random.default_rng(0).poisson(np.exp(1 + np.sin(x)))
+    >>> model = gp.LatentGP(gp.RBFKernel(), x, counts, gp.Poisson(), prior_mean="constant")
+    >>> found = model.fit().predict([1.5, 4.5])
+    >>> found.mean.round(1), found.lower, found.upper
+    (array([8.5, 1.7]), array([3., 0.]), array([15.,  5.]))
+    """
+
+    _classes: tuple[Any, ...] | None = None
+
+    def __init__(
+        self,
+        K: Kernel,
+        x: ArrayLike | None,
+        y: ArrayLike | None,
+        likelihood: Likelihood,
+        *,
+        yerr: ArrayLike | None = None,
+        prior_mean: Any = None,
+        solver: str = "auto",
+    ) -> None:
+        self._choice, self._data = Choice(solver), Data(prior_mean=read_prior_mean(prior_mean))
+        self._noise = _read_likelihood(likelihood)
+        self.K = K
+        self.set_data(x, y, yerr)
+
+    # ---- What can be set
+
+    @property
+    def likelihood(self) -> Any:
+        """The likelihood. Another may take its place if it suits the same `y`."""
+        return self._noise
+
+    @likelihood.setter
+    def likelihood(self, likelihood: Likelihood) -> None:
+        new = _read_likelihood(likelihood)
+        if self.y is not None and isinstance(new, Bernoulli) != isinstance(self._noise, Bernoulli):
+            raise ValueError("only Bernoulli reads y as labels, so this needs a new LatentGP")
+        self._try_parts(self._parts._replace(noise=new), self._data)
+        self._noise = new
+        self._forget()
+
+    @property
+    def s(self) -> Any:
+        """Not available: the noise belongs to `likelihood`."""
+        raise AttributeError("a LatentGP has no s: see model.likelihood")
+
+    @s.setter
+    def s(self, s: Any) -> None:
+        raise AttributeError("a LatentGP has no s: set that of model.likelihood")
+
+    @property
+    def solver(self) -> str:
+        """``"auto"``, ``"dense"`` or ``"statespace"``. Setting it drops the cache."""
+        return self._choice.solver
+
+    @solver.setter
+    def solver(self, solver: str) -> None:
+        Choice(solver).check(self._K, self._layout)
+        self._choice = Choice(solver)
+        self._forget()
+
+    @property
+    def y(self) -> Array | None:
+        """The observations, ``(n,)``: a read-only copy. Labels are held as 0 and 1."""
+        return self._data.y
+
+    @y.setter
+    def y(self, y: ArrayLike) -> None:
+        labelled = self._labelled(y)
+        vars(KernelModel)["y"].fset(self, labelled)
+        self._classes = getattr(labelled, "classes", None)
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        """For `Bernoulli`, the two labels in sorted order. Probabilities are of the second."""
+        return self._classes
+
+    @never_trapping
+    def set_data(
+        self, x: ArrayLike | None, y: ArrayLike | None, yerr: ArrayLike | None = None
+    ) -> None:
+        """Replace the data together, as `GP.set_data` does."""
+        check_paired({"x": x, "y": y, "yerr": yerr})
+        x, y, yerr = computed([x, y, yerr])
+        labelled = self._labelled(y)
+        super().set_data(x, labelled, yerr)
+        self._classes = getattr(labelled, "classes", None)
+
+    @operation
+    def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
+        """Add points, as `GP.append` does. The posterior is then found afresh."""
+        old = self._data
+        old.check_lengths("y", "yerr")
+        if old.layout is None or old.y is None or not len(old.y):
+            return self.set_data(x, y, yerr)
+        given: dict[str, Any] = {"x": x, "y": y, "yerr": yerr}
+        if self._classes:
+            check_order(indexes_of(given))
+            given["y"] = read_classes(y, self._classes)[0]
+        layout = old.layout.including(x, "x")
+        points, values, errors = read_further(layout, old.y_unit, given)
+        self.likelihood._check(values)
+        return self._adopt(replace(old, layout=layout).followed_by(points, values, errors))
+
+    # ---- The marginal likelihood
+
+    @cached
+    def log_lh(self) -> np.float64:
+        r"""An approximation to the log marginal likelihood; -inf if the covariance is singular.
+
+        For classes and counts it is Laplace's (RW 3.32). With :math:`\hat f` the posterior's mode,
+        measured from the prior mean, and :math:`W` the curvature of :math:`-\log p(y \mid f)`:
+
+        .. math:: \log p(y \mid \hat f) - \tfrac12 \hat f^\top K^{-1} \hat f
+                  - \tfrac12 \log|I + WK|
+
+        For `StudentT` it is a variational lower bound. A basis is integrated out, as for `GP`.
+        """
+        return np.float64(self._posterior.log_lh)
+
+    @cached
+    def dloglh_dtheta(self) -> Array:
+        """The exact gradient of `log_lh` in `params`, ``(p,)``, the mode's movement included."""
+        return np.array(self._posterior.gradient)
+
+    @cached
+    def d2loglh_dtheta2(self) -> Array:
+        """The Hessian of `log_lh` in `params`, ``(p, p)``, by differences of the exact gradient."""
+        return np.array(self._posterior.hessian)
+
+    @cached
+    def outliers(self) -> Any:
+        r"""For `StudentT`, the positions of the rows that it treats as outliers, in order.
+
+        They lie over 5 scales :math:`\sqrt{s^2 + \mathrm{yerr}^2}` from `mean`. At ``nu=4``, such a
+        row has under a fifth of the usual weight. Other likelihoods have none.
+        """
+        if not isinstance(self.likelihood, StudentT) or self.y is None:
+            return np.empty(0, np.intp)
+        posterior = self._posterior.predictor
+        squares = posterior.solver.noise * np.exp(-posterior.inflations)
+        return np.flatnonzero(posterior.residuals**2 > _OUTLYING**2 * squares)
+
+    # ---- Predictions
+
+    @operation
+    def sample(
+        self,
+        xo: ArrayLike,
+        size: int = 1,
+        *,
+        rng: Any = None,
+        noise: bool = False,
+        yerr: ArrayLike | None = None,
+        component: Any = None,
+    ) -> Array:
+        """Latent functions drawn from the posterior, as by `GP.sample`, ``(size, m)``.
+
+        With ``noise=True`` they are new observations: counts, numbers, or 0 and 1 for `classes`.
+        """
+        size, rng = read_count(size, "size"), np.random.default_rng(rng)
+        draws = super().sample(xo, size, rng=rng, component=component)
+        known = self._known(xo, draws.shape[1], noise, yerr)
+        return np.asarray(self.likelihood._draw(draws, known, rng)) if noise else draws
+
+    def __repr__(self) -> str:
+        chosen = {} if self.solver == "auto" else {"solver": self.solver}
+        settings = [repr(self._K), *self._described_data(), repr(self._noise)]
+        settings += [f"{k}={describe(value)}" for k, value in (self._settings() | chosen).items()]
+        return f"<{type(self).__name__}: {', '.join(settings)}>"
+
+    # ---- Private
+
+    def _predictive(self, xo: Any, noise: bool, yerr: Any, param_cov: Any = None) -> LatentMixture:
+        mean, variance = self.mean(xo), self.var(xo, param_cov=param_cov)
+        known, likelihoods = self._known(xo, len(mean), noise, yerr), (self.likelihood._snapshot(),)
+        return LatentMixture(np.ones(1), mean[None], variance[None], likelihoods, noise, known)
+
+    def _known(self, xo: Any, m: int, noise: bool, yerr: Any) -> Array:
+        """The squares of the known errors of m new observations."""
+        _check_errors(self._noise, yerr)
+        errors = read_new_errors(yerr, xo, self._data.y_unit)
+        return np.asarray(np.zeros(m) + self._noise_variance(np.empty(m), noise, errors))
+
+    def _noise_level(self, points: Any) -> tuple[Any, float]:
+        return 0.0, self._data.median_error
+
+    def _added_variance(self, xo: Any, noise: bool, yerr: Any, posterior: Any, query: Any) -> Any:
+        known = self._known(xo, len(query.points), noise, yerr)
+        if noise and not isinstance(self.likelihood, StudentT):
+            raise ValueError(
+                f"var and cov are of the latent function, to which {self._noise!r} adds no noise: "
+                "predict describes new observations"
+            )
+        return self.likelihood._scatter(0, 0, known) if noise else 0.0
+
+    def _remarks(self, rows: Rows | None) -> list[str]:
+        return diagnosis.set_aside(self.outliers if rows is None else rows[self.outliers])
+
+    def _rows(self) -> tuple[Array, Array, Array | None] | None:
+        """Classes and counts repeat as a matter of course."""
+        return super()._rows() if isinstance(self.likelihood, StudentT) else None
+
+    def _labelled(self, y: Any) -> Any:
+        return _Labelled(y) if isinstance(self.likelihood, Bernoulli) and y is not None else y
+
+    def _read(self, x: Any, y: Any, yerr: Any) -> Observed:
+        if not isinstance(y, _Labelled):
+            return super()._read(x, y, yerr)
+        new = super()._read(x, y.codes, yerr)
+        return new._replace(indexes=new.indexes | y.indexes)
+
+    def _indexes(self, **replaced: Any) -> dict[str, Any]:
+        y = replaced.get("y")
+        return super()._indexes(**replaced) | (y.indexes if isinstance(y, _Labelled) else {})
+
+    def _try_parts(self, parts: Parts, data: Data) -> None:
+        likelihood: Any = parts.noise
+        _check_errors(likelihood, data.yerr)
+        if data.y is not None:
+            likelihood._check(data.y)
+        if likelihood._whole and data.y_unit not in (None, ""):
+            raise ValueError(f"{likelihood!r} takes y without a unit, but it is in {data.y_unit}")
+        super()._try_parts(parts, data)
+
+    def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
+        super()._check_kernel(K, layout)
+        self._choice.check(K, layout)
+
+    @operation
+    def _likelihood(self, data: Data | None = None) -> LatentLikelihood:
+        data = data or self._whole_data()
+        data.check_lengths("y", "yerr")
+        assert data.x is not None and data.y is not None and data.layout is not None
+        choice = self._choice.settled(self._K, data.layout, len(data.y), _PASSES)
+        rough, zero_mean = self.likelihood._rough(data.y), data.prior_mean in (None, ())
+        observations = Observations.of(data.x, rough, data.yerr, data.mean)
+        exact = ExactLikelihood(
+            self._parts.snapshot(), data.layout, observations, choice, zero_mean
+        )
+        return LatentLikelihood(exact, data.y, rough)
+
+
+class _Labelled:
+    """A y of two labels, read once: its classes are taken on only with the data themselves."""
+
+    def __init__(self, y: Any) -> None:
+        self.codes, classes = read_classes(y, None)
+        self.classes, self.indexes = classes or None, indexes_of({"y": y})
+
+
+def _read_likelihood(likelihood: Any) -> Any:
+    if not isinstance(likelihood, Likelihood):
+        raise ValueError(
+            "likelihood must be gp.Bernoulli(), gp.Poisson(), gp.NegativeBinomial() or "
+            f"gp.StudentT(), not {likelihood!r}"
+        )
+    return likelihood
+
+
+def _check_errors(likelihood: Any, yerr: Any) -> None:
+    if yerr is not None and not isinstance(likelihood, StudentT):
+        raise ValueError(f"yerr goes only with StudentT: {likelihood!r} sets its own scatter")
