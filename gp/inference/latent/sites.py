@@ -38,6 +38,9 @@ class SiteNoise(Diagonal):
         """Take the derivatives in the likelihood's q parameters, (q, n)."""
         vars(self).update(first=slopes, n_params=len(slopes))
 
+    def weighted_first(self, weights: Array) -> Array:
+        return np.asarray(np.einsum("in,n->i", self.first, weights))
+
 
 class SitePosterior(Posterior):
     """The posterior under some sites. ``data.y`` is their targets, less the prior mean."""
