@@ -37,7 +37,7 @@ def linear(n=30, seed=0):
 
 # The checks' data are often free of noise, or all noise.
 @pytest.mark.filterwarnings("ignore::gp.FitWarning")
-@parametrize_with_checks([GPRegressor(), EvidenceRegressor()])
+@parametrize_with_checks([GPRegressor(), EvidenceRegressor(), EvidenceRegressor(ard=True)])
 def test_the_estimators_pass_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -12,6 +12,7 @@ from gp._util.arrays import EPS, Array
 from gp._util.cache import lazy
 from gp.bases.summary import Summary
 from gp.evidence.likelihood import Spectrum
+from gp.solvers.triangular import mirror
 
 
 class Decomposition:
@@ -69,6 +70,11 @@ class Decomposition:
 
 def row_squares(matrix: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
+
+
+def outer(root: Array) -> Array:
+    """root rootᵀ, symmetric to the last bit."""
+    return np.asarray(mirror(CPU.gram(root.T)))
 
 
 def _singular_triplets(R: Array, n: int) -> tuple[Array, Array, Array]:

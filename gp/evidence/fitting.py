@@ -39,10 +39,7 @@ class PrecisionFit:
         """The highest maximum, or the one that lies uphill from the start."""
         start, local = self._target.start, restarts == 0
         maxima = self._profile.maxima(math.log(start[0]) - math.log(start[1]) if local else None)
-        best = highest(maxima)
-        status = status_of(best.infinite)
-        if any(best.infinite) and (finite := [p for p in maxima if not any(p.infinite)]):
-            status += f"; the best finite maximum is {_describe(highest(finite))}"
+        best, status = best_of(maxima)
         others = [each for each in maxima if each.log_lh < best.log_lh - _DISTINCT]
         n_evaluations = self._profile.n_evaluations
         return self._result([start, best.params], best.infinite, status, n_evaluations, (), others)
@@ -121,6 +118,15 @@ def box_of(params: Array, constraints: Constraints) -> tuple[Array, Array]:
     low, high = params.copy(), params.copy()
     low[constraints.free], high[constraints.free] = constraints.low, constraints.high
     return low, high
+
+
+def best_of(maxima: list[ProfileMaximum]) -> tuple[ProfileMaximum, str]:
+    """The highest, and how a fit that ends there has ended."""
+    best = highest(maxima)
+    status = status_of(best.infinite)
+    if any(best.infinite) and (finite := [p for p in maxima if not any(p.infinite)]):
+        status += f"; the best finite maximum is {_describe(highest(finite))}"
+    return best, status
 
 
 def status_of(infinite: tuple[bool, bool]) -> str:

@@ -23,6 +23,7 @@ from gp._util.cache import cached, operation
 from gp.bases import bind
 from gp.evidence import validation
 from gp.evidence.data import BasisData
+from gp.evidence.decomposition import outer
 from gp.evidence.kernel import equivalent_gp
 from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
 from gp.evidence.posterior import Posterior, PrunedPosterior
@@ -39,7 +40,6 @@ from gp.gp import GP
 from gp.inference.loo import LeaveOneOut
 from gp.models.base import Model
 from gp.parameters.names import Slot, read_param_cov, read_params
-from gp.solvers.triangular import mirror
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -216,13 +216,13 @@ class EvidenceApproximation(Model):
     def SN(self) -> Array:
         """The covariance of the weights, the inverse of `SN_inv`, ``(M, M)``."""
         CPU.require(6 * self._size**2, "SN", "var and sample do without it.")
-        return _outer(self._posterior.root(np.eye(self._size)))
+        return outer(self._posterior.root(np.eye(self._size)))
 
     @cached
     def SN_inv(self) -> Array:
         r""":math:`A = \alpha I + \beta \Phi^\top \Phi` (PRML 3.54), ``(M, M)``."""
         CPU.require(3 * self._size**2, "SN_inv", "var and sample do without it.")
-        A = self._beta * _outer(self._data.summary.rows[:, :-1].T)
+        A = self._beta * outer(self._data.summary.rows[:, :-1].T)
         A[np.diag_indices(self._size)] += self._alphas()
         return A
 
@@ -375,7 +375,7 @@ class EvidenceApproximation(Model):
         points, added = self._points_and_noise(xo, noise, yerr)
         m = len(points)
         CPU.require(m * (2 * m + 5 * self._size), f"cov at {m:,} points", "var gives its diagonal.")
-        covariance = _outer(self._posterior.root(self._data.basis.design(points)))
+        covariance = outer(self._posterior.root(self._data.basis.design(points)))
         covariance[np.diag_indices(m)] += added
         return covariance
 
@@ -565,8 +565,3 @@ class EvidenceApproximation(Model):
 
     def _functions(self, points: Array, weights: Array) -> Array:
         return self._data.map(lambda rows: CPU.matmul(rows, weights), points, weights.shape[1])
-
-
-def _outer(root: Array) -> Array:
-    """root rootᵀ, symmetric to the last bit."""
-    return np.asarray(mirror(CPU.gram(root.T)))

@@ -1,144 +1,163 @@
-"""Bayesian linear regression with known errors and a free intercept.
+"""Bayesian linear regression with known errors, weighted rows and a free intercept.
 
-Dividing each row by its deviation, and leaving out the direction in which the intercept moves them,
-leaves a plain `EvidenceApproximation`. Its evidence has the intercept integrated out (RW 2.45).
+Centring the rows and dividing each by its deviation leaves the plain model, with one row fewer if
+there is an intercept, which is then integrated out (RW 2.45). So the summary, the posterior and
+the choice of α are those of `EvidenceApproximation`.
 
-A `GP` with a linear kernel and a constant mean is the same model, but costs O(N³) in place of
-O(NM²). Nor can `maximise` choose the noise here: it needs derivatives, and the noise changes the
-rows and so the whole decomposition. That is why the noise has a scan of its own.
+Beside known errors, β changes the rows and so their summary. It then needs a scan of its own.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from gp._backend.cpu import CPU
-from gp._inputs import read_errors, read_points, read_scalar, read_values
+from gp._inputs import read_scalar
 from gp._util.arrays import Array
+from gp._util.cache import lazy
 from gp._util.warn import warn
-from gp.bases import bind
-from gp.evidence.model import EvidenceApproximation
-from gp.evidence.request import given_precisions
-from gp.fitting import FitResult, FitWarning
-from gp.inference.data import Data
+from gp.bases.bound import Identity
+from gp.bases.summary import Summary, merge_all, summarise_all
+from gp.evidence.decomposition import Decomposition
+from gp.evidence.fitting import best_of
+from gp.evidence.posterior import Posterior, PrunedPosterior
+from gp.evidence.profile import EvidenceProfile
+from gp.evidence.pruning import status_for
+from gp.evidence.refits import Refits, folds_of
+from gp.evidence.relevance import RelevanceLikelihood
+from gp.evidence.sequential import Sequential, pruned_posterior
+from gp.fitting import FitWarning
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
 _SCANS_PER_DECADE = 3
 
 
-class _WhitenedFit(NamedTuple):
-    """A fit at one level of noise, to rows that are centred and divided by their deviations."""
+@dataclass(frozen=True)
+class Table:
+    """A design and its targets. Each row stands for ``counts`` equal observations."""
 
-    model: EvidenceApproximation
-    centre: Array  # of the design's rows
-    y_mean: float  # weighted, as the centre is
-    y_mean_variance: float
-    log_evidence: float
-    result: FitResult | None
+    Phi: Array
+    y: Array
+    counts: Array
+    intercept: bool
 
 
 class WeightedRegression:
-    """Noise has the variance 1/β + yerr². An α or β that is None is fitted.
+    """A row's noise has the variance 1/(β weight) + yerr². An α or β that is None is fitted.
 
-    New observations have the median of the known errors.
+    New observations have the weight 1, and the median of the known errors.
     """
 
     def __init__(
-        self,
-        basis: Any,
-        x: Any,
-        y: Any,
-        yerr: Any,
-        alpha: float | None,
-        beta: float | None,
-        intercept: bool,
+        self, table: Table, weights: Array, yerr: Array | None, alpha: Any, beta: Any, ard: bool
     ) -> None:
-        points, self._layout = read_points(x, "X")
-        y, yerr = read_values(y, "y"), read_errors(yerr, points)
-        data = Data(points, self._layout, y, yerr)
-        data.check_lengths("y", "yerr")
-        self._basis = bind(basis, points, self._layout)
-        CPU.require(4 * len(y) * self._basis.size, "The design matrix", "Use fewer functions.")
-        Phi = self._basis.design(points)
-        if intercept and len(y) == 1 and None in (alpha, beta):
+        alpha = None if alpha is None else read_scalar(alpha, "alpha")
+        beta = None if beta is None else read_scalar(beta, "beta")
+        if table.intercept and table.counts.sum() == 1 and None in (alpha, beta):
             warn("One row determines only the intercept: alpha and beta are not fitted", FitWarning)
             alpha, beta = (1.0 if each is None else each for each in (alpha, beta))
-
         if yerr is None or not yerr.any():
-            self._fit = _fit_whitened(Phi, y, np.ones(len(y)), alpha, beta, intercept)
-            self.beta = float(self._fit.model.beta)
+            fit = _Whitened(table, weights**-0.5, alpha, beta, ard)
+            self.beta, self._noise_variance = fit.posterior.beta, 1 / fit.posterior.beta
         else:
 
-            def at(s: float) -> _WhitenedFit:
-                return _fit_whitened(Phi, y, np.hypot(s, yerr), alpha, 1.0, intercept)
+            def at(s: float) -> _Whitened:
+                return _Whitened(table, np.hypot(s / np.sqrt(weights), yerr), alpha, 1.0, ard)
 
-            s = _best_noise(at, y, yerr) if beta is None else read_scalar(beta, "beta") ** -0.5
-            self._fit, self.beta = at(s), s**-2
-        if self._fit.result:
-            self._fit.result._warn_unless_converged()
-        self._noise_variance = 1 / self.beta + data.median_error**2
-        self.alpha, self.log_evidence = float(self._fit.model.alpha), self._fit.log_evidence
-        self.weights = self._fit.model.mN.copy()
-        self.intercept = float(self._fit.y_mean - self._fit.centre @ self.weights)
+            s = _best_noise(at, table.y, yerr) if beta is None else beta**-0.5
+            fit, self.beta, self._noise_variance = at(s), s**-2, s**2 + np.median(yerr) ** 2
+        if fit.status != "converged":
+            warn(f"The fit {fit.status}.", FitWarning)
+        self._fit, self.alpha, self.log_evidence = fit, fit.alpha, fit.log_evidence
+        self.weights = fit.posterior.weights.copy()
+        self.intercept = float(fit.y_mean - fit.centre @ self.weights)
 
-    def mean(self, xo: Any) -> Array:
-        return self._fit.y_mean + self._fit.model.mean(self._rows(xo))
+    def mean(self, design: Array) -> Array:
+        return self._fit.y_mean + self._fit.posterior.mean(design - self._fit.centre)
 
-    def var(self, xo: Any, *, noise: bool) -> Array:
-        added = self._fit.y_mean_variance + noise * self._noise_variance
-        return self._fit.model.var(self._rows(xo)) + added
-
-    def cov(self, xo: Any, *, noise: bool) -> Array:
-        covariance = self._fit.model.cov(self._rows(xo))
-        covariance += self._fit.y_mean_variance
-        covariance[np.diag_indices(len(covariance))] += noise * self._noise_variance
-        return covariance
-
-    def _rows(self, xo: Any) -> Array:
-        return self._basis.design(self._layout.read(xo, "X")) - self._fit.centre
+    def root(self, design: Array) -> tuple[Array, float]:
+        """F and v, such that new observations have the covariance FFᵀ + vI."""
+        fit, centred = self._fit, design - self._fit.centre
+        root = fit.refits.root(centred)
+        excess = 1 + fit.refits.excess * fit.posterior.beta
+        level = np.full((len(design), 1), math.sqrt(excess * fit.y_mean_variance))
+        return np.hstack([root, level]), excess * self._noise_variance
 
 
-def _fit_whitened(
-    Phi: Array,
-    y: Array,
-    deviations: Array,
-    alpha: float | None,
-    beta: float | None,
-    intercept: bool,
-) -> _WhitenedFit:
-    """Fit the model whose noise variances are deviations² / β."""
-    precisions = deviations**-2
-    shares = intercept * precisions / precisions.sum()
-    centre, y_mean = np.einsum("i,ij->j", shares, Phi), float((shares * y).sum())
-    fixed = given_precisions(alpha, beta)
-    rows = (Phi - centre) / deviations[:, None], (y - y_mean) / deviations
-    if intercept:
-        unit = np.sqrt(shares)
-        rows = _in_complement(unit, rows[0]), _in_complement(unit, rows[1])
-    model = EvidenceApproximation(None, *rows, **fixed)
-    result = model._fit_without_warning(fixed) if len(fixed) < 2 else None
-    y_mean_variance = float(intercept / (model.beta * precisions.sum()))
-    log_jacobian = np.log(deviations).sum() + intercept * math.log(precisions.sum()) / 2
-    log_evidence = float(model.log_evidence - log_jacobian)
-    return _WhitenedFit(model, centre, y_mean, y_mean_variance, log_evidence, result)
+class _Whitened:
+    """The fit in which the noise has the variances deviations² / β."""
+
+    posterior: Posterior
+
+    def __init__(
+        self, table: Table, deviations: Array, alpha: float | None, beta: float | None, ard: bool
+    ) -> None:
+        precisions, (n, size) = table.counts / deviations**2, table.Phi.shape
+        rows, origin = np.column_stack([table.Phi, table.y]), np.zeros(size + 1)
+        if table.intercept:
+            # About one of the rows first, so that a constant column becomes exactly zero.
+            origin = rows[precisions.argmax()].copy()
+            rows -= origin
+            mean = CPU.matmul(rows.T, precisions[:, None] / precisions.sum())[:, 0]
+            rows -= mean
+            origin += mean
+        rows *= np.sqrt(precisions)[:, None]
+        self.centre, self.y_mean = origin[:-1], float(origin[-1])
+
+        def summarised(part: slice) -> Summary:
+            found = summarise_all(Identity(tuple(range(size))), rows[part, :-1], rows[part, -1])
+            return Summary(found.rows, round(table.counts[part].sum()))
+
+        self._folds = [summarised(part) for part in folds_of(n)] if ard else []
+        whole = merge_all(self._folds) if self._folds else summarised(slice(None))
+        summary = Summary(whole.rows, whole.n - table.intercept)
+        given = [alpha] * (size if ard else 1) + [beta]
+        self._box = np.array([(0, np.inf) if each is None else (each, each) for each in given]).T
+        log_lh = self._maximise(summary, ard) if summary.n else self._keep(summary, alpha, beta)
+        self.y_mean_variance = table.intercept / (self.posterior.beta * precisions.sum())
+        log_jacobian = (table.counts * np.log(deviations)).sum()
+        self.log_evidence = log_lh - log_jacobian - table.intercept * np.log(precisions.sum()) / 2
+
+    def _maximise(self, summary: Summary, ard: bool) -> float:
+        if ard:
+            likelihood = RelevanceLikelihood(summary)
+            found = Sequential(likelihood, *self._box).run()
+            params, self.status = found.history[-1], status_for(found)
+            self.alpha: Any = params[:-1]
+            self.posterior = PrunedPosterior(summary, self.alpha, float(params[-1]))
+            return likelihood.at(params).log_lh
+        decomposition, (params, high) = Decomposition(summary), self._box
+        self.status = "converged"
+        if (params < high).any():
+            best, self.status = best_of(
+                EvidenceProfile(decomposition.spectrum, *self._box).maxima()
+            )
+            params = best.params
+        self.alpha = float(params[0])
+        self.posterior = Posterior(decomposition, self.alpha, float(params[1]))
+        return decomposition.spectrum.at(params).log_lh
+
+    def _keep(self, summary: Summary, alpha: Any, beta: Any) -> float:
+        """The intercept has used up the only row."""
+        self.alpha, self.status = alpha, "converged"
+        self.posterior = Posterior(Decomposition(summary), alpha, beta)
+        return 0.0
+
+    @lazy
+    def refits(self) -> Refits:
+        """Without `ard` there are no folds, and this is the posterior alone."""
+        return Refits(self.posterior, self._folds, lambda rows: pruned_posterior(rows, *self._box))
 
 
-def _in_complement(unit: Array, columns: Array) -> Array:
-    """Columns at right angles to a positive unit vector, in the n − 1 directions that are left.
-
-    A Householder reflection takes that vector to the first axis, and so their first row to zero.
-    """
-    return np.asarray(columns[1:] - np.multiply.outer(unit[1:] / (1 + unit[0]), columns[0]))
-
-
-def _best_noise(at: Callable[[float], _WhitenedFit], y: Array, yerr: Array) -> float:
+def _best_noise(at: Callable[[float], _Whitened], y: Array, yerr: Array) -> float:
     """Scan the noise from negligible up to the size of y, and refine the best."""
+    from scipy.optimize import minimize_scalar
 
     def cost(log_s: float) -> float:
-        return -at(math.exp(log_s)).log_evidence
+        return -float(at(math.exp(log_s)).log_evidence)
 
     low = math.log(_NEGLIGIBLE * yerr[yerr > 0].min())
     high = math.log(2 * max(abs(y).max(), yerr.max()))

@@ -19,7 +19,15 @@ except ImportError as error:
     ) from error
 
 from gp._backend.rows import computed
-from gp._inputs import Converted, Layout, read_observed, read_points, read_values
+from gp._inputs import (
+    Converted,
+    Layout,
+    read_count,
+    read_deviations,
+    read_observed,
+    read_points,
+    read_values,
+)
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame
 from gp._inputs.order import check_order, indexes_of
@@ -59,43 +67,73 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     @never_trapping
-    def fit(self, X: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        yerr: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model. If that fails, the estimator stays as it was.
 
         Parameters
         ----------
         X : array_like of shape (n, d)
-            A data frame keeps its column names, and may hold dates and labels. Labels count only
-            through a kernel, mean or basis that takes them, such as `gp.IndicatorBasis`.
-        y : array_like of shape (n,)
-        yerr : float or array_like of shape (n,), optional
+            A data frame keeps its column names, and may hold dates, text and categories.
+        y : array_like of shape (n,) or (n, k)
+            Each of several targets is fitted on its own.
+        yerr : float or array_like of shape (n,) or (n, k), optional
             The known standard deviation of each observation, in the units of `y`. The fitted
             noise comes on top. Cross-validation splits it with the data.
+        sample_weight : array_like of shape (n,), optional
+            A weight of 2 halves the variance of a row's fitted noise, and 0 leaves the row out.
 
         Returns
         -------
         self
         """
-        check_paired({"X": X, "y": y, "yerr": yerr})
-        draft, (X, y, yerr) = copy.copy(self), computed([X, y, yerr])
+        check_paired({"X": X, "y": y, "yerr": yerr, "sample_weight": sample_weight})
+        X, y, yerr, sample_weight = computed([X, y, yerr, sample_weight])
+        draft = copy.copy(self)
+        for name in ("estimators_", "_linear"):
+            draft.__dict__.pop(name, None)
+        if (targets := _several(y)) is None:
+            draft._fit_one(X, y, yerr, sample_weight)
+        else:
+            errors = _several(yerr) or [yerr] * len(targets)
+            if len(errors) != len(targets):
+                raise ValueError(f"y has {len(targets)} columns but yerr has {len(errors)}")
+            pairs = zip(targets, errors, strict=True)
+            fitted = [copy.copy(draft).fit(X, *pair, sample_weight) for pair in pairs]
+            validate_data(draft, X, y, skip_check_array=True)
+            draft.estimators_ = fitted
+            draft._combine(fitted)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _fit_one(self, X: Any, y: Any, yerr: Any, sample_weight: Any) -> None:
         with in_sklearns_words(X, y):
             data = read_observed(X, y, yerr)
-        validate_data(draft, X, y, skip_check_array=True)
+        validate_data(self, X, y, skip_check_array=True)
         if is_frame(X) and not len(X):
             raise ValueError("there are no data to fit")
-        assert data.y is not None
-        shape = (-1, 1) if is_frame(y) else shape_of(y)
-        validate_data(BaseEstimator(), data.x, data.y.reshape(shape))  # for the shapes
+        assert data.x is not None and data.layout is not None and data.y is not None
+        validate_data(BaseEstimator(), data.x, data.y)  # for the shapes
         # A fold of rows that are fine as a whole may look as if others were dropped from each.
-        check_order(data.indexes, order_only=True)
+        check_order(data.indexes | indexes_of({"sample_weight": sample_weight}), order_only=True)
+        values, errors, weights = data.y, data.yerr, _read_weights(sample_weight, len(data.y))
+        if errors is not None and len(errors) != len(values):
+            raise ValueError(f"x has {len(values)} rows but yerr has {len(errors)}")
+        if weights is not None and not (kept := weights > 0).all():
+            X, values, weights = Converted(data.x[kept], data.layout), values[kept], weights[kept]
+            errors = None if errors is None else errors[kept]
         # The model gets the names and units, but only X's row labels, as those are checked.
         names = None if data.y_label is None else (data.y_label,)
         layout = Layout(1, 1, names, (False,), units=(data.y_unit or NUMBER,))
-        errors = None if data.yerr is None else Converted(data.yerr, layout)
-        draft._fit(X, Converted(data.y, layout), errors)
-        draft._y_unit = data.y_unit
-        self.__dict__ = draft.__dict__
-        return self
+        known = None if errors is None else Converted(errors, layout)
+        weights = None if weights is None or (weights == 1).all() else weights
+        self._fit(X, Converted(values, layout), known, weights)
+        self._y_unit = data.y_unit
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The coefficient of determination, R², of the predictions for `X`.
@@ -103,7 +141,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array_like of shape (m, d)
-        y : array_like of shape (m,)
+        y : array_like of shape (m,) or (m, k)
+            Several targets give the mean of their scores.
         sample_weight : array_like of shape (m,), optional
 
         Returns
@@ -112,6 +151,12 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         X, y = computed([X, y])
+        if hasattr(self, "estimators_"):
+            targets = _several(y) or [y]
+            if len(targets) != len(self.estimators_):
+                raise ValueError(f"y must have {len(self.estimators_)} columns, as in the fit")
+            pairs = zip(self.estimators_, targets, strict=True)
+            return float(np.mean([each.score(X, t, sample_weight) for each, t in pairs]))
         check_order(indexes_of({"X": X, "y": y, "sample_weight": sample_weight}), order_only=True)
         return float(super().score(X, read_values(y, unit=self._y_unit), sample_weight))
 
@@ -133,15 +178,52 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         std : ndarray of shape (m,)
             Only with ``return_std``.
         cov : ndarray of shape (m, m)
-            Only with ``return_cov``.
+            Only with ``return_cov``. With `k` targets, each of these has a last axis of `k`.
         """
         check_is_fitted(self)
         if return_std and return_cov:
             raise ValueError("ask for return_std or return_cov, not both")
+        if hasattr(self, "estimators_"):
+            found = [each.predict(X, return_std, return_cov) for each in self.estimators_]
+            if not (return_std or return_cov):
+                return np.stack(found, axis=-1)
+            means, spreads = zip(*found, strict=True)
+            return np.stack(means, axis=-1), np.stack(spreads, axis=-1)
         return self._predict(check_new_points(self, X), return_std, return_cov)
 
-    def _fit(self, X: Any, y: Any, yerr: Any) -> None:
+    @never_trapping
+    def sample_y(self, X: ArrayLike, n_samples: int = 1, random_state: Any = 0) -> Array:
+        """Draws of new observations, with the mean and the covariance that `predict` gives.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, d)
+        n_samples : int, default 1
+        random_state : int, RandomState, Generator or None, default 0
+
+        Returns
+        -------
+        ndarray of shape (m, n_samples), or (m, k, n_samples) for `k` targets
+        """
+        check_is_fitted(self)
+        size = read_count(n_samples, "n_samples")
+        rng = np.random.default_rng(seed_from(random_state))
+        if hasattr(self, "estimators_"):
+            return np.stack([each.sample_y(X, size, rng) for each in self.estimators_], axis=1)
+        mean, cov = self.predict(X, return_cov=True)
+        return rng.multivariate_normal(mean, cov, size, "ignore", method="eigh").T
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _fit(self, X: Any, y: Any, yerr: Any, weights: Array | None) -> None:
+        """For one target. y and yerr are `Converted`, and the weights are positive."""
         raise NotImplementedError
+
+    def _combine(self, estimators: list[Any]) -> None:
+        """Take any attributes from the fits of several targets."""
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
         raise NotImplementedError
@@ -174,6 +256,32 @@ def in_sklearns_words(X: Any, y: Any = "no_validation") -> Iterator[None]:
         if not (is_frame(X) or _has_text(X)):
             validate_data(BaseEstimator(), X, y, dtype=np.float64)
         raise
+
+
+def _several(values: Any) -> list[Any] | None:
+    """The columns of a table that has more than one, each with its own name, unit and labels."""
+    if is_frame(values):
+        labels = list(getattr(values, "column_names", None) or values.columns)
+        if hasattr(values, "iloc"):
+            return [values.iloc[:, j] for j in range(len(labels))] if len(labels) > 1 else None
+        return [values[label] for label in labels] if len(labels) > 1 else None
+    if values is None or len(shape := shape_of(values)) != 2 or shape[1] < 2:
+        return None
+    table = values if hasattr(values, "dtype") else np.asanyarray(values)
+    return [table[:, j] for j in range(shape[1])]
+
+
+def _read_weights(given: Any, n: int) -> Array | None:
+    if given is None:
+        return None
+    weights = read_deviations(given, "sample_weight")
+    if not (is_frame(given) or shape_of(given)):
+        weights = weights.repeat(n)
+    if len(weights) != n:
+        raise ValueError(f"X has {n} rows but sample_weight has {len(weights)}")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero: there are no data to fit")
+    return weights
 
 
 def _has_text(X: Any) -> bool:

@@ -454,7 +454,8 @@ class KernelModel(Model):
 
     def _noise_level(self, points: Any) -> tuple[Any, float]:
         """The points are `Converted`, since a model without data has no layout of its own."""
-        diagonal = self._parts.diagonal(points.layout, points.points, None)
+        parts = self._parts._replace(noise=self._noise._of_new_points())
+        diagonal = parts.diagonal(points.layout, points.points, None)
         return diagonal.variances, self._data.median_error
 
     def _added_variance(self, xo: Any, noise: bool, yerr: Any, posterior: Any, query: Query) -> Any:

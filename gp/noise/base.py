@@ -30,6 +30,9 @@ class Noise(Pointwise):
         """
         return None
 
+    def _of_new_points(self) -> "Noise":
+        return self
+
     def _levels(self, key: int, order: int) -> list[Any]:
         """Each parameter, as a variable unless ``order`` is 0."""
         values = enumerate(self.params, key)

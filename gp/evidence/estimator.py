@@ -1,0 +1,193 @@
+"""The linear model as a scikit-learn regressor."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gp._backend.cpu import CPU
+from gp._inputs import Layout, read_points
+from gp._util.arrays import Array
+from gp._util.cache import Caching, operation
+from gp._util.user_code import user_code
+from gp.bases import FeatureMap, bind
+from gp.bases.bound import check_size, require_room
+from gp.evidence.decomposition import outer, row_squares
+from gp.evidence.weighted import Table, WeightedRegression
+from gp.inference.data import Data
+from gp.models.estimator import Regressor
+from gp.models.unseen import read_with_unseen, with_spare_labels
+
+
+class EvidenceRegressor(Regressor):
+    r"""`gp.EvidenceApproximation` as a scikit-learn regressor.
+
+    .. math:: y_i = b + \phi(x_i)^\top w + \varepsilon_i, \qquad
+              w \sim \mathcal{N}(0, \alpha^{-1} I), \qquad
+              \varepsilon_i \sim \mathcal{N}(0, \beta^{-1} + \mathrm{yerr}_i^2)
+
+    Without `ard`, all the weights share one prior, so columns in different units do need scaling.
+
+    Parameters
+    ----------
+    basis : Basis, function or list, optional
+        As for `gp.EvidenceApproximation`. By default the columns of `X` are the features, and one
+        of text or categories gives a feature for each label, in sorted order. If a function's
+        values change after `fit`, the next use fits it again to the same data.
+    alpha, beta : float, optional
+        The precisions of the weights and of the noise. One that is not given is fitted.
+    fit_intercept : bool or "auto", default "auto"
+        Whether there is a :math:`b`, which no prior draws towards zero. With "auto" there is one
+        only without a `basis`, as a basis has its own bias column.
+    ard : bool, default False
+        Give each weight its own α, which :ref:`prunes <relevance>` the features that the data do
+        not need. The first ``return_std`` or ``return_cov`` then fits five times more, to count
+        what the pruning hides.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (M,)
+        The posterior mean of the weights.
+    intercept_, beta_ : float
+    alpha_ : float, or with `ard` an ndarray of shape (M,)
+        It is ``inf`` for a pruned feature.
+    log_evidence_, log_marginal_likelihood_value_ : float
+        At these values; an intercept is integrated out, as by ``prior_mean="constant"``.
+    estimators_ : list of EvidenceRegressor
+        Only with several targets: one for each. The other attributes then have a row for each,
+        and ``log_marginal_likelihood_value_`` is the sum.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 10, 40)[:, None]
+    >>> y = 100 + 2 * X[:, 0] + 0.1 * np.random.default_rng(0).standard_normal(40)
+    >>> model = EvidenceRegressor().fit(X, y)
+    >>> round(model.intercept_), model.coef_.round(1)
+    (100, array([2.]))
+    """
+
+    __metadata_request__fit: ClassVar = {"yerr": True}
+
+    def __init__(
+        self,
+        basis: Any = None,
+        *,
+        alpha: float | None = None,
+        beta: float | None = None,
+        fit_intercept: bool | str = "auto",
+        ard: bool = False,
+    ) -> None:
+        self.basis, self.alpha, self.beta, self.fit_intercept = basis, alpha, beta, fit_intercept
+        self.ard = ard
+
+    def _fit(self, X: Any, y: Any, yerr: Any, weights: Array | None) -> None:
+        if self.fit_intercept not in (True, False, "auto"):
+            raise ValueError(f'fit_intercept is True, False or "auto", not {self.fit_intercept!r}')
+        if self.ard not in (True, False):
+            raise ValueError(f"ard is True or False, not {self.ard!r}")
+        intercept = self.basis is None if self.fit_intercept == "auto" else bool(self.fit_intercept)
+        data = Data(*read_points(X, "X"), y.points, yerr and yerr.points)
+        self._linear = _Linear(
+            self.basis, data, weights, intercept, self.alpha, self.beta, self.ard
+        )
+
+    def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
+        return self._linear.predict(X, return_std, return_cov)
+
+    def _fitted(self, name: str) -> Any:
+        if hasattr(self, "estimators_"):
+            return np.array([each._fitted(name) for each in self.estimators_])
+        value = getattr(self._linear.fit(), name)
+        return value[self._linear.shown] if np.ndim(value) else value
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_linear") or hasattr(self, "estimators_")
+
+    coef_ = property(lambda self: self._fitted("weights"))
+    intercept_ = property(lambda self: self._fitted("intercept"))
+    alpha_ = property(lambda self: self._fitted("alpha"))
+    beta_ = property(lambda self: self._fitted("beta"))
+    log_evidence_ = property(lambda self: self._fitted("log_evidence"))
+    log_marginal_likelihood_value_ = property(lambda self: float(np.sum(self.log_evidence_)))
+
+
+class _Linear(Caching):
+    """A fit that is repeated when a basis function changes, since its weights then mean nothing."""
+
+    def __init__(
+        self, basis: Any, data: Data, weights: Array | None, intercept: bool, *settings: Any
+    ) -> None:
+        self._basis, self._settings = tuple(basis) if isinstance(basis, list) else basis, settings
+        self._data, self._weights, self._intercept = data, weights, intercept
+        self._renew_data()
+        self._data_changed()
+        if not user_code(basis):  # nothing can change, so the rows need not be kept
+            self._data, self._weights = Data(), None
+
+    @operation
+    def fit(self) -> WeightedRegression:
+        return self._fit
+
+    @operation
+    def predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
+        if isinstance(self._phi, _OneHot):
+            X = read_with_unseen(self._layout, X)
+        design = self._phi.design(self._layout.read(X, "X"))
+        mean = self._fit.mean(design)
+        if not (return_std or return_cov):
+            return mean
+        root, noise = self._fit.root(design)
+        if return_std:
+            return mean, np.sqrt(row_squares(root) + noise)
+        CPU.require(2 * len(root) ** 2, f"cov at {len(root):,} points", "Ask for return_std.")
+        cov = outer(root)
+        cov[np.diag_indices(len(cov))] += noise
+        return mean, cov
+
+    def _callables(self) -> tuple[Any, Any]:
+        return None, self._basis
+
+    def _renew_data(self) -> None:
+        data = self._data
+        assert data.x is not None and data.layout is not None and data.y is not None
+        self._phi: FeatureMap
+        self.shown: Any
+        if self._basis is None and data.layout.labels:
+            self._layout = with_spare_labels(data.layout)
+            self._phi = one_hot = _OneHot(self._layout)
+            self.shown = one_hot.seen
+        else:
+            self._layout, self.shown = data.layout, slice(None)
+            self._phi = bind(self._basis, data.x, data.layout)
+        CPU.require(4 * len(data.y) * self._phi.size, "The design matrix", "Use fewer functions.")
+        counts = weights = np.ones(len(data.y))
+        if self._weights is not None and (self._weights % 1).any():
+            weights = self._weights / np.median(self._weights)
+        elif self._weights is not None:
+            counts = self._weights
+        table = Table(self._phi.design(data.x), data.y, counts, self._intercept)
+        self._fit = WeightedRegression(table, weights, data.yerr, *self._settings)
+
+
+class _OneHot(FeatureMap):
+    """Each column of numbers as it is, and a column for each label in place of the others.
+
+    A spare label's weight keeps its prior, which is all that is known of a new label's.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        widths = [len(own) if own else 1 for own in layout.labels]
+        self._labelled, self.size = layout.labelled, sum(widths)
+        check_size(self.size)
+        ends = np.cumsum(widths)
+        self._starts = ends - widths
+        self.seen = np.delete(np.arange(self.size), ends[self._labelled] - 1)
+
+    def _design(self, points: Array) -> Array:
+        require_room(points, self.size)
+        design = np.zeros((len(points), self.size))
+        for j, (start, column) in enumerate(zip(self._starts, points.T, strict=True)):
+            if j in self._labelled:
+                design[np.arange(len(points)), start + column.astype(int)] = 1
+            else:
+                design[:, start] = column
+        return design

@@ -1,0 +1,176 @@
+"""Weights, several targets, draws and warnings, against scikit-learn and whole matrices."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.stats import multivariate_normal
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process import kernels as sk
+from sklearn.linear_model import ARDRegression, BayesianRidge
+from sklearn.metrics import r2_score
+
+import gp
+from gp.sklearn import EvidenceRegressor, GPRegressor
+from tests.evidence.test_relevance import sparse
+from tests.support import assert_close, scattered
+from tests.test_sklearn import both, linear
+
+FLAT = dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], 0)
+
+
+def weighted_sine(replicates):
+    rng = np.random.default_rng(0)
+    X, weights = rng.uniform(0, 10, (45 // replicates, 1)), rng.uniform(0.2, 5, 45)
+    X = rng.permutation(X.repeat(replicates, axis=0))
+    return X, np.sin(X[:, 0]) + 0.2 * rng.standard_normal(45) / np.sqrt(weights), weights
+
+
+@pytest.mark.parametrize("replicates", [1, 3])
+@pytest.mark.parametrize("solver", ["dense", "statespace"])
+def test_weights_divide_the_variance_of_the_fitted_noise(replicates, solver):
+    X, y, weights = weighted_sine(replicates)
+    relative, kernel = weights / np.median(weights), gp.MaternKernel(nu=1.5)
+
+    def cost(u):
+        h, w, s = np.exp(u)
+        C = h**2 * sk.Matern(w, nu=1.5)(X) + np.diag(s**2 / relative + 0.05**2 * (replicates == 1))
+        return -multivariate_normal(cov=C).logpdf(y)
+
+    best, yerr = minimize(cost, [0, 1, -2]), 0.05 if replicates == 1 else None
+    model = GPRegressor(kernel, prior_mean=None, solver=solver).fit(X, y, yerr, weights)
+    assert_close([*model.kernel_.params, model.s_], np.exp(best.x), 1e-3)
+    assert_close(model.model_.log_lh, -best.fun, 1e-6)
+    assert_close(model.log_marginal_likelihood_value_, -best.fun, 1e-6)
+    assert_close(model.predict(X), model.model_.mean(X), 1e-8)
+
+
+@pytest.mark.parametrize("replicates", [1, 3])
+def test_new_observations_have_the_median_weight_even_at_training_points(replicates, tmp_path):
+    X, y, weights = weighted_sine(replicates)
+    ours = GPRegressor(gp.RBFKernel(), s=0.3, prior_mean=None, optimize=False)
+    variances = 0.09 * np.median(weights) / weights
+    theirs = GaussianProcessRegressor(sk.RBF(), alpha=variances, optimizer=None).fit(X, y)
+    mean, std = theirs.predict(X, return_std=True)
+    ours.fit(X, y, sample_weight=weights).model_.save(tmp_path / "model.npz")
+    assert_close(ours.predict(X, return_std=True), [mean, np.hypot(std, 0.3)])
+    assert_close(gp.load(tmp_path / "model.npz").var(X, noise=True), std**2 + 0.09)
+
+
+def test_weights_apply_to_a_noise_object():
+    X, y, weights = weighted_sine(1)
+    noise = gp.VaryingNoise([0, 10], [0.1, 0.3])
+    model = GPRegressor(gp.RBFKernel(), s=noise, restarts=0).fit(X, y, sample_weight=weights)
+    assert isinstance(model.s_, gp.VaryingNoise)
+    assert_close(model.model_.yerr, model.s_(X) * np.sqrt(np.median(weights) / weights))
+    assert_close(model.model_.log_lh, model.log_marginal_likelihood_value_)
+    assert_close(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+def test_whole_weights_count_observations_as_in_bayesian_ridge():
+    (X, y, _), counts = linear(), np.arange(30) % 4
+    ours = EvidenceRegressor(fit_intercept=False).fit(X, y, sample_weight=counts)
+    theirs = BayesianRidge(tol=1e-12, fit_intercept=False, **FLAT)
+    theirs.fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_close(ours.predict(X, return_std=True), theirs.predict(X, return_std=True), 1e-7)
+
+
+@pytest.mark.parametrize("errors", [0, 1])
+def test_other_weights_divide_the_noise_of_a_linear_model(errors):
+    (X, y, yerr), weights = linear(), np.geomspace(1e-4, 1e-2, 30)
+    model = EvidenceRegressor().fit(X, y, errors * yerr, weights)
+    variances = np.median(weights) / weights / model.beta_ + errors * yerr**2
+    K = gp.LinearKernel(model.alpha_**-0.5)
+    exact = gp.GP(K, X, y, yerr=np.sqrt(variances), prior_mean="constant")
+    assert_close(model.predict(X + 1), exact.mean(X + 1), 1e-8)
+    assert_close(model.log_marginal_likelihood_value_, exact.log_lh, 1e-8)
+
+
+@both
+@pytest.mark.parametrize("weights", [np.ones(29), -np.ones(30), np.full(30, np.nan), np.zeros(30)])
+def test_bad_weights_are_refused(kind, weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        kind().fit(*linear()[:2], sample_weight=weights)
+
+
+@both
+@pytest.mark.parametrize("table", [np.array, pd.DataFrame, np.ndarray.tolist])
+def test_each_of_several_targets_is_fitted_as_it_would_be_alone(kind, table):
+    X, y, yerr = linear()
+    Y, errors = np.c_[y, 1e3 * linear(seed=1)[2] + 500 * X[:, 0]], np.c_[yerr, 9 * yerr]
+    model = kind().fit(X, table(Y), errors)
+    alone = [kind().fit(X, Y[:, j], errors[:, j]) for j in range(2)]
+    for option in ("return_std", "return_cov"):
+        for j, each in enumerate(alone):
+            found = model.predict(X[:4], **{option: True})
+            for got, wanted in zip(found, each.predict(X[:4], **{option: True}), strict=True):
+                assert_close(got[..., j], wanted)
+    total = sum(each.log_marginal_likelihood_value_ for each in alone)
+    assert_close(model.log_marginal_likelihood_value_, total)
+    assert_close(model.score(X, table(Y)), r2_score(Y, model.predict(X)))
+    assert model.sample_y(X[:4], 3).shape == (4, 2, 3)
+    assert model.fit(X, y).predict(X).shape == (30,)
+
+
+@both
+def test_draws_have_the_predicted_mean_and_covariance(kind):
+    model, xo = kind().fit(*linear()[:2]), [[4, 4], [4, 4.5], [0, 0]]
+    (mean, cov), draws = model.predict(xo, return_cov=True), model.sample_y(xo, 20_000)
+    assert abs(draws.mean(axis=1) - mean).max() < 0.03 * cov.max() ** 0.5
+    assert abs(np.cov(draws) - cov).max() < 0.05 * cov.max()
+    np.testing.assert_array_equal(model.sample_y(xo), model.sample_y(xo))
+
+
+def test_the_log_marginal_likelihood_is_scikit_learns():
+    X, y = scattered(40, 1)
+    theirs = GaussianProcessRegressor(1.0 * sk.RBF() + sk.WhiteKernel(0.1)).fit(X, y)
+    ours = GPRegressor(gp.RBFKernel(), prior_mean=None).fit(X, y)
+    assert_close(ours.log_marginal_likelihood_value_, theirs.log_marginal_likelihood_value_, 1e-6)
+
+
+def test_a_parameter_that_ends_on_a_given_bound_warns():
+    X, y = scattered(40, 1)
+    with pytest.warns(gp.FitWarning, match=r"bounds: s = 0.5 \(lower\)\."):
+        GPRegressor(bounds={"s": (0.5, 2), "w": (1e-3, 1e3)}).fit(X, y)
+    assert GPRegressor(bounds={"s": (1e-3, 2)}).fit(X, y).s_ < 0.5  # and gives no warning
+
+
+def test_ard_gives_scikit_learns_weights():
+    X, y = sparse(80, 8)
+    ours = EvidenceRegressor(ard=True, fit_intercept=False).fit(X, y)
+    theirs = ARDRegression(
+        fit_intercept=False, tol=1e-12, max_iter=9999, threshold_lambda=1e9, **FLAT
+    ).fit(X, y)
+    assert_close(ours.coef_, theirs.coef_, 1e-6)
+    assert ((ours.alpha_ == np.inf) == (theirs.coef_ == 0)).all()
+
+
+@pytest.mark.parametrize("yerr", [None, np.linspace(0.1, 0.4, 80)])
+def test_ard_integrates_the_intercept_out_and_needs_no_scaling(yerr):
+    (X, y), units = sparse(80, 8), np.geomspace(1e-6, 1e6, 8)
+    X, y = np.c_[(X + 50) * units, np.full(80, 0.1)], y + 1e3
+    model = EvidenceRegressor(ard=True).fit(X, y, yerr)
+    scaled = X / np.sqrt(model.alpha_)
+    centred = scaled - scaled.mean(axis=0)
+    exact = gp.GP(
+        gp.LinearKernel(), centred, y, model.beta_**-0.5, yerr=yerr, prior_mean="constant"
+    )
+    assert_close(model.log_evidence_, exact.log_lh, 1e-8)
+    assert_close(model.predict(X), exact.mean(centred))
+    assert_close(model.predict(X), X @ model.coef_ + model.intercept_)
+    assert abs(exact.dloglh_dtheta * exact.params).max() < 1e-3
+    assert abs(model.coef_[:3] * units[:3] - [2, -1, 1.5]).max() < 0.2
+    assert model.coef_[-1] == 0
+
+
+@pytest.mark.filterwarnings("ignore::gp.FitWarning")
+@pytest.mark.parametrize("size", [25, 100])
+def test_ards_deviations_hold_on_new_data(size):
+    (new, t), shares = sparse(300, size, 99), []
+    for seed in range(8):
+        model = EvidenceRegressor(ard=True).fit(*sparse(40, size, seed))
+        mean, std = model.predict(new, return_std=True)
+        shares.append(np.mean(abs(mean - t) < 1.96 * std))
+    assert 0.93 < np.mean(shares) < 0.995
