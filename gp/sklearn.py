@@ -141,6 +141,7 @@ class GPRegressor(Regressor):
             as_known_errors(model, weights / np.median(weights))
         self._fitted = _State.of(model)
         self._unfitted: Any = None if result else fitted
+        self._log_jacobian = getattr(fitted._noise, "log_jacobian", 0.0)
 
     def _combine(self, estimators: list[Any]) -> None:
         for name in ("model_", "kernel_", "s_", "result_"):
@@ -150,7 +151,7 @@ class GPRegressor(Regressor):
     def log_marginal_likelihood_value_(self) -> float:
         if hasattr(self, "estimators_"):
             return float(sum(each.log_marginal_likelihood_value_ for each in self.estimators_))
-        return float((self.result_ or self._unfitted).log_lh)
+        return float((self.result_ or self._unfitted).log_lh + self._log_jacobian)
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
         if self._unfitted is self.model_ or not self._fitted.matches(_State.of(self.model_)):

@@ -71,6 +71,7 @@ def test_weights_apply_to_a_noise_object():
 
 def test_whole_weights_count_observations_as_in_bayesian_ridge():
     (X, y, _), counts = linear(), np.arange(30) % 4
+    y -= 3
     ours = EvidenceRegressor(fit_intercept=False).fit(X, y, sample_weight=counts)
     theirs = BayesianRidge(tol=1e-12, fit_intercept=False, **FLAT)
     theirs.fit(X.repeat(counts, axis=0), y.repeat(counts))

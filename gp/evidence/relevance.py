@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def read_alpha(given: Any) -> Any:
     return read_only(np.where(values == _PRUNED, np.inf, values))
 
 
+@lru_cache(maxsize=4)
 def slots_for(size: int) -> list[Slot]:
     names = (f"alpha[{i}]" for i in range(size))
     return [*(Slot(name, ((name,),), SLOTS[0].role) for name in names), SLOTS[1]]

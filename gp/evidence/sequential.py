@@ -22,6 +22,7 @@ from gp.evidence.relevance import RelevanceEvidence, RelevanceLikelihood
 _SETTLED = 1e-9  # a gain in log evidence, for each row, that rounding errors could not fake
 _GROWTH = 2, 0.5  # columns added in a round, and for each that is in, so that β keeps pace
 _LONGEST = 3.0  # Newton step, in any logarithm
+_LEFT_TO_NEWTON = 0.1  # re-estimates that gain less than this share of the best one
 _HALVINGS = 8
 _NO_RESIDUAL = 1e-3  # N − γ, below which the noise explains nothing
 # With M ≥ N, some column always fits what is left. Once γ/N is above the first and the noise's
@@ -148,15 +149,17 @@ class Sequential:
         params, kept = now.params.copy(), now.kept
         cov, weights, alpha = np.array(now.cov, order="F"), now.weights, np.ones(len(kept))
         low, high = self._low[kept] / params[kept], self._high[kept] / params[kept]
+        least = self._least_gain
         for _ in range(len(kept)):
             with np.errstate(all="ignore"):
                 s, q = np.maximum(1 / cov.diagonal() - alpha, 0), weights / cov.diagonal()
                 best = _best(s, q).clip(low, high)
                 gains = np.where(alpha < np.inf, _gain(best, s, q) - _gain(alpha, s, q), 0)
             # However little it gains, a weight whose best α is infinite goes.
-            gains[(best == np.inf) & (alpha < np.inf)] += self._least_gain * 2
-            if not gains[i := gains.argmax()] > self._least_gain:
+            gains[(best == np.inf) & (alpha < np.inf)] += 2 * least
+            if not gains[i := gains.argmax()] > least:
                 break
+            least = max(least, min(gains[i], 1) * _LEFT_TO_NEWTON)
             column, change = cov[:, i].copy(), best[i] - alpha[i]
             factor = 1 / (column[i] + 1 / change)
             cov = linalg.blas.dger(-factor, column, column, a=cov, overwrite_a=True)

@@ -23,6 +23,8 @@ class WeightedNoise(Noise):
         self.noise = noise
         self._points, group = np.unique(_keys(x), return_inverse=True)
         self._factors = np.bincount(group) / np.bincount(group, weights)
+        # The log likelihood of the targets as given, less that of the balanced ones.
+        self.log_jacobian = float(np.log(weights * self._factors[group]).sum() / 2)
 
     def balanced(self, x: Array, y: Array, weights: Array) -> Array:
         """Targets that have, under the shared weights, y's weighted mean and scatter at each point.
