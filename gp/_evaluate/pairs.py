@@ -155,10 +155,10 @@ class Pairs:
         if not per_column or w.key is None:
             return value
         squares = list(enumerate(distances.factors(2, safe_scales)))
-        slopes, bends = (-2 * weights / scales).tolist(), (6 * weights / scales**2).tolist()
+        slopes, second = (-2 * weights / scales).tolist(), (6 * weights / scales**2).tolist()
         jet = Jet(value, {w.key + k: [(slopes[k], (each,))] for k, each in squares}, None)
         if self.order == 2:
-            jet.second = {(w.key + k, w.key + k): [(bends[k], (each,))] for k, each in squares}
+            jet.second = {(w.key + k, w.key + k): [(second[k], (each,))] for k, each in squares}
         return jet
 
     def wave(self, column: int, period: Any, rule: Callable[[Angle], Iterator[Any]]) -> Any:

@@ -12,7 +12,7 @@ from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.fitting.constraints import Constraints
 from gp.fitting.definiteness import Definiteness
-from gp.fitting.local.climb import RIVAL, Optimum
+from gp.fitting.local.climb import PLAUSIBLE, Optimum
 from gp.fitting.progress import Watcher, progress_bar
 from gp.fitting.protocol import Fittable
 from gp.fitting.repeats import counted_rows
@@ -149,4 +149,4 @@ def _on_started_periods(
     inside = [each.u for each in optima if (np.clip(each.u, *limits) == each.u).all()]
     found = near.run(True, [search.target.params(u) for u in inside[:1]])
     search.n_evaluations = near.n_evaluations
-    return (near, found) if found[0].value < optima[0].value + RIVAL else (search, optima)
+    return (near, found) if found[0].value < optima[0].value + PLAUSIBLE else (search, optima)

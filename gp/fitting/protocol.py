@@ -42,6 +42,7 @@ class LeastSquares(Protocol):
     """
 
     target: Array  # (k,)
+    n_spare_rows: int  # beyond those that the basis needs
 
     def curve(self, params: Array) -> Array:
         """The means, (k,)."""
@@ -85,7 +86,8 @@ class Survey:
     most_variance: float = math.inf  # that a term can need, if the function has no units
     has_units: bool = True  # False if these are not the user's rows, but stand for them
     means: LeastSquares | None = None  # if the model has fitted means
-    seeds: tuple[Array, ...] = ()  # ``params`` whose means suit the data, the best first
+    # ``params`` whose means suit the data: first the best, and last where the user's values lead.
+    seeds: tuple[Array, ...] = ()
 
 
 class Likelihood(Protocol):

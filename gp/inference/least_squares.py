@@ -27,6 +27,7 @@ class MeanRegression:
             # Other noise is likely, so no row counts for much more than most.
             self._deviations = np.hypot(yerr, np.median(yerr[yerr > 0]))
         self._Q = linalg.orth(self._whitened(self._data.basis))
+        self.n_spare_rows = len(self._data.y) - self._data.basis.shape[1]
         self.target = self._projected(self._data.y[:, None])[:, 0]
 
     def subset(self, rows: Rows) -> "MeanRegression":

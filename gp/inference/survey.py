@@ -1,6 +1,7 @@
 """What a fit first learns of a kernel model: the data's scales and the parameters' roles."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from gp.kernels.summands import labelled_summands
 from gp.parameters.dimensions import Powers, exponents, in_x, trial_values
 from gp.parameters.pointwise import PointValues, Pointwise, PointwiseFormula
 from gp.parameters.roles import Dimension, Role
+
+_SHIFT = 1e-6
 
 
 def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) -> Survey:
@@ -61,8 +64,8 @@ def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], lis
     table = x[rng.integers(len(x), size=40 + 4 * len(roles))]
     table = np.where(numeric, rng.uniform(0.1, 1, table.shape), table)
 
-    def at(stretch: Array | float) -> PointValues:
-        points = table * stretch
+    def at(stretch: Array | float, shift: Any = 0) -> PointValues:
+        points = table * stretch + shift
         return PointValues([probe], layout, points[:, 0] if layout.ndim == 1 else points)
 
     try:
@@ -74,12 +77,19 @@ def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], lis
             found = in_x(
                 lambda stretch: at(stretch).value, log_slopes, numeric, range(len(numeric))
             )
+            # A location is what undoes a shift of x.
+            shifting = (at(1, -_SHIFT * numeric).value - at(1, _SHIFT * numeric).value) / (
+                2 * _SHIFT
+            )
+            follows = exponents(at(1).first, shifting)
     except (ValueError, LookupError):  # the formula refuses the trial values
         return roles, columns
     for i, role in enumerate(roles):
         in_y, powers = 0.0 if of_y is None else of_y[i], found[i] if found else Powers()
         if role.kind == "unknown" and (found or in_y) and log_slopes[i].any():
             roles[i] = _refined(role, powers.dimension(columns[i], in_y), x)
+        if role.kind == "unknown" and role.real and follows is not None and follows[i] == 1:
+            roles[i] = replace(role, kind="location")
         columns[i] = powers.columns or columns[i]
     return roles, columns
 

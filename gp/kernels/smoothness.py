@@ -28,11 +28,11 @@ def on_diagonal(tiles: KernelTiles, points: Array) -> tuple[Array, Array]:
     for rows in blocks(len(points), _BLOCK_ENTRIES // d + 1):
         with np.errstate(invalid="ignore"):
             left, both = (tiles.paired(points[rows], None, 2, each) for each in ("left", "both"))
-            rise[:, rows], bends = both[1], (both[2] / 2, left[2])
-            variance[:, rows] = bends[0] - bends[1]
+            rise[:, rows], curvatures = both[1], (both[2] / 2, left[2])
+            variance[:, rows] = curvatures[0] - curvatures[1]
             # At a kink, the slope from one side is not half that of the diagonal.
             kink = abs(rise[:, rows] / 2 - left[1])
-            scale = np.sqrt(abs(both[0]) * (abs(bends[0]) + abs(bends[1])))
+            scale = np.sqrt(abs(both[0]) * (abs(curvatures[0]) + abs(curvatures[1])))
             smooth = kink <= 1e-11 * (scale + abs(rise[:, rows]))
         if not (smooth & np.isfinite(variance[:, rows])).all():
             raise ValueError(f"{tiles.kernel!r} has no slope: its functions are too rough")

@@ -28,7 +28,7 @@ Ending = Literal["converged", "abandoned", "singular", "stalled", "out of steps"
 
 # Differences in log likelihood, which no choice of units affects.
 FINE, COARSE = 1e-7, 0.02  # tolerances: a climb has converged when less than this is left to gain
-RIVAL = 3  # a maximum this close to the best is one that the data do not rule out
+PLAUSIBLE = 3  # a maximum this close to the best is one that the data do not rule out
 _NEAR = 0.3  # to the optimum, where the exact Hessian starts to pay
 _NEGLIGIBLE = 1e-3, 0.1  # always; and where rounding errors are as large
 _WORTH_RESCALING = 1  # a gain for which the start is evaluated again, at its best overall scale
@@ -61,6 +61,15 @@ class Optimum:
     def idle(self) -> npt.NDArray[np.bool_]:
         """Which parameters have dropped out of the model."""
         return np.asarray(self.information.diagonal() < _IDLE)
+
+
+def distinct(optima: list[Optimum], tolerance: float = 1.0) -> list[Optimum]:
+    """The best first. Of those whose values agree to this tolerance, only the earliest."""
+    found: list[Optimum] = []
+    for optimum in optima:
+        if all(abs(optimum.value - other.value) > tolerance for other in found):
+            found.append(optimum)
+    return sorted(found, key=lambda optimum: optimum.value)
 
 
 @dataclass

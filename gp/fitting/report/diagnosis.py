@@ -71,17 +71,18 @@ def _cause(target: Target, space: Space, optimum: Optimum) -> str:
             "scales far longer than the data; such a kernel stands for a trend, which "
             'prior_mean="linear" or a polynomial basis would carry without rounding errors'
         )
-    if _gradient_is_wrong(target, optimum.u):
+    of_kernel = [role.owner == "kernel" for role in space.roles]
+    if _gradient_is_wrong(target, optimum.u, of_kernel):
         return "as the kernel's own derivatives are wrong; gp.kernels.check_kernel tests them"
     return "as the likelihood has a kink or rounding errors there"
 
 
-def _gradient_is_wrong(target: Target, u: Array) -> bool:
+def _gradient_is_wrong(target: Target, u: Array, tried: list[bool]) -> bool:
     """Whether the differences of the value agree with each other, and not with the gradient."""
     point = Point(target, u)
     gradient = point.gradient
     point.release()
-    for step in np.eye(len(u)) * 1e-4:
+    for step in np.eye(len(u))[tried] * 1e-4:
         ahead = Point(target, u + step).value - point.value
         behind = point.value - Point(target, u - step).value
         if 10 * abs(ahead - behind) < abs((ahead + behind) / 2 - gradient @ step) < math.inf:

@@ -16,7 +16,7 @@ from gp._util.cache import lazy
 from gp._util.errstate import never_trapping
 from gp._util.warn import warn
 from gp.fitting.definiteness import Definiteness
-from gp.fitting.local.climb import RIVAL, Optimum
+from gp.fitting.local.climb import PLAUSIBLE, Optimum
 from gp.fitting.prediction import Prediction, read_level
 from gp.fitting.protocol import Fittable
 from gp.fitting.report import table
@@ -24,7 +24,7 @@ from gp.fitting.report.averaging import Average
 from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty, collinear_means, graded_eigh
 from gp.fitting.target import Point, Target
 
-_MOST_RIVALS = 5  # in the table
+_MOST_OTHERS = 5  # in the table
 
 
 class FitWarning(UserWarning, RuntimeWarning):
@@ -103,8 +103,8 @@ class FitResult:
         model.params = self.params
         self._model, self._target, self._report = model, target, report
         self._u, self._free = optima[0].u, target.constraints.free
-        self._rivals = [each for each in optima if each.value < optima[0].value + RIVAL]
-        self._average = Average(model, target, self._rivals, definiteness)
+        self._plausible = [each for each in optima if each.value < optima[0].value + PLAUSIBLE]
+        self._average = Average(model, target, self._plausible, definiteness)
 
     @never_trapping
     def predict(
@@ -158,7 +158,7 @@ class FitResult:
         hessian = np.zeros((len(stopped),) * 2) if stopped.all() else self._hessian
         collinear = np.zeros(len(stopped), bool)
         if self._of_means.sum() > 1:
-            information = self._rivals[0].information
+            information = self._plausible[0].information
             collinear = collinear_means(information, self._of_means)
             hessian = np.where(collinear | collinear[:, None], information, hessian)
         # Short of a maximum, or where only limits stop the noise, flat directions are no ridges.
@@ -271,7 +271,7 @@ class FitResult:
             totals += f", log evidence {self.log_evidence:.3f}"
         remarks = [*report.warnings, *report.remarks, *remarks, self._target.likelihood.caveat]
         headline = table.paragraph(f"The fit {self.status} ({self.n_evaluations} evaluations).")
-        parts = [f"{headline}\n{totals}", table.as_text(rows), self._rivals_text()]
+        parts = [f"{headline}\n{totals}", table.as_text(rows), self._others_text()]
         return "\n\n".join(filter(None, [*parts, *map(table.paragraph, remarks)]))
 
     def _warn(self) -> None:
@@ -363,6 +363,10 @@ class FitResult:
                 if self._on_bound[k]
                 else f"not determined: ran to the {side} bound of the search"
             )
+        elif stderr == math.inf and self._target.constraints.slots[k].role.kind == "location":
+            notes.append(
+                "no error bar: the likelihood is flat here, as for a step between two rows"
+            )
         elif stderr == math.inf:
             notes.append("not determined by the data")
         elif 0 < self._prior_variances[k] < 2 * self._cov_of_u[i, i]:
@@ -394,20 +398,20 @@ class FitResult:
         return [f"{text} Only the ratio is determined: {', '.join(ratios)}." if ratios else text]
 
     @never_trapping
-    def _rivals_text(self) -> str:
-        """Each rival maximum, by the parameters in which it differs most."""
-        best, *rivals = self._rivals
-        lines = [f"Other maxima within {RIVAL} of the best, which predict averages in:"]
-        for rival, (params, log_lh) in zip(rivals[:_MOST_RIVALS], self.maxima[1:], strict=False):
-            information = np.maximum(best.information.diagonal(), rival.information.diagonal())
-            distances = information * np.minimum(abs(rival.u - best.u), 3) ** 2
+    def _others_text(self) -> str:
+        """Each other maximum, by the parameters in which it differs most."""
+        best, *others = self._plausible
+        lines = [f"Other maxima within {PLAUSIBLE} of the best, which predict averages in:"]
+        for other, (params, log_lh) in zip(others[:_MOST_OTHERS], self.maxima[1:], strict=False):
+            information = np.maximum(best.information.diagonal(), other.information.diagonal())
+            distances = information * np.minimum(abs(other.u - best.u), 3) ** 2
             shown = np.sort(self._free[np.argsort(-distances)[:6]])
             values = ", ".join(f"{self.param_names[i]}={params[i]:.5g}" for i in shown)
-            gap = f"{rival.value - best.value:.2f} lower{' with the priors' * self._has_priors}"
+            gap = f"{other.value - best.value:.2f} lower{' with the priors' * self._has_priors}"
             lines.append(table.paragraph(f"log likelihood {log_lh:.3f} ({gap}): {values}", "  "))
-        if len(rivals) > _MOST_RIVALS:
-            lines.append(f"  and {len(rivals) - _MOST_RIVALS} more, in maxima")
-        return "\n".join(lines) if rivals else ""
+        if len(others) > _MOST_OTHERS:
+            lines.append(f"  and {len(others) - _MOST_OTHERS} more, in maxima")
+        return "\n".join(lines) if others else ""
 
     @property
     def _has_priors(self) -> bool:

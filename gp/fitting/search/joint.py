@@ -1,16 +1,17 @@
 """The search for a model with fitted means, where either they or the kernel can take a signal."""
 
 import math
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
 from gp._util.arrays import Array
-from gp.fitting.local.climb import COARSE, RIVAL, Optimum
+from gp.fitting.local.climb import COARSE, PLAUSIBLE, Optimum, distinct
 from gp.fitting.protocol import LeastSquares
 from gp.fitting.search.means import MOST_ROWS, MeanSearch, about
 from gp.fitting.search.space import Space
-from gp.fitting.search.strategy import Search, distinct
+from gp.fitting.search.strategy import Search
+from gp.fitting.target import Point
 
 _MOVED = 0.5  # a change in the residual, over its size, that calls for other starts of the kernel
 
@@ -20,7 +21,7 @@ class JointSearch(Search):
 
     def _own_starts(self) -> list[Array]:
         """The better of the user's values and the same after least squares; then other seeds."""
-        own, (_, *others, improved) = self.starts.given(self.space.params), self._seeds
+        own, (_, *others, improved) = self.starts.given(self.space.params), self.space.survey.seeds
         both = [own, self.starts.seeded(own, improved)]
         first, second = (each.value for each in self._screen(self.target, both))
         return (both if first <= second else both[::-1]) + [
@@ -34,16 +35,33 @@ class JointSearch(Search):
         if len(self.space.survey.x) <= MOST_ROWS:
             optima += self._under_covariances(optima)
         params = self.target.params(self._best(optima).u)
-        before, after = (self._problem.residual(at) for at in (self._seeds[0], params))
+        before, after = (self._problem.residual(at) for at in (self.space.survey.seeds[0], params))
         moved = np.linalg.norm(after - before) > _MOVED * np.linalg.norm(before)
         for seed in [params] * bool(moved) + self._exchanged(params):
             optima += self._about(seed)
         return optima
 
-    @property
-    def _seeds(self) -> tuple[Array, ...]:
-        seeds = self.space.survey.seeds
-        return seeds if len(seeds) > 1 else 2 * seeds
+    def _maxima(self, optima: list[Optimum], incumbent: Optimum | None = None) -> list[Optimum]:
+        """Like means, such as two orbits, keep the periods that they were started on."""
+        best, *others = super()._maxima(optima, incumbent)
+        space, names = self.space, [slot.paths[0] for slot in self.space.constraints.slots]
+        parts: dict[str, list[int]] = {}
+        for k in np.flatnonzero(space.kinds == "mean").tolist():
+            parts.setdefault(names[k][0], []).append(k)
+        for a, b in combinations(parts.values(), 2):
+            if [names[k][1] for k in a] == [names[k][1] for k in b]:
+                params, free = self.target.params(best.u), space.constraints.free
+                params[free[a + b]] = params[free[b + a]]
+                u = space.unbounded(params)
+                nearer = self._from_guesses(u) < self._from_guesses(best.u)
+                if nearer and Point(self.target, u).value < best.value + COARSE:
+                    best = self._refine(u)
+        return [best, *others]
+
+    def _from_guesses(self, u: Array) -> float:
+        """How far the periods are from those that the user gave."""
+        own = self.space.unbounded(self.space.params)
+        return float(sum((u[k] - own[k]) ** 2 for k in self.space.of_kind("period") if own[k]))
 
     @property
     def _problem(self) -> LeastSquares:
@@ -60,7 +78,7 @@ class JointSearch(Search):
             search = MeanSearch(problem, space.survey, params, space.constraints)
             maxima = search.explore(search.space.unbounded(params), problem, self.rng)[:2]
             starts = [self.starts.seeded(optimum.u, search.space.plain(m.u)) for m in maxima]
-            found += self._climb(self.target, starts, COARSE, best.value + RIVAL)
+            found += self._climb(self.target, starts, COARSE, best.value + PLAUSIBLE)
         return found
 
     def _exchanged(self, params: Array) -> list[Array]:
@@ -71,7 +89,7 @@ class JointSearch(Search):
         return [
             search.space.plain(search.climb(start).u)
             for k, j in product(self.starts.periods, search.space.of_kind("period"))
-            for start in search.retuned(
+            for start in search.at_periods(
                 u, j, [search.space.log_value(j, space.quantity(k, held[k]))]
             )
         ]

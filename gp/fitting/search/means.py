@@ -14,7 +14,7 @@ from numpy.linalg import LinAlgError
 
 from gp._util.arrays import Array
 from gp.fitting.constraints import Constraints
-from gp.fitting.local.climb import COARSE, Climb, Optimum
+from gp.fitting.local.climb import COARSE, Climb, Optimum, distinct
 from gp.fitting.protocol import LeastSquares, Likelihood, Survey
 from gp.fitting.scales import scaled
 from gp.fitting.search.space import Space
@@ -32,28 +32,39 @@ _EXACT = 1e-6  # a share of y, below which the residual is no guide to the noise
 def seeded(
     survey: Survey, params: Array, constraints: Constraints, rng: np.random.Generator | None
 ) -> Survey:
-    """With seeds, and what the best leaves of y. Without ``rng``, one climb finds the only seed.
-
-    The last seed is the one that the present values lead to.
-    """
+    """With seeds, and what the best leaves of y. Without ``rng``, there is one climb."""
     if (problem := survey.means) is None:
         return survey
+    _require_rows(problem, survey, constraints)
     search, n = MeanSearch(problem, survey, params, constraints), len(survey.x)
-    found = [search.climb(search.starts.given(params))]
+    found = 2 * [search.climb(search.starts.given(params))]  # the best, and the user's own
     if rng is not None and len(found[0].u):
         rows = np.sort(rng.permutation(n)[:MOST_ROWS])
         few = MeanSearch(problem.subset(rows), survey, params, constraints, search.space)
         others = few.explore(found[0].u, problem, rng)
-        best = _distinct([*found, search.climb(others[0].u)])[0]
+        best = distinct([*found, search.climb(others[0].u)])[0]
         maxima = [each for each in others[1:] if each.ending == "converged"]
-        found = [best, *maxima[: _CLIMBS - 1], *found]
+        found = [best, *maxima[: _CLIMBS - 1], found[-1]]
     seeds, best = [search.target.params(each.u) for each in found], found[0]
     if best.ending != "converged" or best.idle.any():
         for start in search.at_best_amplitude():
             again = MeanSearch(problem, survey, start, constraints)  # with scales that suit it
             if (other := again.climb(again.starts.given(start))).value < best.value:
-                seeds, best = [again.target.params(other.u)], other
+                seeds, best = 2 * [again.target.params(other.u)], other
     return about(survey, seeds) if best.value < math.inf else replace(survey, seeds=(*seeds,))
+
+
+def _require_rows(problem: LeastSquares, survey: Survey, constraints: Constraints) -> None:
+    """Means that can pass through every row would leave no noise, and errors of zero."""
+    free = [survey.roles[i] for k, i in enumerate(constraints.free) if k not in constraints.priors]
+    # A period can be chosen among so many that it does the work of two parameters.
+    needed = sum(1 + (role.kind == "period") for role in free if role.owner == "mean")
+    fits_noise = any(role.owner == "noise" for role in free)
+    if needed and problem.n_spare_rows <= needed and fits_noise and not survey.known_variance:
+        raise ValueError(
+            f"the means can pass through all {len(survey.x)} rows, so the noise cannot be fitted: "
+            "give more rows or yerr, or fix s or some of the means' parameters"
+        )
 
 
 def about(survey: Survey, seeds: list[Array]) -> Survey:
@@ -123,18 +134,18 @@ class MeanSearch:
             found += map(self.climb, [space.typical, *self._ranked(trials, None)[:_CLIMBS]])
         periods, locations = space.of_kind("period"), space.of_kind("location")
         for _ in range(_MOST_ROUNDS):
-            before = _distinct(found)[0].value
+            before = distinct(found)[0].value
             for k in periods + [j for j in locations if j not in self._epochs.values()]:
-                if (best := _distinct(found)[0]).value == math.inf:
+                if (best := distinct(found)[0]).value == math.inf:
                     return found
                 if k in periods:
-                    starts = self.retuned(best.u, k, self._peaks(best.u, k, whole))
+                    starts = self.at_periods(best.u, k, self._peaks(best.u, k, whole))
                 else:
                     starts = self._ranked(self.starts.relocated(best.u, [k]), best.u)
                 found += [self.climb(start, best.value + _GAIN) for start in starts[:_CLIMBS]]
-            if not _distinct(found)[0].value < before - _GAIN:
+            if not distinct(found)[0].value < before - _GAIN:
                 break
-        return _distinct(found)
+        return distinct(found)
 
     def _peaks(self, u: Array, k: int, whole: LeastSquares) -> list[Array]:
         """Values for period k, from the residual's periodogram and from y's in turn."""
@@ -144,7 +155,7 @@ class MeanSearch:
         cycles = np.round([2 * space.cycles(k, value) for value in values])
         return [values[i] for i in np.sort(np.unique(cycles, return_index=True)[1])]
 
-    def retuned(self, u: Array, k: int, values: list[Array]) -> list[Array]:
+    def at_periods(self, u: Array, k: int, values: list[Array]) -> list[Array]:
         """u with period k at each of some values and at its best phase, the best first."""
         starts = [moved(u, k, value) for value in values]
         if k not in self._epochs:  # a wrong phase would rank them by chance
@@ -186,12 +197,3 @@ class MeanSearch:
 
     def _curve(self, u: Array) -> Array:
         return self.problem.curve(self.target.params(u))
-
-
-def _distinct(optima: list[Optimum]) -> list[Optimum]:
-    """The best first, and the earliest among equals."""
-    found: list[Optimum] = []
-    for optimum in optima:
-        if not any(abs(optimum.value - other.value) < _GAIN for other in found):
-            found.append(optimum)
-    return sorted(found, key=lambda optimum: optimum.value)

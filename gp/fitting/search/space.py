@@ -218,6 +218,8 @@ class Space:
         if role.real:
             size = typical_size(self.survey, self.params, i)
             typical = math.copysign(size / 10, self.params[i]) if role.dimension else self.params[i]
+            if role.owner == "noise" and role.dimension and not role.dimension.of_y:
+                typical = 0.0  # the same noise everywhere, which cannot overflow
             return np.array([-_FAR, *transform.unbounded(np.array([-size, typical, size])), _FAR])
         if math.isfinite(role.high - role.low):
             present = np.clip(self.unbounded(self.params)[k], -_INSIDE, _INSIDE)

@@ -12,7 +12,7 @@ import numpy as np
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.fitting.local.alternation import alternate
-from gp.fitting.local.climb import COARSE, FINE, RIVAL, Climb, Optimum
+from gp.fitting.local.climb import COARSE, FINE, PLAUSIBLE, Climb, Optimum, distinct
 from gp.fitting.search.space import Space
 from gp.fitting.search.spikes import has_lost_noise, hidden_copies, without_spikes
 from gp.fitting.search.starts import Starts, subsample
@@ -83,7 +83,7 @@ class Search:
         return self._maxima(maxima + optima, maxima[0])
 
     def _maxima(self, optima: list[Optimum], incumbent: Optimum | None = None) -> list[Optimum]:
-        """The best and the other distinct maxima, with its close rivals refined too."""
+        """The best and the other distinct maxima, with those close to it refined too."""
         optima = without_spikes(self.space, optima)
         found = [self._refined(self._best(optima))]
         if incumbent and incumbent.value <= found[0].value:
@@ -92,7 +92,7 @@ class Search:
             return found
         # A climb from the user's start may end outside the limits, on the alias of a period.
         for other in sorted(filterfalse(self._is_outside, optima), key=_value):
-            if _is_new(other, found) and other.value < found[0].value + RIVAL + _SAME:
+            if _is_new(other, found) and other.value < found[0].value + PLAUSIBLE + _SAME:
                 other = self._refined(other)
             if _is_new(other, found):
                 found.append(other)
@@ -187,7 +187,7 @@ class Search:
         starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
         starts += self._screened(target, self.starts.paired(_PEAKS))[:_PEAKS]
         optima = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
-        optima += self._climb(target, others, COARSE, min(map(_value, optima)) + RIVAL)
+        optima += self._climb(target, others, COARSE, min(map(_value, optima)) + PLAUSIBLE)
         # The fewer the data, the more maxima there are, and the less each climb costs.
         longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
         quiet, examined = 0, math.inf
@@ -204,13 +204,13 @@ class Search:
                 starts += self._screened(target, self.starts.coherent(best.u))[:1]
                 starts += self.starts.doubled(best.u)
                 starts += self._screened(target, self.starts.relocated(best.u))[:2]
-            doubts = 2 * (len(distinct(optima)) - 1) + bool(best.idle.any())
+            doubts = 2 * (len(distinct(optima, _SAME)) - 1) + bool(best.idle.any())
             if quiet < min(doubts, longest_wait):
                 starts += self.starts.perturbed(best.u, best.information.diagonal()) + waiting[:1]
                 del waiting[:1]
             if not starts:
                 break
-            optima += self._climb(target, starts, COARSE, best.value + RIVAL)
+            optima += self._climb(target, starts, COARSE, best.value + PLAUSIBLE)
             optima = without_spikes(self.space, optima)
             quiet = 0 if min(map(_value, optima)) < best.value - _SAME else quiet + 1
         return optima
@@ -226,24 +226,24 @@ class Search:
                 for row in self.starts.sweeps(best.u)
                 for peak in _peaks(self._screen(target, row))[:_PEAKS]
             ]
-            optima = optima + self._climb(target, starts, COARSE, best.value + RIVAL)
+            optima = optima + self._climb(target, starts, COARSE, best.value + PLAUSIBLE)
             if min(map(_value, optima)) >= best.value - _SAME:
                 break
         return optima
 
     def _promote(self, target: Target, optima: list[Optimum], own: list[Array]) -> list[Optimum]:
         """Carry the best maxima of a subsample over to more data."""
-        starts = [optimum.u for optimum in distinct([self._best(optima), *optima])[:4]]
+        starts = [optimum.u for optimum in distinct([self._best(optima), *optima], _SAME)[:4]]
         if target is self.target and target.adaptive:
             # These data may be vast, so only the start that does best on them is climbed.
             return self._climb(target, self._screened(target, starts + own)[:1], COARSE)
         first, *others = self._screened(target, starts) if len(starts) > 1 else starts
         found = self._climb(target, [first], COARSE)
-        found += self._climb(target, others[:1], COARSE, found[0].value + RIVAL)
+        found += self._climb(target, others[:1], COARSE, found[0].value + PLAUSIBLE)
         if target is not self.target:
             return found
         # A subsample can mislead, so the user's start gets its own climb on all the data.
-        cutoff = min(map(_value, found)) + RIVAL
+        cutoff = min(map(_value, found)) + PLAUSIBLE
         return [self._from_own(target, start, cutoff) for start in own] + found
 
     def _best(self, optima: list[Optimum]) -> Optimum:
@@ -304,12 +304,3 @@ def _peaks(row: list[Optimum]) -> list[Optimum]:
     values = [math.inf, *map(_value, row), math.inf]
     peaks = [each for i, each in enumerate(row) if each.value <= min(values[i], values[i + 2])]
     return sorted(peaks, key=_value)
-
-
-def distinct(optima: list[Optimum]) -> list[Optimum]:
-    """One optimum for each maximum, the best first."""
-    found: list[Optimum] = []
-    for optimum in optima:
-        if all(abs(optimum.value - other.value) > _SAME for other in found):
-            found.append(optimum)
-    return sorted(found, key=_value)

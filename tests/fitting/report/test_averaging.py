@@ -121,7 +121,7 @@ def test_it_is_the_same_every_time_whatever_the_model_does_later(name, n):
     assert_allclose(arrays(result.predict(XO[2:], level=0.5, yerr=0.2)), expected[:, 2:], 1e-8)
 
 
-def test_a_rival_maximum_widens_the_interval_where_the_two_disagree():
+def test_a_second_maximum_widens_the_interval_where_the_two_disagree():
     # Readings at whole and nearly whole times cannot tell a frequency of 0.2 from one of 0.8.
     rng = np.random.default_rng(1)
     t = np.arange(60) + rng.normal(0, 0.004, 60)

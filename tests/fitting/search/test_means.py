@@ -250,3 +250,31 @@ def test_a_narrow_dip_is_found_from_its_period_alone(seed):
     dip = Dip(a=-1, period=7.7, width=0.04)
     GP(ConstantKernel(0), x, y, prior_mean=dip).fit(fixed="h")
     assert abs(dip.period - 7.7) < 0.02 and -1.4 < dip.a < -0.6
+
+
+def test_a_real_parameter_that_acts_as_a_location_is_searched_as_one():
+    class Line(gp.FormulaMean):
+        def formula(self, x, a, centre, width):
+            return a * np.exp(-0.5 * ((x - centre) / width) ** 2)
+
+    x, y = observed(Line(-2, 6563, 1.5), 0, origin=6500)
+    assert reaches(Line(-2, 6563, 1.5), Line(), x, y)
+
+
+def test_like_means_end_on_the_periods_that_they_were_started_near():
+    x, y = observed(lambda t: Wave(3, 23.1, 50)(t) + Wave(0.5, 2.9, 51)(t), 1)
+    for periods in ([2, 40], [40, 2], [4, 9], [9, 4]):
+        waves = [Wave(period=period) for period in periods]
+        GP(ConstantKernel(0), x, y, prior_mean=waves).fit(fixed="h")
+        expected = [2.9, 23.1] if periods[0] < periods[1] else [23.1, 2.9]
+        assert_allclose([wave.period for wave in waves], expected, 0.02)
+
+
+@pytest.mark.parametrize(("mean", "n"), [(Decay(), 2), (["constant", Decay()], 3), (Wave(), 4)])
+def test_means_that_can_pass_through_every_row_need_known_noise(mean, n):
+    x, y = observed(Decay(3, 50), 0, n)
+    with pytest.raises(ValueError, match=f"pass through all {n} rows"):
+        GP(MaternKernel(), x, y, prior_mean=mean).fit()
+    assert np.isfinite(
+        GP(ConstantKernel(0), x, y, yerr=0.3, prior_mean=mean).fit(["h", "s"]).log_lh
+    )
