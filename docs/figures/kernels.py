@@ -38,6 +38,7 @@ def repeating():
         "ExpSineSquaredKernel(h=1, w=0.7, period=2)",
         "PeriodicKernel(h=1, w=1, p=0.5)",
         "SHOKernel(h=1, period=1, q=5)",
+        "RotationKernel(h=1, period=2, q0=5, dq=5, f=0.8)",
     )
 
 
