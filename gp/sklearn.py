@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from gp._evaluate.tiles import KernelTiles
-from gp._inputs import read_points
+from gp._inputs import Converted, read_points
 from gp._util.arrays import Array
 from gp._util.warn import warn
 from gp.evidence.estimator import EvidenceRegressor
@@ -18,6 +18,7 @@ from gp.means.prior_mean import with_own_formulas, without_formulas
 from gp.models.classifier import GPClassifier
 from gp.models.default_kernel import default_kernels
 from gp.models.estimator import Regressor, seed_from
+from gp.models.unseen import read_with_unseen, with_spare_labels
 from gp.models.weights import Weighted, as_known_errors
 from gp.noise import Noise
 from gp.parameters.names import covered
@@ -41,7 +42,7 @@ class GPRegressor(Regressor):
     ----------
     kernel : Kernel, optional
         A copy of it is fitted. The default is a Matérn 5/2 kernel with a scale per column
-        of numbers: it skips labels.
+        of numbers, and :ref:`two group kernels <estimator-labels>` for each column of labels.
     s : float or noise object, default 0
         The standard deviation of the noise: a start, unless it is fixed or `optimize` is False.
         An object is copied, as is a `gp.FormulaMean`.
@@ -115,6 +116,9 @@ class GPRegressor(Regressor):
     def _fit(self, X: Any, y: Any, yerr: Any, weights: Array | None) -> None:
         (x, layout), merge = read_points(X, "X"), self.optimize and self.priors is not None
         weighted = Weighted.of(x, y.points, yerr and yerr.points, weights, merge)
+        self._spare = self.kernel is None and bool(layout.labels)
+        if self._spare:
+            X = Converted(x, layout := with_spare_labels(layout))
         if self.kernel is None:
             rows: Any = weighted.rows if weighted else slice(None)
             K, *others = default_kernels(x[rows], layout, y.points[rows])
@@ -154,6 +158,8 @@ class GPRegressor(Regressor):
         return float((self.result_ or self._unfitted).log_lh + self._log_jacobian)
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
+        if self._spare:
+            X = read_with_unseen(self.model_._layout, X)
         if self._unfitted is self.model_ or not self._fitted.matches(_State.of(self.model_)):
             return _predicted(self.model_, X, return_std, return_cov)
         if self.result_ is None:

@@ -61,6 +61,14 @@ def test_the_evidence_prefers_five_gaussians_and_settles_on_known_precisions(run
     assert example["model"].params == pytest.approx([1.5860, 46.207], rel=1e-4)
 
 
+def test_a_few_relevance_vectors_follow_the_curve_and_the_results_band_holds(run):
+    example = run("relevance_vectors")
+
+    assert 3 <= len(example["vectors"]) <= 8
+    assert 0.92 < example["coverage"]["result"] < 0.99
+    assert example["coverage"]["model"] < example["coverage"]["result"]
+
+
 def test_the_orbit_and_each_instruments_noise_are_recovered_within_their_errors(run):
     table = run("orbit")["result"].to_frame()
     truth = {"orbit.period": 4.31, "orbit.K": 5, "orbit.e": 0.3, "s[north]": 0.7, "s[south]": 2}

@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
+from sklearn.base import clone
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 from sklearn.linear_model import ARDRegression, BayesianRidge
 from sklearn.metrics import r2_score
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import gp
 from gp.sklearn import EvidenceRegressor, GPRegressor
@@ -175,3 +177,49 @@ def test_ards_deviations_hold_on_new_data(size):
         mean, std = model.predict(new, return_std=True)
         shares.append(np.mean(abs(mean - t) < 1.96 * std))
     assert 0.93 < np.mean(shares) < 0.995
+
+
+def sites(n, seed, kind="str"):
+    """Each site has an offset, and one also has a slope of its own."""
+    rng = np.random.default_rng(seed)
+    x, site = rng.uniform(0, 5, n), rng.integers(0, 4, n)
+    f = x + np.array([0, 30, -20, 5])[site] + 0.5 * x * (site == 1)
+    frame = pd.DataFrame({"site": pd.Series(np.array(list("abcd"))[site], dtype=kind), "x": x})
+    return frame, f + 0.1 * rng.standard_normal(n)
+
+
+@pytest.mark.parametrize("kind", ["str", "category"])
+@pytest.mark.parametrize("table", [pd.DataFrame, pd.DataFrame.to_numpy])
+def test_the_default_kernel_learns_how_labels_differ(kind, table):
+    (X, y), (new, wanted) = sites(80, 0, kind), sites(200, 1, kind)
+    mean, std = GPRegressor().fit(table(X), y).predict(table(new), return_std=True)
+    assert (mean - wanted).std() < 0.13  # offsets alone leave 0.3
+    assert 0.88 < np.mean(abs(mean - wanted) < 1.96 * std) < 1
+
+
+@pytest.mark.parametrize("ard", [False, True])
+def test_a_linear_model_takes_labels_as_an_encoder_would_give_them(ard):
+    X, y = sites(40, 0)
+    encoded = np.c_[pd.get_dummies(X.site), X.x].astype(float)
+    direct, given = (EvidenceRegressor(ard=ard).fit(each, y) for each in (X, encoded))
+    assert_close(direct.coef_, given.coef_, 1e-7)
+    assert_close(direct.predict(X, return_std=True), given.predict(encoded, return_std=True), 1e-7)
+
+
+@both
+@pytest.mark.parametrize("columns", [["site"], ["site", "shift"]])
+def test_labels_alone_will_do(kind, columns):
+    X, y = sites(60, 0)
+    X["shift"] = ["day", "night"] * 30
+    assert kind().fit(X[columns], y).score(X[columns], y) > 0.98
+
+
+@pytest.mark.parametrize("model", [GPRegressor(), EvidenceRegressor(), EvidenceRegressor(ard=True)])
+def test_a_label_that_a_fold_lacks_is_a_new_group_with_a_wide_deviation(model):
+    X, y = sites(60, 0)
+    new = X.site == "d"
+    model = pickle.loads(pickle.dumps(clone(model).fit(X[~new], y[~new])))
+    mean, std = model.predict(X, return_std=True)
+    assert std[~new].max() < 1 < 10 < std[new].min()
+    assert (abs(mean - y) < 2 * std)[new].all()
+    assert np.isfinite(cross_val_predict(model, X, y, groups=X.site, cv=GroupKFold(2))).all()

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from sklearn.linear_model import ARDRegression
+from threadpoolctl import threadpool_limits
 
 import gp
 
@@ -17,7 +18,11 @@ NEW_ROWS = 1000
 
 def run(options):
     with warnings.catch_warnings(action="ignore"):  # with M > N, β runs to infinity
-        _against_ard_regression(QUICK_SHAPES if options.quick else SHAPES)
+        shapes = QUICK_SHAPES if options.quick else SHAPES
+        _against_ard_regression(shapes, "default threads")
+        # The peer alternates between NumPy's and SciPy's BLAS, whose threads then fight.
+        with threadpool_limits(1):
+            _against_ard_regression(shapes, "one thread")
         _coverage(2 if options.quick else 20)
 
 
@@ -42,9 +47,9 @@ def _unfitted(x, t, basis):
     return gp.EvidenceApproximation(basis, x, t, np.ones(len(x) + 1 if basis else x.shape[1]))
 
 
-def _against_ard_regression(shapes):
+def _against_ard_regression(shapes, threads):
     columns = ["ms gp", "sklearn", "speed-up", "evidence gp", "sklearn", "RMSE gp", "sklearn"]
-    table = Table("Construction + fit; log evidence; held-out error", columns)
+    table = Table(f"Construction + fit with {threads}; log evidence; held-out error", columns)
     for shape in shapes:
         x, t, _, new, _, wanted = _sparse(*shape)
 

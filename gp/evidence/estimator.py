@@ -136,6 +136,8 @@ class _Linear(Caching):
         if not (return_std or return_cov):
             return mean
         root, noise = self._fit.root(design)
+        if isinstance(self._phi, _OneHot) and np.ndim(self._fit.alpha):
+            root = np.hstack([root, self._phi.unseen_root(design, self._fit.weights)])
         if return_std:
             return mean, np.sqrt(row_squares(root) + noise)
         CPU.require(2 * len(root) ** 2, f"cov at {len(root):,} points", "Ask for return_std.")
@@ -179,8 +181,15 @@ class _OneHot(FeatureMap):
         self._labelled, self.size = layout.labelled, sum(widths)
         check_size(self.size)
         ends = np.cumsum(widths)
-        self._starts = ends - widths
-        self.seen = np.delete(np.arange(self.size), ends[self._labelled] - 1)
+        self._starts, self._spares = ends - widths, ends[self._labelled] - 1
+        self.seen = np.delete(np.arange(self.size), self._spares)
+
+    def unseen_root(self, design: Array, weights: Array) -> Array:
+        """Pruning leaves a spare label no prior, so its weight is taken to be like the others'."""
+        spans = zip(self._starts[self._labelled], self._spares, strict=True)
+        return np.asarray(
+            design[:, self._spares] * [np.mean(weights[a:b] ** 2) ** 0.5 for a, b in spans]
+        )
 
     def _design(self, points: Array) -> Array:
         require_room(points, self.size)

@@ -36,7 +36,8 @@ class Refits:
             return
         # No refit starts from the whole fit, which has seen the rows that it is to be judged by.
         refits = [fit(training) for training in complements(folds, [])]
-        moves = [(refit.weights - whole.weights) / math.sqrt(len(refits)) for refit in refits]
+        jackknife = math.sqrt((len(refits) - 1) / len(refits))
+        moves = [jackknife * (refit.weights - whole.weights) for refit in refits]
         self._moves, unexplained = np.column_stack(moves), 0.0
         for refit, fold in zip(refits, folds, strict=True):
             design, t = fold.rows[:, :-1], fold.rows[:, -1]
@@ -44,7 +45,7 @@ class Refits:
         self.excess = max(unexplained / sum(fold.n for fold in folds) - 1 / whole.beta, 0.0)
 
     def root(self, design: Array) -> Array:
-        """An F with FFᵀ the function's covariance: the posterior's, and the refits' about it."""
+        """An F with FFᵀ the function's covariance: the posterior's, plus the jackknife's."""
         return np.hstack([self._whole.root(design), CPU.matmul(design, self._moves)])
 
     def variance(self, design: Array) -> Array:

@@ -126,5 +126,5 @@ def test_a_file_with_a_code_that_has_no_label_is_refused(tmp_path):
 
 def test_the_default_estimator_has_a_scale_for_each_column_of_numbers():
     estimator = GPRegressor(prior_mean=gp.IndicatorBasis()).fit(FRAME, Y)
-    assert len(estimator.kernel_.w) == 1
+    assert len(estimator.kernel_.get_param("w")) == 1
     assert estimator.score(FRAME, Y) > 0.99
