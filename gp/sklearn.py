@@ -158,8 +158,8 @@ class GPRegressor(Regressor):
         return float((self.result_ or self._unfitted).log_lh + self._log_jacobian)
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
-        if self._spare:
-            X = read_with_unseen(self.model_._layout, X)
+        if self._spare and (layout := self.model_._layout):
+            X = read_with_unseen(layout, X)
         if self._unfitted is self.model_ or not self._fitted.matches(_State.of(self.model_)):
             return _predicted(self.model_, X, return_std, return_cov)
         if self.result_ is None:

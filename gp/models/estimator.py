@@ -95,8 +95,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_paired({"X": X, "y": y, "yerr": yerr, "sample_weight": sample_weight})
         X, y, yerr, sample_weight = computed([X, y, yerr, sample_weight])
         draft = copy.copy(self)
-        for name in ("estimators_", "_linear"):
-            draft.__dict__.pop(name, None)
+        draft.__dict__.pop("estimators_", None)
         if (targets := _several(y)) is None:
             draft._fit_one(X, y, yerr, sample_weight)
         else:
