@@ -140,6 +140,14 @@ def test_a_parameter_that_ends_on_a_given_bound_warns():
     assert GPRegressor(bounds={"s": (1e-3, 2)}).fit(X, y).s_ < 0.5  # and gives no warning
 
 
+def test_with_sparse_rows_the_default_passes_the_maximum_that_one_climb_ends_on():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(150, 8))
+    y = X @ np.linspace(0.1, 0.5, 8) + rng.standard_t(3, 150)
+    one = GPRegressor(restarts=0).fit(X, y).log_marginal_likelihood_value_
+    assert GPRegressor().fit(X, y).log_marginal_likelihood_value_ > one + 1
+
+
 def test_ard_gives_scikit_learns_weights():
     X, y = sparse(80, 8)
     ours = EvidenceRegressor(ard=True, fit_intercept=False).fit(X, y)

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -34,6 +35,14 @@ def over_range(function: Callable[[int, int], T], n: int, most: int) -> list[T]:
     with ThreadPoolExecutor(count - 1) as pool:
         running = [pool.submit(function, *each) for each in others]
         return [function(*mine), *(each.result() for each in running)]
+
+
+def one_blas_thread(wanted: bool) -> AbstractContextManager[Any]:
+    """For a long run of small products, each of which would wait for threads to wake.
+
+    The limit holds for the whole process, so a worker, which could restore another's, sets none.
+    """
+    return _blas().limit(limits=1) if wanted and not in_worker() else nullcontext()
 
 
 @cache

@@ -35,7 +35,7 @@ from gp.evidence.relevance import (
     without_infinities,
 )
 from gp.evidence.request import maximise_evidence
-from gp.fitting import FitResult
+from gp.fitting import FitResult, Objective
 from gp.gp import GP
 from gp.inference.loo import LeaveOneOut
 from gp.models.base import Model
@@ -181,6 +181,10 @@ class EvidenceApproximation(Model):
             values = read_params(without_infinities(params), self)
             alpha, beta = values[:-1], math.inf if values[-1] > 1e308 else values[-1]
         self._alpha, self._beta = read_alpha(alpha), read_scalar(beta, "beta")
+
+    def set_param(self, name: str, val: ArrayLike) -> None:
+        """As `GP.set_param`. ``inf`` prunes a weight that has its own α."""
+        super().set_param(name, without_infinities(val) if self._per_weight else val)
 
     def set_data(self, x: ArrayLike, t: ArrayLike) -> None:
         """Replace `x` and `t` together."""
@@ -328,6 +332,17 @@ class EvidenceApproximation(Model):
         result._warn()
         self.params = result.params
         return result
+
+    def objective(
+        self,
+        fixed: str | Iterable[str] = (),
+        bounds: Mapping[str, tuple[Any, Any]] | None = None,
+        priors: Mapping[str, Any] | str | None = None,
+    ) -> Objective:
+        """As `GP.objective`. A pruned weight stays pruned, since its α has no logarithm."""
+        names = [fixed] if isinstance(fixed, str) else [*(() if fixed is None else fixed)]
+        pruned = np.array(self.param_names)[self.params == np.inf].tolist()
+        return super().objective(names + pruned, bounds, priors)
 
     # ---- New points
 

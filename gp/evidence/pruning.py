@@ -68,7 +68,7 @@ class PruningFit:
         upper = (u >= target.high - 1e-9) | (found.no_noise & (constraints.free == len(params) - 1))
         limits = np.where(u <= target.low + 1e-9, -1, upper)
         remark = (
-            f"{len(evidence.kept):,} of {len(params) - 1:,} weights are relevant. The others are "
+            f"{len(evidence.kept):,} of {len(params) - 1:,} weights are relevant. Any others are "
             "pruned: their alpha is infinite, and they are 0."
         )
         steps = np.array([*found.history[:-1], target.params(u)])

@@ -13,6 +13,7 @@ from scipy import linalg
 
 from gp._backend.cpu import CPU
 from gp._util.arrays import EPS, Array
+from gp._util.threads import one_blas_thread
 from gp.bases.summary import Summary
 from gp.evidence.decomposition import row_squares
 from gp.evidence.posterior import PrunedPosterior
@@ -23,6 +24,7 @@ _SETTLED = 1e-9  # a gain in log evidence, for each row, that rounding errors co
 _GROWTH = 2, 0.5  # columns added in a round, and for each that is in, so that β keeps pace
 _LONGEST = 3.0  # Newton step, in any logarithm
 _LEFT_TO_NEWTON = 0.1  # re-estimates that gain less than this share of the best one
+_SMALL = 2**20  # entries of a summary, up to which threads cost more than they save
 _HALVINGS = 8
 _NO_RESIDUAL = 1e-3  # N − γ, below which the noise explains nothing
 # With M ≥ N, some column always fits what is left. Once γ/N is above the first and the noise's
@@ -52,16 +54,17 @@ class Sequential:
         """From no weights at all, unless there is a start."""
         if start is None:
             start = np.append(np.full(len(self._low) - 1, np.inf), 1 / self._variance)
-        now = self._at(start)
-        history, converged = [now.params], False
-        while not converged and len(history) <= max_iter:
-            before = now.log_lh
-            for move in (self._added, self._re_estimated):
-                now = self._better(now, move(now))
-            now = self._newton(now)
-            history.append(now.params)
-            converged = now.log_lh - before < self._least_gain or self._interpolates(now)
-        return self._selection(history, converged)
+        with one_blas_thread(self._likelihood.summary.rows.size <= _SMALL):
+            now = self._at(start)
+            history, converged = [now.params], False
+            while not converged and len(history) <= max_iter:
+                before = now.log_lh
+                for move in (self._added, self._re_estimated):
+                    now = self._better(now, move(now))
+                now = self._newton(now)
+                history.append(now.params)
+                converged = now.log_lh - before < self._least_gain or self._interpolates(now)
+            return self._selection(history, converged)
 
     def best_of(self, restarts: int, rng: Any, max_iter: int) -> Selection:
         """`run`, and again from the best so far with half its columns traded for others."""
@@ -85,8 +88,8 @@ class Sequential:
         while not converged and len(history) <= max_iter:
             gamma, params = 1 - now.cov.diagonal(), now.params.copy()
             with np.errstate(all="ignore"):
-                # An α that only grows is taken for infinite once its weight is all prior.
-                lost = (gamma < 1e-8) & (now.weights**2 <= np.maximum(gamma, EPS))
+                # An α that only grows is taken for infinite once its weight is nearly all prior.
+                lost = (gamma < 1e-4) & (now.weights**2 <= np.maximum(gamma, EPS))
                 params[now.kept] *= np.where(lost, np.inf, np.maximum(gamma, EPS) / now.weights**2)
                 params[-1] *= max(self._n - now.gamma, EPS) / (now.residual**2).sum()
                 old, now = now, self._at(params)

@@ -192,6 +192,18 @@ def test_a_basis_that_passes_through_every_point_warns():
     assert_close(model.mN[:3], [2, -1, 1.5])
 
 
+def test_an_optimiser_of_ones_own_works_on_the_weights_that_are_not_pruned():
+    model = unfitted(*sparse(40, 4))
+    model.set_param("alpha[3]", np.inf)
+    f, best = model.objective(), model.copy().fit("alpha[3]")
+    found = minimize(f.fun, f.x0, jac=f.jac, hess=f.hess, method="trust-exact")
+    f.apply(found.x)
+    assert model.relevant.tolist() == [0, 1, 2]
+    assert_close(model.log_evidence, best.log_lh, 1e-8)
+    with pytest.raises(ValueError, match="beta"):
+        model.set_param("beta", np.inf)
+
+
 def test_running_out_of_rounds_warns():
     with pytest.warns(FitWarning, match="max_iter=1,"):
         machine().fit(max_iter=1)
