@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gp._autodiff import Jet
 from gp._autodiff.symbols import as_floats
+from gp._evaluate.loadings import features, gram
 from gp._evaluate.pairs import Pairs
 from gp._evaluate.transition import Transition, require_few
 from gp._inputs import Layout, label_of
@@ -127,7 +128,8 @@ class GroupKernel(NativeKernel):
     def matrix(self) -> Array:
         """:math:`B`, in the order of `groups`. Assign it whole; a DataFrame goes by its labels."""
         if self._correlation == "full":
-            L = np.array(self._loadings(list(self._theta)))
+            L = np.zeros((len(self._groups),) * 2)
+            L[np.tril_indices(len(L))] = np.concatenate(self._loadings(list(self._theta)))
             B = L @ L.T
         else:
             B = self.h**2 * np.where(np.eye(len(self._groups), dtype=bool), 1, self.rho)
@@ -246,31 +248,31 @@ class GroupKernel(NativeKernel):
         return [Jet.variable(value, k, order) if order else value for k, value in values]
 
     def _loadings(self, theta: list[Any]) -> list[list[Any]]:
-        """The rows of an L with LLᵀ = B, for ``"full"``."""
+        """The rows of the lower triangle L with LLᵀ = B, for ``"full"``."""
         count = len(self._groups)
         rows = zip(theta, cholesky(theta[count:], count), strict=False)
-        return [[h * each for each in row] + [0.0] * (count - len(row)) for h, row in rows]
+        return [[h * each for each in row] for h, row in rows]
 
-    def _features(self, theta: list[Any], column: Any, inputs: Inputs) -> list[Any]:
+    def _members(self, side: Any, inputs: Inputs) -> list[Any]:
+        """For each group, 1 at its points and 0 at the others."""
+        column = side[self._column(inputs)]
+        return [np.where(column == code, 1.0, 0.0) for code in self._codes(inputs)]
+
+    def _features(self, theta: list[Any], members: list[Any]) -> list[Any]:
         """Each point's row of an L with LLᵀ = B."""
-        count = len(self._groups)
-        members = [np.where(column == code, 1.0, 0.0) for code in self._codes(inputs)]
         if self._correlation == "full":
-            L = self._loadings(theta)
-            return [sum(L[g][k] * members[g] for g in range(k, count)) for k in range(count)]
-        h, rho = (*theta, 0.0)[:2]
+            return features(self._loadings(theta), members)
+        (h, rho), count = (*theta, 0.0)[:2], len(members)
         own = root(1 - rho)
         shared = (root(1 + (count - 1) * rho) - own) * (1 / count)
         return [h * (own * member + shared) for member in members]
 
     def _tile(self, pairs: Pairs) -> Any:
         theta = self._variables(pairs.offsets[id(self)], 0 if pairs.moving else pairs.order)
-        k = self._column(pairs.inputs)
         if self._correlation == "full":
-            left, right = (
-                self._features(theta, x[k], pairs.inputs) for x in (pairs.left, pairs.right)
-            )
-            return sum(a * b for a, b in zip(left, right, strict=True))
+            left, right = (self._members(side, pairs.inputs) for side in (pairs.left, pairs.right))
+            return gram(self._loadings(theta), left, right)
+        k = self._column(pairs.inputs)
         same = np.where(pairs.left[k] == pairs.right[k], 1.0, 0.0)
         return theta[0] ** 2 * (same + theta[1] * (1 - same) if len(theta) > 1 else same)
 
@@ -282,7 +284,7 @@ class GroupKernel(NativeKernel):
         h = [1.0] * count
         if points is not None:
             theta = self._variables(offsets[id(self)], order)
-            h = self._features(theta, points.left[self._column(points.inputs)], points.inputs)
+            h = self._features(theta, self._members(points.left, points.inputs))
         return Transition(h, [1.0], np.eye(count, dtype=np.intp), [False] * count)
 
 
