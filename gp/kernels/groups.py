@@ -54,7 +54,8 @@ class GroupKernel(NativeKernel):
     rho : float or array_like, default 0
         The correlation. With ``"full"`` there is one for each pair, given the groups that come
         before both: ``rho[a,b]``, ``rho[a,c]``, ``rho[b,c|a]``. Any such partial correlations from
-        −1 to 1 make a valid `matrix`. A fit's table has the plain ones too.
+        −1 to 1 make a valid `matrix`. A fit's table has the plain ones too. At exactly ±1,
+        where `matrix` is singular, derivatives in `rho` can be infinite, and are then only large.
     name : str, optional
         See `Kernel`.
     columns : int or str, optional
@@ -271,7 +272,7 @@ class GroupKernel(NativeKernel):
         theta = self._variables(pairs.offsets[id(self)], 0 if pairs.moving else pairs.order)
         if self._correlation == "full":
             left, right = (self._members(side, pairs.inputs) for side in (pairs.left, pairs.right))
-            return gram(self._loadings(theta), left, right)
+            return gram(self._loadings(theta), [h**2 for h in theta[: len(left)]], left, right)
         k = self._column(pairs.inputs)
         same = np.where(pairs.left[k] == pairs.right[k], 1.0, 0.0)
         return theta[0] ** 2 * (same + theta[1] * (1 - same) if len(theta) > 1 else same)

@@ -56,6 +56,16 @@ def test_values_and_derivatives_are_those_of_the_definition(correlation, setting
     assert_close(groups.matrix, covariance(correlation, groups.params))
 
 
+def test_two_groups_have_exact_derivatives_at_a_perfect_correlation():
+    k = GroupKernel([0, 1], h=[2, 3], rho=-1)
+
+    def entry(a, b, theta):
+        return theta[int(a[0])] * theta[int(b[0])] * (1 if a == b else theta[2])
+
+    for order, method in enumerate([k, k.jacobian, k.hessian]):
+        assert_close(method([0, 1], [0, 1]), differentiate(entry, k.params, [0, 1], [0, 1], order))
+
+
 def test_text_is_matched_by_label_whatever_its_codes():
     k = GroupKernel(list("cab"), h={"c": 3, "a": 1, "b": 2}, rho=[0.5, -0.5, 0.1])
     assert k.param_names == ["h[a]", "h[b]", "h[c]", "rho[a,b]", "rho[a,c]", "rho[b,c|a]"]
