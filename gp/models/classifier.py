@@ -185,7 +185,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         result._warn()
         model.params = np.append(result.params[0], result.params[1] * scales)
         charge = (d - 1) / 2 * math.log(n)
-        if d > 1 and _promised_gain(model) > charge / 2:
+        # Labels have a probability of 1 at most, which bounds what there is to gain.
+        if 0 < charge < -result.log_lh and _promised_gain(model) > charge:
             separate = self._maximised(model, 0)
             if separate.log_lh > result.log_lh + charge:
                 _adopt(model, separate)

@@ -19,7 +19,7 @@ from gp.inference.prediction import Query
 _MOST_ROUNDS = 200
 _MEMORY = 5  # of Anderson's acceleration, in rounds
 # In the log odds or the log rate that the likelihood sees:
-_SETTLED = 1e-3  # what a further round would change
+_SETTLED = 5e-3  # what a further round would change
 _IDLE = 15  # the distance from 0 at which a row need not settle
 _RISE = 3  # how far past 0 one round may bring a row
 
@@ -60,7 +60,7 @@ def refined(laplace: SitePosterior, problem: Problem, mode: Array) -> SitePoster
         excess = excess + (new - excess) * room / np.maximum(rise, room)
         scale, shift = likelihood._averaged(excess)
         problem = problem._replace(scale=scale, shift=shift)
-        better, mode = newton(VariationalPosterior, problem, mode, found.weights[:, 0], 1e-5)
+        better, mode = newton(VariationalPosterior, problem, mode, found.weights[:, 0], _SETTLED)
         if better.solver.singular:
             break
         found = better
