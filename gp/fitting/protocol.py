@@ -84,6 +84,7 @@ class Survey:
     zero_mean: bool = False  # and no term of the kernel stands for an offset
     known_variance: float = 0.0  # the least that a row's known error adds
     most_variance: float = math.inf  # that a term can need, if the function has no units
+    unclipped: float = 1.0  # y's mean square over `residual`'s, if that leaves out extremes
     has_units: bool = True  # False if these are not the user's rows, but stand for them
     means: LeastSquares | None = None  # if the model has fitted means
     # ``params`` whose means suit the data: first the best, and last where the user's values lead.

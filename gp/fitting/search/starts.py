@@ -120,6 +120,11 @@ class Starts:
         quiet = np.where(space.kinds == "noise", short, space.typical)
         return [space.balanced(np.where(lengths, short, quiet))] if lengths.any() else []
 
+    def unclipped(self) -> list[Array]:
+        """A start at which the extremes of y are signal, if the survey took them for outliers."""
+        share = self.space.survey.unclipped
+        return [self.space.balanced(u, share) for u in self.detailed() if share > 2]
+
     def spread(self, count: int) -> list[Array]:
         """Starts all over the plausible ranges: a Latin hypercube."""
         space, rng, q = self.space, self.rng, len(self.space.typical)

@@ -187,6 +187,7 @@ class Search:
         starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
         starts += self._screened(target, self.starts.paired(_PEAKS))[:_PEAKS]
         optima = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
+        others = others + self.starts.unclipped()
         optima += self._climb(target, others, COARSE, min(map(_value, optima)) + PLAUSIBLE)
         # The fewer the data, the more maxima there are, and the less each climb costs.
         longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3

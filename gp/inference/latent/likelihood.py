@@ -71,7 +71,9 @@ class LatentLikelihood:
         exact, data = self.exact, self.exact.data
         if isinstance(self._family, StudentT):  # some outliers show only once the mean is gone
             data = data if exact.parts.means else replace(data, y=self._family._rough(data.y))
-            return replace(exact, data=data).survey()
+            squares = [np.square(y).sum() for y in (exact.data.y + self.y - self.rough, data.y)]
+            found = replace(exact, data=data).survey()
+            return replace(found, unclipped=squares[0] / squares[1]) if squares[1] else found
         # As with known errors, there is scatter that no parameter scales.
         errors = np.maximum(self._family._derivatives(self.y, self.rough)[1], 1e-30) ** -0.5
         found = replace(exact, data=replace(data, yerr=errors), zero_mean=False).survey()

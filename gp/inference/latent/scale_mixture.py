@@ -16,7 +16,7 @@ from gp.inference.latent.sites import Regressions, SitePosterior, extrapolated
 from gp.likelihoods import StudentT
 
 _SCREENINGS = 3
-_SETTLED, _ROUNDING = 1e-9, 1e-4  # changes in u: the last, and the largest that rounding explains
+_SETTLED, _ROUNDING = 1e-9, 1e-3  # changes in u: the last, and the largest that rounding explains
 _MOST_STEPS = 300
 _MEMORY = 4  # of Anderson's acceleration, in steps
 _NEAR = 0.1  # in u: from further away, extrapolation could lead to another maximum
@@ -56,21 +56,21 @@ class MixturePosterior(SitePosterior):
             if not found.solver.singular:
                 found = under(found._screened(squares))
         history: list[tuple[Array, Array]] = []
-        last = math.inf
+        least, idle = math.inf, 0
         for _ in range(_MOST_STEPS):
             if found.solver.singular:
                 return found
             u, height, (plain, step) = found.inflations, found.log_lh, found._steps(squares)
             size = float(abs(plain).max(initial=0))
-            if size < _SETTLED:
+            least, idle = min(least, size), 0 if size < least else idle + 1
+            if size < _SETTLED or (idle > _MEMORY and least < _ROUNDING):
                 break
             history = [*history[-_MEMORY:], (u, step)] if size < _NEAR else []
             found = under(extrapolated(history) if history else u + step)
             if not found.log_lh >= height - 1e-12 * (abs(height) + len(y)):
-                found, history = under(u + plain), []  # which cannot lose, but for rounding
-                if last <= size < _ROUNDING:
+                found, history = under(u + plain), []
+                if not found.log_lh > height:  # this step cannot lose, but for rounding
                     break
-                last = size
         found.settle(2 * likelihood.s * np.exp(found.inflations)[None])
         return found
 

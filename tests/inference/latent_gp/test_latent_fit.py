@@ -134,6 +134,13 @@ def test_an_outlier_is_found_even_where_the_function_could_pass_through_it():
     assert model.outliers.tolist() == [60]
 
 
+def test_a_tall_smooth_peak_is_not_taken_for_outliers():
+    y = 20 * np.exp(-((X - 5) ** 2) / 0.08) + 0.1 * np.random.default_rng(0).standard_normal(120)
+    model = gp.LatentGP(gp.RBFKernel(), X, y, gp.StudentT(), prior_mean="constant")
+    assert_close(model.fit().predict([5]).mean, [20], 0.02)
+    assert not len(model.outliers)
+
+
 def test_a_flare_leaves_a_period_where_it_was():
     rng = np.random.default_rng(0)
     t = np.linspace(0, 8, 800)
