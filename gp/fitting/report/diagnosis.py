@@ -178,7 +178,7 @@ def outliers(residuals: Array, rows: Rows | None) -> list[str]:
     return [
         f"The leave-one-out residuals show {len(worst):,} outlier(s), in row(s) {named}, up to "
         f"{sizes.max():.1f} standard deviations from what the other rows predict. Outliers "
-        "inflate the noise and can bend the fit."
+        "inflate the noise and can bend the fit; gp.LatentGP with gp.StudentT() sets them aside."
     ]
 
 
