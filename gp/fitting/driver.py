@@ -10,6 +10,7 @@ import numpy as np
 from gp._inputs import read_count
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
+from gp.fitting.check import shortfall
 from gp.fitting.constraints import Constraints
 from gp.fitting.definiteness import Definiteness
 from gp.fitting.local.climb import PLAUSIBLE, Optimum
@@ -95,8 +96,10 @@ def maximise(
     valid = definiteness.holds(target.params(best.u))
     remarks = [*on_rows, *diagnosis.confined(space.constraints, target.constraints)]
     remarks += [diagnosis.weak_priors(likelihood.n_rows, len(best.u))] if weak else []
+    status = diagnosis.status(target, space, best) if valid else diagnosis.INDEFINITE
+    coarse = shortfall(target, space, best) if valid else None
     report = Report(
-        diagnosis.status(target, space, best) if valid else diagnosis.INDEFINITE,
+        coarse.status if coarse else status,
         search.n_evaluations,
         history=np.array([target.params(u) for u in best.path]),
         limits=np.where(best.u <= box.low + 1e-6, -1, best.u >= box.high - 1e-6),
@@ -106,6 +109,7 @@ def maximise(
         warnings=[diagnosis.OFFSET] * diagnosis.is_far_from_zero(survey) + list(warnings),
         rows=rows,
         has_spread=space.has_spread,
+        shortfall=coarse,
     )
     return FitResult(frozen, target, optima, report, definiteness)
 

@@ -129,6 +129,27 @@ class Adaptive(Protocol):
         """A gain from there that is not worth climbing for, as another choice would swamp it."""
 
 
+@runtime_checkable
+class Approximate(Protocol):
+    """A likelihood that stands for an exact one which is out of reach."""
+
+    is_bound: ClassVar[bool]
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it happens to leave nothing out."""
+
+    @property
+    def advice(self) -> str:
+        """What to use where it is too coarse."""
+
+    def compared(self, size: int) -> tuple[Likelihood, Likelihood]:
+        """The exact likelihood and this one, of at most so many rows, some in dense patches."""
+
+
 class Fittable(Protocol):
     params: Array
 

@@ -11,6 +11,7 @@ from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.protocol import Likelihood, Survey
+from gp.fitting.search.starts import subsample
 from gp.inference.exact import MISS_FAILS, Posterior
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
@@ -147,6 +148,24 @@ class NeighbourLikelihood:
         if len(rows) <= _EXACT_PAYS * count:
             return exact
         return NeighbourLikelihood(exact, Searches(exact.data.x, count))
+
+    @property
+    def is_exact(self) -> bool:
+        return self.n_rows <= self.searches.count + 1
+
+    @property
+    def advice(self) -> str:
+        return (
+            f"Raise neighbours above {self.searches.count}, or use gp.GP if the rows are at most "
+            "some tens of thousands, or gp.SparseGP if the function is smooth and the rows dense. "
+            "Predictions often suffer less than the parameters, as rows held out will show"
+        )
+
+    def compared(self, size: int) -> tuple[Likelihood, Likelihood]:
+        exact, x = self.exact, self.exact.data.x
+        if len(x) > size:
+            exact = exact.subset(subsample(x.reshape(len(x), -1), size, np.random.default_rng(0)))
+        return exact, NeighbourLikelihood(exact, Searches(exact.data.x, self.searches.count))
 
     def adapted(self, params: Array) -> "NeighbourLikelihood":
         twin = replace(self, exact=replace(self.exact, parts=self.exact.parts.at(params)))

@@ -188,7 +188,7 @@ class Kernel(Part):
         raise NoStateSpace(
             f"{type(self).__name__} has no state-space form. Sums and products of MaternKernel, "
             "SHOKernel, RotationKernel, CosineKernel, ConstantKernel and GroupKernel have one; for "
-            'others, use solver="dense" or gp.SparseGP'
+            'others, use solver="dense", gp.NeighbourGP or gp.SparseGP'
         )
 
     def _check(self, inputs: Inputs) -> None:

@@ -216,7 +216,7 @@ class Model(Parametric, Caching, Savable, ABC):
         Warns
         -----
         FitWarning
-            If no maximum was reached.
+            If no maximum was reached, or an approximate model is too coarse for the data.
 
         Examples
         --------
@@ -228,7 +228,11 @@ class Model(Parametric, Caching, Savable, ABC):
         >>> result.params.round(3), result.stderr.round(3)
         (array([0.96 , 1.784, 0.066]), array([0.361, 0.297, 0.008]))
         """
-        result = maximise(self, fixed, bounds, priors, restarts, rng, progress, executor)
+        return self._fit(fixed, bounds, priors, restarts, rng, progress, executor)
+
+    def _fit(self, *request: Any) -> FitResult:
+        """With the arguments of `maximise`."""
+        result = maximise(self, *request)
         result._warn()
         self.params = result.params
         return result

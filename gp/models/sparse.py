@@ -1,8 +1,9 @@
 """Sparse Gaussian-process regression."""
 
 import numbers
+from contextlib import suppress
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +13,13 @@ from gp._inputs import Converted, Layout, read_count, read_points
 from gp._util.arrays import Array
 from gp._util.cache import cached, operation
 from gp.bases.bound import as_table
+from gp.fitting import FitResult, check, maximise
+from gp.fitting.local.climb import PLAUSIBLE
 from gp.inference.data import Data
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.sparse.data import SAMPLE_ROWS, StreamedData
-from gp.inference.sparse.inducing import n_candidates
-from gp.inference.sparse.likelihood import GreedyLikelihood, SparseLikelihood
+from gp.inference.sparse.inducing import FIRST_COUNT, MODEST_COUNT, larger_counts, n_candidates
+from gp.inference.sparse.likelihood import EXACT_PAYS, GreedyLikelihood, SparseLikelihood
 from gp.inference.sparse.posterior import SparsePosterior
 from gp.kernels.base import Kernel
 from gp.models.kernel_model import KernelModel
@@ -48,10 +51,11 @@ class SparseGP(KernelModel):
     s : float or noise object, default 0
         The noise, as for `GP`. The bound divides by :math:`D`, so without noise it is
         -inf and predictions raise a `~numpy.linalg.LinAlgError`; `fit` can start from there.
-    inducing : int or array_like of shape (M,) or (M, d), default 512
+    inducing : int or array_like of shape (M,) or (M, d), optional
         The most points to choose, or the points themselves. Each chosen point is the one with the
-        most variance left given those before it, among a fixed sample of the rows. The choice
-        follows the kernel: it is made again whenever a parameter changes.
+        most variance left given those before it, among a fixed sample of the rows and the rows in
+        their tails. The choice follows the kernel: it is made again whenever a parameter changes.
+        By default the count is 512, and `fit` raises it where that is too few, to at most 4,096.
     yerr, prior_mean : optional
         As for `GP`.
 
@@ -69,6 +73,7 @@ class SparseGP(KernelModel):
     """
 
     _in_place = True
+    _growing = False  # whether a fit may raise the count
     _data: StreamedData
 
     if TYPE_CHECKING:
@@ -83,7 +88,7 @@ class SparseGP(KernelModel):
         y: ArrayLike | None = None,
         s: float | Noise = 0,
         *,
-        inducing: int | ArrayLike = 512,
+        inducing: int | ArrayLike | None = None,
         yerr: ArrayLike | None = None,
         prior_mean: Any = None,
     ) -> None:
@@ -94,12 +99,17 @@ class SparseGP(KernelModel):
 
     @property
     def inducing(self) -> int | Array:
-        """The count, or a read-only copy of the points, with dates as days. It can be set."""
+        """The count, or a read-only copy of the points, with dates as days.
+
+        It can be set. None restores the default: 512, which `fit` may raise.
+        """
         return self._inducing
 
     @inducing.setter
-    def inducing(self, inducing: int | ArrayLike) -> None:
-        if isinstance(inducing, numbers.Number):
+    def inducing(self, inducing: int | ArrayLike | None) -> None:
+        if inducing is None:
+            self._hold(FIRST_COUNT, None, growing=True)
+        elif isinstance(inducing, numbers.Number):
             self._hold(read_count(inducing, "inducing", 1), None)
         elif self._layout is None:
             self._hold(*read_points(inducing, "inducing"))
@@ -157,11 +167,51 @@ class SparseGP(KernelModel):
 
     # ---- Private
 
-    def _hold(self, inducing: int | Array, layout: Layout | None) -> None:
+    def _hold(self, inducing: int | Array, layout: Layout | None, growing: bool = False) -> None:
         if not np.size(inducing):
             raise ValueError("inducing must be a count, or hold at least one point")
-        self._inducing, self._inducing_layout = inducing, layout
+        self._inducing, self._inducing_layout, self._growing = inducing, layout, growing
         self._forget()
+
+    def _fit(self, *request: Any) -> FitResult:
+        """Climb on with more points, for as long as they are too few and more of them pay."""
+        result, count = maximise(self, *request), self._inducing
+        fixed, bounds, priors, _, rng, progress, executor, *_ = request
+        try:
+            while self._growing and (shortfall := result._report.shortfall):
+                trial, shortfall = self._snapshot(), shortfall.climbed(check.ROWS)
+                trial.params, trial._inducing = shortfall.params, count
+                if not trial._grow():
+                    break
+                if check.ROWS < (n := len(trial._data.stream.x)) <= EXACT_PAYS * trial._inducing:
+                    trial.params = shortfall.climbed(n).params
+                better = maximise(trial, fixed, bounds, priors, 0, rng, progress, executor)
+                better.n_evaluations += result.n_evaluations
+                if not (better.converged or better.log_lh > result.log_lh + PLAUSIBLE):
+                    break
+                result, count = better, trial._inducing
+        except KeyboardInterrupt:
+            self._take(result, count)
+            raise
+        result._warn()
+        self._take(result, count)
+        return result
+
+    def _take(self, result: FitResult, count: int | Array) -> None:
+        self._hold(count, self._inducing_layout, self._growing)
+        self.params = result.params
+
+    def _grow(self) -> bool:
+        """Take the least larger count that suffices for the parameters; False if none is left."""
+        assert isinstance(self._inducing, int) and self.x is not None
+        counts = larger_counts(self._inducing, len(self.x))
+        with suppress(MemoryError):
+            for self._inducing in counts:
+                if cast(GreedyLikelihood, self._likelihood()).suffices():
+                    return True
+        # Thousands of points that still fall short would only be slow.
+        self._inducing = MODEST_COUNT
+        return MODEST_COUNT in counts
 
     def _own_days(self, given: Any, layout: Layout) -> Converted | None:
         """Recognise points as the model hands them out: dates in days, and labels as codes.
@@ -212,6 +262,8 @@ class SparseGP(KernelModel):
             return SparseLikelihood(sample, data.stream, points, len(points))
         size = n_candidates(given)
         candidates = rows.x[:size] if size <= SAMPLE_ROWS else sample_rows([data.x], size)[0]
+        if len(candidates) < len(data.stream.x):
+            candidates = np.concatenate([candidates, data.outlying])
         return GreedyLikelihood(sample, data.stream, candidates, given)
 
 

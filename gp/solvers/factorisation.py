@@ -12,7 +12,8 @@ from gp.solvers import triangular
 
 ALTERNATIVES = (
     'For one input column and Matérn, SHO, cosine or constant kernels, solver="statespace" is '
-    "exact in linear time and memory. For any other model, gp.SparseGP approximates it."
+    "exact in linear time and memory. Two models approximate any other: gp.NeighbourGP for rough "
+    "functions, short scales or many columns, and gp.SparseGP for smooth functions of a few."
 )
 
 # Where there is room for one matrix only, a model's own must give way to those of its fit.

@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 
 import gp
 from gp import EvidenceApproximation, RBFKernel, SparseGP
+from gp.solvers.neighbours import regressions
 from tests.support import ask, assert_close, noisy_sine, peak_bytes, scattered
 
 X, Y = scattered(3000, 2)
@@ -140,6 +141,14 @@ def test_a_cluster_gives_the_result_in_memory(client):
         x, y = client.persist([da.from_array(X, 800), da.from_array(Y, 800)])
         assert_same(sparse(x, y), sparse(X, Y))
         assert_same(linear(x, y), linear(X, Y))
+
+
+def test_a_cluster_takes_the_blocks_of_a_neighbour_model(client, monkeypatch):
+    monkeypatch.setattr(regressions, "_TASK_ROWS", 700)
+    K = gp.MaternKernel(1, [1, 2])
+    with dask.config.set(scheduler=client):
+        x = da.from_array(X, 800)
+        assert_same(*(gp.NeighbourGP(K, each, Y, 0.1, neighbours=8) for each in (x, X)))
 
 
 @pytest.mark.parametrize("kind", [gp.GP, SparseGP])

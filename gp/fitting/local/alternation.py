@@ -36,9 +36,10 @@ def alternate(target: Target, box: Box, u: Array, run: Callable[[Climb], Optimum
         if gain > (-COARSE if choices_agree else 0):
             path, value = path[:-1] + optimum.path, point.value
         best = replace(optimum, u=path[-1], value=value, path=path)
-        if not gain > least_gain and (tolerance == FINE or not choices_agree):
+        finely = choices_agree and point.resolution < COARSE
+        if not gain > least_gain and (tolerance == FINE or not finely):
             return best
-        tolerance = FINE if choices_agree else COARSE
+        tolerance = FINE if finely else COARSE
     return replace(best, ending="out of steps")
 
 

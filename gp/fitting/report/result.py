@@ -15,6 +15,7 @@ from gp._util.arrays import Array, Rows, read_only
 from gp._util.cache import lazy
 from gp._util.errstate import never_trapping
 from gp._util.warn import warn
+from gp.fitting.check import Shortfall
 from gp.fitting.definiteness import Definiteness
 from gp.fitting.local.climb import PLAUSIBLE, Optimum
 from gp.fitting.prediction import Prediction, read_level
@@ -54,6 +55,7 @@ class Report:
     warnings: Sequence[str] = ()  # remarks that are also warned of
     rows: Rows | None = None  # that were fitted, if not all
     has_spread: bool = True  # False for a constant y
+    shortfall: Shortfall | None = None  # if an approximation was too coarse
 
 
 class FitResult:
@@ -71,7 +73,8 @@ class FitResult:
     log_lh : float
         The log likelihood there, without the priors.
     converged : bool
-        Whether a maximum was reached. If not, the fit has warned.
+        Whether a maximum was reached and, in an approximate model, passed its :ref:`check against
+        exact GPs <self-check>`. If not, the fit has warned.
     status : str
         How the fit ended, in words.
     n_evaluations : int
@@ -171,10 +174,16 @@ class FitResult:
     def _cov_of_u(self) -> Array:
         """Over all the parameters; infinite variances stand alone in their rows."""
         cov = np.zeros((len(self.params),) * 2)
-        cov[np.ix_(self._free, self._free)] = self._uncertainty.cov
-        lost = [*self._free[self._uncertainty.lost], *self._report.redundant]
+        lost = [*self._free, *self._report.redundant]
+        if not self._is_coarse:
+            cov[np.ix_(self._free, self._free)] = self._uncertainty.cov
+            lost = [*self._free[self._uncertainty.lost], *self._report.redundant]
         cov[lost, lost] = np.inf
         return cov
+
+    @property
+    def _is_coarse(self) -> bool:
+        return self._report.shortfall is not None
 
     @lazy
     def _slopes(self) -> Array:
@@ -189,7 +198,8 @@ class FitResult:
         """The covariance of `params`, ``(p, p)``: the inverse of the negative Hessian.
 
         A fixed parameter has zeros. One that is on a bound or not determined has an infinite
-        variance and no covariances.
+        variance and no covariances. So do all the free ones, if an approximate model found itself
+        too coarse.
 
         Raises
         ------
@@ -287,10 +297,12 @@ class FitResult:
     @never_trapping
     def _table(self) -> tuple[list[table.Row], list[str]]:
         """Its rows, and the remarks that take some work to find."""
+        errors, ends = np.full(len(self.params), np.nan), np.full((len(self.params), 2), np.nan)
+        remarks = ["No standard errors, as they would leave out the error of the approximation."]
         try:
-            errors, ends, remarks = self.stderr, self.interval(), self._ridge_remarks()
+            if not self._is_coarse:
+                errors, ends, remarks = self.stderr, self.interval(), self._ridge_remarks()
         except (MemoryError, NotImplementedError) as error:
-            errors, ends = np.full(len(self.params), np.nan), np.full((len(self.params), 2), np.nan)
             remarks = [f"No standard errors, for want of the exact Hessian: {error}"]
         rows = [
             table.Row(name, self.params[i], errors[i], low, high, self._note(i, errors[i]))
@@ -301,7 +313,7 @@ class FitResult:
             rows.append(self._correlation_row(name, value, gradient, errors))
         with suppress(LinAlgError, MemoryError):  # the parameters' rows stand without these
             names, values, cov = model._coefficients()
-            spreads = np.sqrt(cov.diagonal())
+            spreads = np.sqrt(cov.diagonal()) * (np.nan if self._is_coarse else 1)
             if names and not np.isnan(errors).any():
                 spreads = self._with_fitted_means(spreads)
             for name, value, spread in zip(names, values, spreads, strict=True):

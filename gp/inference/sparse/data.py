@@ -12,6 +12,8 @@ from gp._util.cache import lazy
 from gp.bases import FeatureMap
 from gp.bases.summary import block_height, summarise_all
 from gp.inference.data import Data, Observations
+from gp.inference.sparse.inducing import n_candidates
+from gp.inference.sparse.picking import outlying
 from gp.means.prior_mean import PriorMean
 
 T = TypeVar("T")
@@ -78,6 +80,11 @@ class StreamedData(Data):
             terms = replace(terms, fitted=terms.fitted + shift)
         columns = Targets(self.mean, terms)(x, y)
         return replace(terms, x=x, y=columns[:, -1], yerr=yerr, basis=columns[:, :-1])
+
+    @lazy
+    def outlying(self) -> Array:
+        """Rows in the tails, which the fewest candidates for inducing points miss."""
+        return outlying(self.x, self.observations.x[: n_candidates(1)])
 
     @property
     def stream(self) -> Stream:

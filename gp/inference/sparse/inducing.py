@@ -10,6 +10,17 @@ from gp.kernels.groups import group_columns
 _EXHAUSTED = 1e-14  # of the largest prior variance: what is left below it is rounding
 _TIE = 1e-9  # variances this close count as equal, so that rounding does not decide
 
+FIRST_COUNT, MODEST_COUNT = 512, 1024
+_LARGER_COUNTS = (MODEST_COUNT, 1536, 2048, 3072, 4096)
+_MOST_WORK = 1.1e12  # n M², beyond which a pass takes minutes
+_MOST_SHARE = 0.7  # of the rows, beyond which the exact GP is far quicker
+
+
+def larger_counts(count: int, n: int) -> list[int]:
+    """Those that a fit may go on to."""
+    most = max(min(_MOST_SHARE * n, (_MOST_WORK / n) ** 0.5), MODEST_COUNT)
+    return [M for M in _LARGER_COUNTS if count < min(M, n) and most >= M]
+
 
 def n_candidates(count: int) -> int:
     """How many rows to choose among. More cost time and, in many columns, crowd the corners."""

@@ -184,7 +184,7 @@ def test_after_any_change_it_equals_a_fresh_model():
         assert model.log_lh == fresh.log_lh != before
 
 
-@pytest.mark.parametrize("bad", [0, -3, 2.5, True, [], [[1, 2, 3]], [[0, np.nan]], "many", None])
+@pytest.mark.parametrize("bad", [0, -3, 2.5, True, [], [[1, 2, 3]], [[0, np.nan]], "many"])
 def test_bad_inducing_points_are_refused_and_change_nothing(bad):
     model = SparseGP(RBFKernel(), *scattered(20, 2), 0.1, inducing=5)
     with pytest.raises(ValueError, match="inducing"):

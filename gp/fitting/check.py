@@ -1,0 +1,105 @@
+"""Whether an approximate likelihood led a fit to where the exact one would have.
+
+Both are computed on the same few rows. Their difference is then the approximation's doing, however
+poorly the model suits those rows.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from gp._util.arrays import Array, Rows
+from gp.fitting.local.climb import COARSE, Climb, Optimum
+from gp.fitting.protocol import Approximate, Likelihood
+from gp.fitting.search.space import Box, Space
+from gp.fitting.search.strategy import Search
+from gp.fitting.target import Point, Target
+
+ROWS, _SEARCH_ROWS = 2000, 450
+# In standard errors. A bound's bias is systematic; other approximations are off by chance.
+_MOST_BIAS, _MOST_SCATTER = 1, 2
+_DECISIVE = 10  # a gain in log likelihood
+_WIDEST = 1.0  # the standard deviation of a u that the rows leave open
+
+
+class Shortfall(NamedTuple):
+    status: str  # to follow "The fit"
+    target: Target
+    box: Box
+    start: Array  # the best u that is known for the exact likelihood
+
+    def climbed(self, rows: int) -> "Shortfall":
+        """With the start moved to the exact maximum on so many rows."""
+        exact = self.target.on(cast(Approximate, self.target.likelihood).compared(rows)[0])
+        return self._replace(start=Climb(exact, self.box, self.start, COARSE).run().u)
+
+    @property
+    def params(self) -> Array:
+        return self.target.params(self.start)
+
+
+def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
+    """None if the likelihood is exact, or good enough."""
+    likelihood, u = target.likelihood, best.u
+    if not isinstance(likelihood, Approximate) or not len(u) or likelihood.is_exact:
+        return None
+    exact, approximate = map(target.on, likelihood.compared(ROWS))
+    (theirs, slope, curvature), (ours, own_slope, own_curvature) = (
+        _expansion(each, u) for each in (exact, approximate)
+    )
+    if not math.isfinite(theirs + ours):  # without noise, the exact one is the first to fail
+        return None
+
+    rows, finding, starts = exact.likelihood.n_rows, "", [u]
+    if likelihood.is_bound:  # whose bias adds up over all the rows
+        slope, own_slope = (each * likelihood.n_rows / rows for each in (slope, own_slope))
+        curvature = own_curvature = best.information
+    inside = np.flatnonzero((u > target.low + 1e-6) & (u < target.high - 1e-6))
+    moves = _covariance(curvature, inside) @ (own_slope - slope)[inside]
+    errors = abs(moves) / np.sqrt(_covariance(own_curvature, inside).diagonal())
+    if errors.max(initial=0) > (_MOST_BIAS if likelihood.is_bound else _MOST_SCATTER):
+        name = target.constraints.slots[inside[errors.argmax()]].name
+        finding = f"would move {name} by about {errors.max():,.1f} standard errors"
+
+    # An approximation may call a signal noise, or noise a signal. No slope shows what has vanished.
+    starts.append(other := _searched(target, space, u, likelihood.compared(_SEARCH_ROWS)[0]))
+    gain = theirs - Point(exact, other).value
+    if gain > _DECISIVE and ours - Point(approximate.adapted(other), other).value < gain / 2:
+        finding = f"finds parameters whose log likelihood is {gain:,.0f} higher"
+    if not finding:
+        return None
+    status = (
+        f"rests on an approximation that is too coarse for these data: an exact GP, tried on "
+        f"{rows:,} rows, {finding}. {likelihood.advice}"
+    )
+    start = min(starts, key=lambda at: Point(exact, at).value)
+    return Shortfall(status, target, space.box, start)
+
+
+def _expansion(target: Target, u: Array) -> tuple[float, Array, Array]:
+    point = Point(target, u)
+    if point.value == math.inf:
+        return math.inf, u, u
+    information = point.information
+    return point.value, point.gradient, information
+
+
+def _covariance(information: Array, kept: Rows) -> Array:
+    curvature = information[np.ix_(kept, kept)] + np.eye(len(kept)) / _WIDEST**2
+    return np.asarray(np.linalg.inv(curvature))
+
+
+def _searched(target: Target, space: Space, u: Array, few: Likelihood) -> Array:
+    """The maximum on a few rows. These may miss what determines the means, which are held."""
+    params, held = target.params(u), space.kinds == "mean"
+    if held.all():
+        return u
+    constraints = target.constraints.holding(target.constraints.free[held].tolist())
+    smaller = Space(replace(few.survey(), means=None), params, constraints)
+    rng = np.random.default_rng(0)
+    search = Search(Target(few, params, constraints), smaller, rng, None, lambda *_: None)
+    found = u.copy()
+    found[~held] = search.run(local=False)[0].u
+    return found

@@ -1,0 +1,68 @@
+"""Approximate models compare their fits with exact ones."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import gp
+from tests.support import scattered
+
+
+def sine(n, span):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, span, n)
+    return x, np.sin(x) + 0.1 * rng.standard_normal(n)
+
+
+def rough(n=700):
+    x = np.random.default_rng(0).uniform(0, 10, n)
+    return x, gp.GP(gp.MaternKernel(nu=0.5), s=0.1).sample(x, rng=1, noise=True)[0]
+
+
+def test_a_bound_that_calls_a_signal_noise_does_not_pass_although_it_is_tight():
+    model = gp.SparseGP(gp.RBFKernel(), *sine(900, 600), inducing=30)
+    with pytest.warns(gp.FitWarning, match=r"log likelihood is [\d,]+ higher. Use gp.NeighbourGP"):
+        result = model.fit()
+    assert model.s > 0.6 and model.log_lh_upper - model.log_lh < 1
+    assert not result.converged and model.inducing == 30
+
+
+def test_a_signal_is_seen_even_where_a_sample_of_the_rows_is_too_thin_for_it():
+    model = gp.SparseGP(gp.RBFKernel(), *sine(100_000, 150_000), inducing=4)
+    with pytest.warns(gp.FitWarning, match="higher"):
+        model.fit(restarts=0)
+
+
+def test_a_biased_fit_gives_no_error_bars():
+    x, y = rough()
+    model = gp.SparseGP(gp.MaternKernel(nu=0.5), x, y, inducing=60, prior_mean="constant")
+    with pytest.warns(gp.FitWarning, match="too coarse .* raise inducing above 60"):
+        result = pickle.loads(pickle.dumps(model.fit()))
+    exact = gp.GP(model.K.copy(), x, y, model.s, prior_mean="constant").fit(restarts=0)
+    assert (abs(result.params - exact.params) > 3 * exact.stderr).any()
+    assert not result.converged and (result.stderr == np.inf).all()
+    assert (result.interval() == [0, np.inf]).all() and result.to_frame().stderr.isna().all()
+    assert "std. error" not in str(result) and "No standard errors" in str(result)
+    assert np.isfinite(result.predict(x[:3]).std).all()
+
+
+def test_fixed_parameters_are_not_held_against_a_fit():
+    x, y = sine(900, 600)
+    result = gp.SparseGP(gp.RBFKernel(0.01, 200), x, y, inducing=30).fit(fixed=["h", "w"])
+    assert result.converged and result.params[-1] == pytest.approx(y.std(), rel=0.01)
+
+
+def test_too_few_neighbours_for_many_columns_do_not_pass():
+    x, y = scattered(600, 5)
+    model = gp.NeighbourGP(gp.RBFKernel(), x, y, neighbours=4)
+    with pytest.warns(gp.FitWarning, match="too coarse .* Raise neighbours above 4"):
+        result = model.fit()
+    exact = gp.GP(model.K.copy(), x, y, model.s).fit(restarts=0)
+    assert not result.converged and (abs(result.params - exact.params) > 2 * exact.stderr).any()
+
+
+def test_a_model_that_suits_the_data_badly_is_not_blamed_on_the_approximation():
+    x = np.random.default_rng(0).uniform(0, 10, 2500)
+    y = np.sin(x) + 0.02 * np.exp(x / 3) * np.random.default_rng(1).standard_normal(len(x))
+    assert gp.SparseGP(gp.RBFKernel(), x, y, inducing=40).fit().converged
