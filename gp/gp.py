@@ -280,8 +280,7 @@ class GP(KernelModel):
         -------
         ndarray of shape (p, m)
         """
-        posterior, query = self._ask(xo)
-        return posterior.predictor.mean_gradient(query)
+        return self._mean_gradient(xo)
 
     def dm_dx(self, xo: ArrayLike) -> Array:
         r"""The slope of `mean` in each input column: per unit of `x`, and per day for dates.

@@ -10,7 +10,7 @@ from gp._inputs import Converted, read_points
 from gp._util.arrays import Array
 from gp._util.warn import warn
 from gp.evidence.estimator import EvidenceRegressor
-from gp.fitting import FitResult, FitWarning, maximise
+from gp.fitting import FitResult, FitWarning
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 from gp.gp import GP
 from gp.kernels import Kernel
@@ -18,6 +18,9 @@ from gp.means.prior_mean import with_own_formulas, without_formulas
 from gp.models.classifier import GPClassifier
 from gp.models.default_kernel import default_kernels
 from gp.models.estimator import Regressor, seed_from
+from gp.models.kernel_model import KernelModel
+from gp.models.neighbour import NeighbourGP
+from gp.models.sparse import SparseGP
 from gp.models.unseen import read_with_unseen, with_spare_labels
 from gp.models.weights import Weighted, as_known_errors
 from gp.noise import Noise
@@ -62,10 +65,15 @@ class GPRegressor(Regressor):
         The source of the fit's starts. None is NumPy's global `RandomState`.
     solver, device : str, optional
         As for `gp.GP`.
+    neighbours : int, optional
+        Fit a `gp.NeighbourGP` with this many, such as 30, in place of the exact model.
+    inducing : int, array_like or "auto", optional
+        Fit a `gp.SparseGP` with this count or these points; ``"auto"`` lets the fit choose the
+        count. :doc:`/large_data` says which of the two suits which data.
 
     Attributes
     ----------
-    model_ : GP
+    model_ : GP, NeighbourGP or SparseGP
         The fitted model, for noise-free variances, draws, slopes, plots and saving. With
         ``sample_weight``, each row's fitted noise is part of its ``yerr``, and its ``s`` is 0.
     kernel_ : Kernel
@@ -107,11 +115,26 @@ class GPRegressor(Regressor):
         random_state: Any = 0,
         solver: str = "auto",
         device: str = "cpu",
+        neighbours: int | None = None,
+        inducing: Any = None,
     ) -> None:
         self.kernel, self.s, self.prior_mean = kernel, s, prior_mean
         self.optimize, self.fixed, self.bounds, self.priors = optimize, fixed, bounds, priors
         self.restarts, self.random_state = restarts, random_state
         self.solver, self.device = solver, device
+        self.neighbours, self.inducing = neighbours, inducing
+
+    def _model(self, *arguments: Any, **settings: Any) -> KernelModel:
+        if self.neighbours is None and self.inducing is None:
+            return GP(*arguments, solver=self.solver, device=self.device, **settings)
+        if self.neighbours is not None and self.inducing is not None:
+            raise ValueError("neighbours and inducing choose different models: give one of them")
+        if (self.solver, self.device) != ("auto", "cpu"):
+            raise ValueError("solver and device are the exact model's: drop neighbours or inducing")
+        if self.neighbours is not None:
+            return NeighbourGP(*arguments, neighbours=self.neighbours, **settings)
+        automatic = isinstance(self.inducing, str) and self.inducing == "auto"
+        return SparseGP(*arguments, inducing=None if automatic else self.inducing, **settings)
 
     def _fit(self, X: Any, y: Any, yerr: Any, weights: Array | None) -> None:
         (x, layout), merge = read_points(X, "X"), self.optimize and self.priors is not None
@@ -126,8 +149,7 @@ class GPRegressor(Regressor):
             K, others = copy.deepcopy(self.kernel), []
         # The fit changes the parts that own parameters, so it gets copies of them.
         s, prior_mean = copy.deepcopy(self.s), with_own_formulas(self.prior_mean)
-        settings = {"prior_mean": prior_mean, "solver": self.solver, "device": self.device}
-        model, result = GP(K, X, y, s, yerr=yerr, **settings), None
+        model, result = self._model(K, X, y, s, yerr=yerr, prior_mean=prior_mean), None
         fitted = weighted.for_fitting(model) if weighted else model
         if self.optimize:
             local = self.kernel is None and self.restarts is None and not _needs_search(fitted)
@@ -135,10 +157,11 @@ class GPRegressor(Regressor):
             starts = [model._parts._replace(kernel=each).params for each in others if local]
             request = self.fixed, self.bounds, self.priors, 0 if local else self.restarts
             seed = seed_from(self.random_state)
-            result = maximise(fitted, *request, seed, False, other_starts=starts)
-            result._warn()
+            result = fitted._fit(*request, seed, False, None, starts)
             _warn_of_bounds(result, self.bounds)
             model.params = result.params
+            if isinstance(model, SparseGP) and isinstance(fitted, SparseGP):
+                model._take(result, fitted.inducing)
         self.model_, self.kernel_, self.result_ = model, model.K, result
         self.s_ = model.s if isinstance(model.s, Noise) else float(model.s)
         if weights is not None:
@@ -178,7 +201,7 @@ class _State(NamedTuple):
     covariances: Array  # of a few rows, for the kernel's class and any attributes of a user's
 
     @staticmethod
-    def of(model: GP) -> "_State":
+    def of(model: KernelModel) -> "_State":
         data = model._whole_data()
         assert data.x is not None and data.layout is not None
         few = data.x[:8]
@@ -198,7 +221,7 @@ class _State(NamedTuple):
         )
 
 
-def _needs_search(model: GP) -> bool:
+def _needs_search(model: KernelModel) -> bool:
     """The default kernel's own starts will do, unless few rows leave several maxima plausible."""
     return len(model._whole_data().observations.y) < min(
         ROWS_PER_PARAMETER * len(model.params), 150

@@ -234,3 +234,32 @@ def test_predictions_follow_changes_to_the_fitted_model(change):
     change(model)
     present = model.model_.predict(xo)
     assert_close(model.predict(xo, return_std=True), [present.mean, present.std])
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind"),
+    [
+        ({"neighbours": 40}, gp.NeighbourGP),
+        ({"inducing": 60}, gp.SparseGP),
+        ({"inducing": "auto"}, gp.SparseGP),
+    ],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_an_approximate_model_predicts_nearly_as_the_exact_one(settings, kind, weighted):
+    x, y = noisy_sine(200)
+    X, new = x[:, None], np.array([[1.23], [7.7]])
+    weights = np.linspace(1, 2, len(y)) if weighted else None
+    found, exact = (GPRegressor(**each).fit(X, y, sample_weight=weights) for each in (settings, {}))
+    assert type(found.model_) is kind
+    ours, theirs = (each.predict(new, return_cov=True) for each in (found, exact))
+    assert_close(ours[0], theirs[0], 0.01)
+    assert_close(ours[1], theirs[1], 0.05)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"neighbours": 0}, {"neighbours": 5, "inducing": 5}, {"inducing": 5, "solver": "dense"}],
+)
+def test_settings_that_name_no_one_model_are_refused(settings):
+    with pytest.raises(ValueError, match="neighbours"):
+        GPRegressor(**settings).fit(*scattered(20, 2))

@@ -549,6 +549,11 @@ class KernelModel(Model):
         data = self._data.or_none_of(layout)
         return self._likelihood(data).posterior(), data, points
 
+    @operation
+    def _mean_gradient(self, xo: ArrayLike) -> Array:
+        posterior, query = self._ask(xo)
+        return np.asarray(posterior.predictor.mean_gradient(query))
+
     def _ask(self, xo: ArrayLike, component: Any = None) -> tuple[Any, Query]:
         posterior, data, points = self._at(xo)
         self._K._check_points(points, posterior.tiles.layout)

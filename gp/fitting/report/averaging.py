@@ -67,14 +67,14 @@ class Average:
         return type(parts[0]).joined(np.array([each.weight for each in self._members]), parts)
 
     def mean_and_cov(self, xo: Any) -> tuple[Array, Array]:
-        """Of new observations, for a `GP`."""
+        """Of new observations, for a model with a kernel."""
         weights, means, cov = [], [], 0
         for weight, model, param_cov in self._in_turn():
             weights.append(weight)
             means.append(model.mean(xo))
             cov += weight * model.cov(xo, noise=True)
             if param_cov is not None:
-                slopes = model.dm_dtheta(xo)
+                slopes = model._mean_gradient(xo)
                 cov += weight * slopes.T @ param_cov @ slopes
         mean = np.array(weights) @ means
         spread = np.sqrt(weights)[:, None] * (means - mean)
