@@ -14,7 +14,7 @@ from .measure import best_time
 
 _FUNCTIONS = np.square, np.exp, np.log, np.tan
 PACKAGES = ["numpy", "scipy", "scikit-learn", "GPy", "george", "tinygp", "jax", "gpytorch", "torch"]
-PACKAGES += ["numba", "celerite2"]
+PACKAGES += ["numba", "celerite2", "gpboost"]
 
 
 class Table:

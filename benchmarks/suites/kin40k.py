@@ -1,8 +1,11 @@
 """Held-out error of sparse GPs on kin40k, from --data, at equal fitting time."""
 
 import time
+import warnings
 
 import numpy as np
+
+import gp
 
 from ..contenders.sparse import SPARSE_PEERS, OursSparse
 from ..problems import stationary
@@ -10,7 +13,7 @@ from ..report import Table
 
 DEFAULT = False
 
-# We fit with the default count and then predict with more. The peers move their points, and in a
+# We fit with the first count and then predict with more. The peers move their points, and in a
 # given time may do better with few, so they get two counts.
 OURS, THEIRS = (512, 2048), (128, 512)
 
@@ -33,7 +36,9 @@ def run(options):
 
     start = time.perf_counter()
     model = OursSparse(problem, OURS[0] // shrink).model
-    model.fit()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", gp.FitWarning)  # that it has too few points
+        model.fit()
     for label, count in zip(["gp", "gp, then more points"], OURS, strict=True):
         model.inducing = count // shrink
         _ = model.log_lh
