@@ -63,7 +63,7 @@ class _ThroughLink(_Observable):
     def points(self, rows: Rows) -> Points:
         """A class or a count cannot be moved onto a slice, as a residual can."""
         assert self.data is not None
-        rows, on_view = self._of_this_output(rows)
+        rows, on_view = self.of_this_output(rows)
         meaning = None if on_view else "data, whatever their held columns"
         return Points(rows, self.data.y[rows], meaning)
 

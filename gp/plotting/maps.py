@@ -27,11 +27,11 @@ def draw_map(
     x, y, values = mapped(section.mean if show == "mean" else section.deviation, view.ranges)
     limits, marked, meaning = _EVERYTHING, None, None
     at = [np.empty(0), np.empty(0)]
-    if data is not None and len(data.x):
-        inside = np.flatnonzero(view.covers(data.x))
+    if data is not None and len(own := section.of_this_output(np.arange(len(data.x)))[0]):
+        inside = own[view.covers(data.x)[own]]
         rows = inside[spaced(len(inside), _MOST_MARKERS)]
         # Rows out of range have a say in the colours, as those in range may be very few.
-        everywhere = np.union1d(rows, spaced(len(data.x), _MOST_MARKERS))
+        everywhere = np.union1d(rows, own[spaced(len(own), _MOST_MARKERS)])
         if show == "mean":
             found, levels, meaning = section.points(everywhere)
             limits = _span(levels, section.mean(*view.coordinates(data.x[found])))
@@ -40,7 +40,10 @@ def draw_map(
         else:
             # A deviation as wide as the data says that nothing is known; more adds nothing.
             at_data = section.deviation(*view.coordinates(data.x[everywhere]))
-            limits = (0, max(float(data.y.max()) - float(data.y.min()), 2 * at_data.max()))
+            limits = (
+                0,
+                max(float(data.y[own].max()) - float(data.y[own].min()), 2 * at_data.max()),
+            )
         at = view.coordinates(data.x[rows])
     norm, arrows = _colours(limits, values if marked is None else np.append(values, marked))
 

@@ -84,7 +84,7 @@ class Section:
         """
         data, view = self.data, self.view
         assert data is not None
-        rows, on_view = self._of_this_output(rows)
+        rows, on_view = self.of_this_output(rows)
         if not len(rows) or (self.component is None and on_view):
             return Points(rows, np.asarray(data.y[rows], dtype=float), None)
         if len(rows) > MOST_ROWS:
@@ -97,7 +97,7 @@ class Section:
         known = np.isfinite(values)
         return Points(rows[known], values[known], "mean + leave-one-out residuals")
 
-    def _of_this_output(self, rows: Rows) -> tuple[Rows, bool]:
+    def of_this_output(self, rows: Rows) -> tuple[Rows, bool]:
         """Those of the rows that belong in the picture, and whether no other column is held."""
         assert self.data is not None
         # Another output may be in other units, so its rows have no place in this one's picture.

@@ -109,3 +109,15 @@ def test_a_plot_of_one_output_has_its_own_data(numbers):
     plt.close(figure)
     (points,) = [each for each in drawn if 1 < len(each) <= 26]
     assert_close(points, np.c_[x.t, y][20:])
+
+
+@pytest.mark.parametrize("show", ["mean", "std"])
+def test_a_map_of_one_output_marks_its_own_sites(show):
+    from matplotlib.figure import Figure
+
+    x, y, _ = outputs([20, 6], OPPOSED)
+    x["north"] = np.cos(np.arange(26))
+    model = gp.GP(gp.MaternKernel() * gp.GroupKernel(x.output, rho=-0.9), x, y, 0.1)
+    ax = model.plot(Figure().subplots(), at={"output": "out b"}, show=show)
+    marked = ax.lines[0].get_xydata() if show == "std" else ax.collections[1].get_offsets()
+    assert_close(marked, x[["t", "north"]][20:])
