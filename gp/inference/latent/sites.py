@@ -158,8 +158,10 @@ def extrapolated(history: list[tuple[Array, Array]], share: float = 1.0) -> Arra
     Anderson's mixture of them is the one in which the steps cancel best. Each takes a ``share`` of
     its step, and the mixture may depart from the last by 1 at most.
     """
-    points, steps = (np.array(each) for each in zip(*history, strict=True))
-    ends, changes = points + share * steps, np.diff(steps, axis=0)
-    gram = np.einsum("in,jn->ij", changes, changes)
-    parts = np.linalg.lstsq(gram, np.einsum("in,n->i", changes, steps[-1]), 1e-12)[0]
-    return np.asarray(ends[-1] - np.clip(np.einsum("i,in->n", parts, np.diff(ends, axis=0)), -1, 1))
+    # Differences are taken among the inner products, which spares copies of long vectors.
+    gram = np.array([[np.einsum("n,n->", a, b) for _, a in history] for _, b in history])
+    D = np.diff(np.eye(len(history)), axis=0)
+    parts = np.linalg.lstsq(D @ gram @ D.T, D @ gram[-1], 1e-12)[0] @ D
+    ends = [point + share * step for point, step in history]
+    departure = sum(part * end for part, end in zip(parts, ends, strict=True))
+    return np.asarray(ends[-1] - np.clip(departure, -1, 1))
