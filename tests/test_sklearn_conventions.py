@@ -84,11 +84,21 @@ def test_whole_weights_count_observations_as_in_bayesian_ridge():
 def test_other_weights_divide_the_noise_of_a_linear_model(errors):
     (X, y, yerr), weights = linear(), np.geomspace(1e-4, 1e-2, 30)
     model = EvidenceRegressor().fit(X, y, errors * yerr, weights)
-    variances = np.median(weights) / weights / model.beta_ + errors * yerr**2
+    variances = weights.mean() / weights / model.beta_ + errors * yerr**2
     K = gp.LinearKernel(model.alpha_**-0.5)
     exact = gp.GP(K, X, y, yerr=np.sqrt(variances), prior_mean="constant")
     assert_close(model.predict(X + 1), exact.mean(X + 1), 1e-8)
     assert_close(model.log_marginal_likelihood_value_, exact.log_lh, 1e-8)
+
+
+@pytest.mark.parametrize("ard", [False, True])
+def test_rows_of_next_to_no_weight_do_not_widen_a_linear_models_intervals(ard):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    y = X @ [2, -1, 0] + 0.3 * rng.standard_normal(500)
+    for weights in np.where(np.arange(500) < 200, 1, 1e-12), 0.98 ** np.arange(500):
+        model = EvidenceRegressor(ard=ard).fit(X, y, sample_weight=weights)
+        assert abs(model.predict(X, return_std=True)[1] / 0.3 - 1).max() < 0.25
 
 
 @both

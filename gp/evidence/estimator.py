@@ -163,7 +163,7 @@ class _Linear(Caching):
         CPU.require(4 * len(data.y) * self._phi.size, "The design matrix", "Use fewer functions.")
         counts = weights = np.ones(len(data.y))
         if self._weights is not None and (self._weights % 1).any():
-            weights = self._weights / np.median(self._weights)
+            weights = self._weights / self._weights.mean()  # the noise then is what counts give
         elif self._weights is not None:
             counts = self._weights
         table = Table(self._phi.design(data.x), data.y, counts, self._intercept)
