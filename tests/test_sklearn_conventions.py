@@ -224,6 +224,18 @@ def test_a_linear_model_takes_labels_as_an_encoder_would_give_them(ard):
     assert_close(direct.predict(X, return_std=True), given.predict(encoded, return_std=True), 1e-7)
 
 
+@pytest.mark.parametrize("left_out_by", ["rows", "weights"])
+def test_with_ard_a_new_label_is_like_the_others_whichever_of_them_is_pruned(left_out_by):
+    rng, offsets = np.random.default_rng(0), np.array([0, 0, 0, 0, 9, 12, 15, 7.0])
+    site = np.arange(80) % 8
+    X, y = pd.DataFrame({"site": pd.Categorical(site)}), offsets[site] + rng.normal(0, 0.1, 80)
+    old, model = site < 7, EvidenceRegressor(ard=True)
+    model.fit(*((X[old], y[old]) if left_out_by == "rows" else (X, y, None, 1.0 * old)))
+    mean, std = model.predict(X[~old], return_std=True)
+    assert abs(mean - offsets[:7].mean()).max() < 0.1
+    assert abs(std / offsets[:7].std(ddof=1) - 1).max() < 0.1
+
+
 @both
 @pytest.mark.parametrize("columns", [["site"], ["site", "shift"]])
 def test_labels_alone_will_do(kind, columns):

@@ -132,12 +132,15 @@ class _Linear(Caching):
         if isinstance(self._phi, _OneHot):
             X = read_with_unseen(self._layout, X)
         design = self._phi.design(self._layout.read(X, "X"))
+        unseen: list[Array] = []
+        if isinstance(self._phi, _OneHot) and np.ndim(self._fit.alpha):
+            design, unseen = self._phi.like_the_others(design, self._fit.weights)
         mean = self._fit.mean(design)
         if not (return_std or return_cov):
             return mean
         root, noise = self._fit.root(design)
-        if isinstance(self._phi, _OneHot) and np.ndim(self._fit.alpha):
-            root = np.hstack([root, self._phi.unseen_root(design, self._fit.weights)])
+        if unseen:
+            root = np.hstack([root, *unseen])
         if return_std:
             return mean, np.sqrt(row_squares(root) + noise)
         CPU.require(2 * len(root) ** 2, f"cov at {len(root):,} points", "Ask for return_std.")
@@ -155,7 +158,7 @@ class _Linear(Caching):
         self.shown: Any
         if self._basis is None and data.layout.labels:
             self._layout = with_spare_labels(data.layout)
-            self._phi = one_hot = _OneHot(self._layout)
+            self._phi = one_hot = _OneHot(self._layout, data.x)
             self.shown = one_hot.seen
         else:
             self._layout, self.shown = data.layout, slice(None)
@@ -176,20 +179,29 @@ class _OneHot(FeatureMap):
     A spare label's weight keeps its prior, which is all that is known of a new label's.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, x: Array) -> None:
         widths = [len(own) if own else 1 for own in layout.labels]
         self._labelled, self.size = layout.labelled, sum(widths)
         check_size(self.size)
         ends = np.cumsum(widths)
-        self._starts, self._spares = ends - widths, ends[self._labelled] - 1
-        self.seen = np.delete(np.arange(self.size), self._spares)
+        self._starts = ends - widths
+        self.seen = np.delete(np.arange(self.size), ends[self._labelled] - 1)
+        self._with_and_without_rows = []
+        for j in self._labelled:
+            has_rows = np.bincount(x[:, j].astype(int), minlength=widths[j]) > 0
+            columns = np.arange(self._starts[j], ends[j])
+            self._with_and_without_rows.append((columns[has_rows], columns[~has_rows]))
 
-    def unseen_root(self, design: Array, weights: Array) -> Array:
-        """Pruning leaves a spare label no prior, so its weight is taken to be like the others'."""
-        spans = zip(self._starts[self._labelled], self._spares, strict=True)
-        return np.asarray(
-            design[:, self._spares] * [np.mean(weights[a:b] ** 2) ** 0.5 for a, b in spans]
-        )
+    def like_the_others(self, design: Array, weights: Array) -> tuple[Array, list[Array]]:
+        """Pruning leaves a label without rows no prior, and its zero is some other label's level.
+
+        So it gets the others' mean weight, in a new design, and their spread, in roots.
+        """
+        design, roots = design.copy(), []
+        for known, new in self._with_and_without_rows:
+            design[:, known] += design[:, new].sum(axis=1, keepdims=True) / len(known)
+            roots.append(design[:, new] * weights[known].std(ddof=int(len(known) > 1)))
+        return design, roots
 
     def _design(self, points: Array) -> Array:
         require_room(points, self.size)
