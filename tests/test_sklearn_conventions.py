@@ -96,9 +96,24 @@ def test_rows_of_next_to_no_weight_do_not_widen_a_linear_models_intervals(ard):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3))
     y = X @ [2, -1, 0] + 0.3 * rng.standard_normal(500)
-    for weights in np.where(np.arange(500) < 200, 1, 1e-12), 0.98 ** np.arange(500):
+    for weights in np.where(np.arange(500) < 200, 1, 1e-6), 0.98 ** np.arange(500):
         model = EvidenceRegressor(ard=ard).fit(X, y, sample_weight=weights)
         assert abs(model.predict(X, return_std=True)[1] / 0.3 - 1).max() < 0.25
+
+
+@both
+@pytest.mark.parametrize("yerr", [None, 0.1])
+def test_a_weight_that_stands_in_for_zero_leaves_its_row_out(kind, yerr):
+    (X, y, _), kept = linear(), np.arange(30) % 3 > 0
+    found = kind().fit(X, y, yerr, np.where(kept, 1, 1e-12)).predict(X, return_std=True)
+    assert_close(found, kind().fit(X[kept], y[kept], yerr).predict(X, return_std=True))
+
+
+@pytest.mark.parametrize("weights", [np.geomspace(1e-20, 1, 45), np.r_[1e12, np.ones(44)]])
+def test_weights_that_span_many_decades_keep_their_rows(weights):
+    X, y, _ = weighted_sine(1)
+    model = GPRegressor(gp.RBFKernel(), s=0.3, optimize=False).fit(X, y, sample_weight=weights)
+    assert len(model.model_.y) == 45
 
 
 @both

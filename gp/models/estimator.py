@@ -36,6 +36,8 @@ from gp._inputs.units import NUMBER
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 
+_STANDS_FOR_ZERO = 1e-8  # a weight this far below 1 and below the next one
+
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's conventions for `fit` and `predict`, with inputs read as the models do."""
@@ -280,7 +282,11 @@ def _read_weights(given: Any, n: int) -> Array | None:
         raise ValueError(f"X has {n} rows but sample_weight has {len(weights)}")
     if not weights.any():
         raise ValueError("every sample_weight is zero: there are no data to fit")
-    return weights
+    # Taken at its word, an ordinary residual at such a weight would prove the rest noise-free.
+    # Real precisions leave no such gap, and a weight of 1 is meant even beside a huge one.
+    levels = np.unique(weights)
+    apart = levels[:-1] <= _STANDS_FOR_ZERO * np.minimum(levels[1:], 1)
+    return np.where(weights > levels[:-1][apart].max(initial=0), weights, 0)
 
 
 def _has_text(X: Any) -> bool:
