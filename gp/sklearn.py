@@ -164,8 +164,8 @@ class GPRegressor(Regressor):
                 model._take(result, fitted.inducing)
         self.model_, self.kernel_, self.result_ = model, model.K, result
         self.s_ = model.s if isinstance(model.s, Noise) else float(model.s)
-        if weights is not None:
-            as_known_errors(model, weights / np.median(weights))
+        if weighted and weights is not None:
+            as_known_errors(model, weights / weighted.unit)
         self._fitted = _State.of(model)
         self._unfitted: Any = None if result else fitted
         self._log_jacobian = getattr(fitted._noise, "log_jacobian", 0.0)

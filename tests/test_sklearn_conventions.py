@@ -61,6 +61,13 @@ def test_new_observations_have_the_median_weight_even_at_training_points(replica
     assert_close(gp.load(tmp_path / "model.npz").var(X, noise=True), std**2 + 0.09)
 
 
+def test_the_fitted_model_weighs_copies_of_a_row_as_the_fit_did():
+    X, y, weights = (each.repeat(3, axis=0) for each in weighted_sine(1))
+    model = GPRegressor(gp.RBFKernel(), prior_mean=None).fit(X, y, sample_weight=weights)
+    once = clone(model).fit(X[::3], y[::3], sample_weight=weights[::3])
+    assert_close(model.model_.mean(X), once.model_.mean(X), 1e-5)
+
+
 def test_weights_apply_to_a_noise_object():
     X, y, weights = weighted_sine(1)
     noise = gp.VaryingNoise([0, 10], [0.1, 0.3])

@@ -15,6 +15,7 @@ class Weighted(NamedTuple):
 
     rows: Rows
     weights: Array
+    unit: float  # the given weight that has become 1
 
     @staticmethod
     def of(
@@ -36,7 +37,8 @@ class Weighted(NamedTuple):
         copies = np.setdiff1d(np.arange(len(y)), kept)
         np.add.at(totals, first[group.ravel()[copies]], totals[copies])
         rows = kept[np.argsort(group.ravel()[kept], kind="stable")]
-        return Weighted(rows, totals[rows] / np.median(totals[rows]))
+        unit = float(np.median(totals[rows]))
+        return Weighted(rows, totals[rows] / unit, unit)
 
     def for_fitting(self, model: Any) -> Any:
         """A copy of the model in which each row's noise has its variance over its weight."""
