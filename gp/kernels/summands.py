@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from gp.kernels import naming
 from gp.kernels.base import Kernel
 from gp.kernels.composite import ScaledKernel, SumKernel
+from gp.kernels.geometry import MappedKernel
 from gp.kernels.recursion import Recursive, finish
 from gp.parameters.names import abbreviates
 
@@ -16,6 +17,8 @@ def labelled_summands(root: Kernel) -> dict[str, Kernel]:
     def label(kernel: Kernel) -> Recursive[str]:
         if id(kernel) in labels:
             return labels[id(kernel)]
+        if isinstance(kernel, MappedKernel):  # its angle is no factor to the user
+            return str((yield label(kernel._parts[0])))
         words = []
         for part in kernel._parts:
             words.append((yield label(part)))

@@ -185,3 +185,11 @@ def test_neighbours_are_sought_across_a_pole():
     x = np.c_[np.degrees(np.arctan2(north, east)), 90 - np.hypot(east, north)]
     x[::2, 0] %= 360  # two conventions for the same places
     assert mean_error(gp.MaternKernel(1, 40, 1.5).on_sphere(), x, 12) < 0.03
+
+
+def test_a_rotated_term_is_a_component_under_its_own_name():
+    x = np.random.default_rng(0).uniform(0, 3, (12, 2))
+    ridge = gp.MaternKernel(w=[1, 2], name="ridge").rotated(0.4)
+    model = gp.GP(ridge + gp.RBFKernel(), x, np.sin(x[:, 0]), s=0.1)
+    expected = ridge(x, x) @ np.linalg.solve(model.K(x, x) + 0.01 * np.eye(12), model.y)
+    np.testing.assert_allclose(model.mean(x, component="ridge"), expected, 1e-9)
