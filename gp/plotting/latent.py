@@ -14,6 +14,7 @@ from gp.plotting.section import Points, Section
 from gp.plotting.text import y_name
 
 _MOST_NSTD = 6  # beyond which a quantile is lost to rounding
+_HEADROOM = 2  # times the highest count or mean
 
 
 def section_of(model: Any, data: Any, view: Any, component: Any = None, *noise: Any) -> Section:
@@ -69,6 +70,12 @@ class _ThroughLink(_Observable):
 
     def rims(self, values: Array) -> Any:
         return np.where(values, "k", "w").tolist() if self.model.classes else "w"
+
+    def frame(self, ax: Axes, mean: Array) -> None:
+        """Where a log rate is vague, its band and its draws would flatten all else."""
+        top = _HEADROOM * max(mean.max(), 1 if self.data is None else self.data.y.max() + 1)
+        if ax.get_autoscaley_on() and ax.get_ylim()[1] > _HEADROOM * top:
+            ax.set_ylim(-top / 20, top)
 
     def mark_map(self, ax: Axes, x: Any, y: Any, values: Array) -> None:
         if self.model.classes and values.min() < 0.5 < values.max():

@@ -93,7 +93,7 @@ class Curve:
 
     def draw(self, ax: Axes | None, color: Any, markercolor: Any, label: str | None) -> Axes:
         ax = plt.gca() if ax is None else ax
-        view, data = self.section.view, self.section.data
+        view, data, alone = self.section.view, self.section.data, not ax.has_data()
         (column,), (ends,) = view.along, view.ranges
         place = column.dress(ax.xaxis, view.x)
         grid = place(self.grid)
@@ -120,4 +120,6 @@ class Curve:
             self.section.mark_points(ax, rows, place(x), y, markercolor)
             explain_points(ax, meaning, markercolor)
         ax.set_xlim(*place(ends))
+        if alone:
+            self.section.frame(ax, self.mean)
         return ax

@@ -59,6 +59,9 @@ class Section:
     def mark_points(self, ax: Any, rows: Rows, across: Any, up: Any, color: Any) -> None:
         """Add whatever sets some of the drawn rows apart."""
 
+    def frame(self, ax: Any, mean: Array) -> None:
+        """Change a curve's vertical limits, if those that hold everything would not do."""
+
     def mark_map(self, ax: Any, x: Any, y: Any, values: Array) -> None:
         """Add any lines that help to read a map of the mean."""
 

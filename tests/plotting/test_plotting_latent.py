@@ -38,6 +38,12 @@ def test_a_band_of_counts_runs_between_their_quantiles(ax, noise):
     assert_close([band.min(), band.max()], [found.lower.min(), found.upper.max()], 1e-9)
 
 
+def test_a_vague_forecast_of_counts_leaves_the_data_visible(ax):
+    gp.LatentGP(gp.RBFKernel(10, 3), X, COUNTS, gp.Poisson()).plot(ax, nstd=2, xlim=(0, 30))
+    bottom, top = ax.get_ylim()
+    assert -COUNTS.max() < bottom < 0 < ax.lines[0].get_ydata().max() < top < 30 * COUNTS.max()
+
+
 def test_a_map_of_two_classes_has_their_points_and_the_boundary(ax):
     x = np.random.default_rng(0).normal(size=(40, 2))
     gp.LatentGP(gp.RBFKernel(3, 2), x, x[:, 0] > 0, gp.Bernoulli()).plot(ax)
