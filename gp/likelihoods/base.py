@@ -39,8 +39,8 @@ class Likelihood(Pointwise):
         """The inverse of the link: the expected y."""
         raise NotImplementedError
 
-    def _response_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
-        """The mean and the variance of `_response`."""
+    def _response_moments(self, mean: Array, variance: Array, seen: float) -> tuple[Array, Array]:
+        """The mean and the variance of `_response`. ``seen`` is the largest y; inf without any."""
         raise NotImplementedError
 
     def _scatter(self, mean: Array, variance: Array, known: Any) -> Any:

@@ -54,7 +54,7 @@ class Bernoulli(LogConcave):
     def _response(self, f: Array) -> Array:
         return np.asarray(expit(f))
 
-    def _response_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+    def _response_moments(self, mean: Array, variance: Array, seen: float) -> tuple[Array, Array]:
         # Of the less likely class, whose probability keeps its digits.
         first, second = (_expected_power(k, -abs(mean), variance) for k in (1, 2))
         return np.where(mean > 0, 1 - first, first), np.maximum(second - first**2, 0)

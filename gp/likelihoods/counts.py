@@ -13,6 +13,7 @@ from gp.parameters.roles import Role
 
 _MOST_LOG_RATE = 300.0  # so that a rate's square is finite
 _MOST_DRAWN = 1e18  # NumPy's limit
+_CEILING = 10  # times the largest count
 
 
 class Counts(LogConcave):
@@ -51,10 +52,21 @@ class Counts(LogConcave):
     def _response(self, f: Array) -> Array:
         return np.asarray(np.exp(np.minimum(f, _MOST_LOG_RATE)))
 
-    def _response_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+    def _response_moments(self, mean: Array, variance: Array, seen: float) -> tuple[Array, Array]:
+        """Where f is vague, a log-normal's moments come from rates far beyond any count.
+
+        They then give way to the greater of two lower bounds: the moments at the trusted variance,
+        and those of a rate that is held to a ceiling.
+        """
+        narrow = variance if seen == np.inf else np.minimum(variance, self._trusted_variance)
         with np.errstate(over="ignore"):
-            log_mean = mean + variance / 2
-            return np.exp(log_mean), np.exp(2 * log_mean + variance) * -np.expm1(-variance)
+            first, second = np.exp(mean + narrow / 2), np.exp(2 * (mean + narrow))
+        spread, vague = second * -np.expm1(-narrow), variance > narrow
+        top = np.log(_CEILING * (seen + 1))
+        for power, moment in [(1, first), (2, second)]:
+            held = _held_exponential(power * mean[vague], power**2 * variance[vague], power * top)
+            moment[vague] = np.maximum(moment[vague], held)
+        return first, np.where(vague & (second < np.inf), second - first**2, spread)
 
     def _scatter(self, mean: Array, variance: Array, known: Any) -> Any:
         return mean + self._dispersion * (mean**2 + variance) if self._dispersion else mean
@@ -188,6 +200,14 @@ class NegativeBinomial(Counts):
         a, b = np.where(odds < 0, y + 1, self.r), np.where(odds < 0, self.r, y + 1)
         tail = special.betainc(a, b, special.expit(-abs(odds)))
         return np.asarray(np.where(odds < 0, tail, 1 - tail))
+
+
+def _held_exponential(mean: Array, variance: Array, top: float) -> Array:
+    """The mean of exp(min(f, top)), for a Gaussian f."""
+    deviation = np.sqrt(variance)
+    z = (top - mean) / deviation
+    below = np.exp(mean + variance / 2 + special.log_ndtr(z - deviation))
+    return np.asarray(below + np.exp(top) * special.ndtr(-z))
 
 
 _SERIES_FROM = 30.0  # where three terms reach rounding

@@ -69,7 +69,7 @@ class StudentT(Likelihood):
     def _response(self, f: Array) -> Array:
         return f
 
-    def _response_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+    def _response_moments(self, mean: Array, variance: Array, seen: float) -> tuple[Array, Array]:
         return mean, variance
 
     def _scatter(self, mean: Array, variance: Array, known: Any) -> Any:

@@ -238,7 +238,9 @@ class LatentGP(KernelModel):
     def _predictive(self, xo: Any, noise: bool, yerr: Any, param_cov: Any = None) -> LatentMixture:
         mean, variance = self.mean(xo), self.var(xo, param_cov=param_cov)
         known, likelihoods = self._known(xo, len(mean), noise, yerr), (self.likelihood._snapshot(),)
-        return LatentMixture(np.ones(1), mean[None], variance[None], likelihoods, noise, known)
+        seen = np.inf if self.y is None or not len(self.y) else float(self.y.max())
+        latent = np.ones(1), mean[None], variance[None]
+        return LatentMixture(*latent, likelihoods, noise, known, seen)
 
     def _known(self, xo: Any, m: int, noise: bool, yerr: Any) -> Array:
         """The squares of the known errors of m new observations."""

@@ -77,6 +77,21 @@ def test_a_counts_limits_are_its_quantiles(likelihood, mean, deviation):
     assert_close([found.mean, found.std], [[first], [np.sqrt(second - first**2)]], 1e-5)
 
 
+@pytest.mark.parametrize(("mean", "deviation"), [(0, 1.9), (0, 2.1), (-9, 6), (0, 30), (8, 5)])
+def test_a_vague_rate_counts_only_up_to_a_ceiling_that_the_data_set(mean, deviation):
+    model = gp.LatentGP(gp.RBFKernel(deviation, 1), [99], [29], gp.Poisson(), prior_mean=mean)
+    found, narrow = model.predict([0], noise=False), min(deviation, 2)
+    rates = np.exp(np.minimum(np.log(300), mean + deviation * (z := np.linspace(-9, 9, 10**5))))
+    first, second = (
+        max(
+            np.average(rates**k, weights=stats.norm.pdf(z)),
+            stats.lognorm(narrow, scale=np.exp(mean)).moment(k),
+        )
+        for k in (1, 2)
+    )
+    np.testing.assert_allclose([*found.mean, *found.std], [first, (second - first**2) ** 0.5], 1e-5)
+
+
 def test_limits_of_counts_in_the_millions_follow_whichever_spread_is_wider():
     sharp, vague = (prior(gp.Poisson(), 16, each).predict([0]) for each in (1e-7, 0.5))
     assert (sharp.lower[0], sharp.upper[0]) == stats.poisson(np.exp(16)).interval(0.95)

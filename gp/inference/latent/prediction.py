@@ -23,6 +23,7 @@ class LatentMixture(Mixture):
     likelihoods: tuple[Likelihood, ...]
     noise: bool
     known: Array  # (m,): the squares of the known errors
+    seen: float  # the largest observation; inf if there is none
 
     @classmethod
     def joined(cls, weights: Array, parts: Sequence[Self]) -> Self:
@@ -34,7 +35,8 @@ class LatentMixture(Mixture):
         with np.errstate(over="ignore", invalid="ignore"):  # a vague log rate has vast moments
             for rows in blocks(len(self.known), _BLOCK):
                 for k, each in enumerate(self.likelihoods):
-                    mean, var = each._response_moments(self.means[k, rows], self.variances[k, rows])
+                    latent = self.means[k, rows], self.variances[k, rows]
+                    mean, var = each._response_moments(*latent, self.seen)
                     scatter = each._scatter(mean, var, self.known[rows]) if self.noise else 0
                     means[k, rows], variances[k, rows] = mean, var + scatter
             mean, std = Mixture(self.weights, means, variances).moments()

@@ -59,6 +59,17 @@ def test_a_stretch_of_zeros_predicts_next_to_nothing(likelihood, level):
         assert (found.upper[1:] <= 1).all()
 
 
+@pytest.mark.parametrize("likelihood", [gp.Poisson, gp.NegativeBinomial])
+def test_far_from_an_outbreak_the_expected_count_stays_on_the_scale_of_the_data(likelihood):
+    y = np.random.default_rng(0).poisson(200 * np.exp(-2 * (X - 5) ** 2))
+    model = gp.LatentGP(gp.MaternKernel(), X, y, likelihood(), prior_mean="constant")
+    result = model.fit()
+    for found in (model.predict([10.5, 12, 30]), result.predict([10.5, 12, 30])):
+        assert found.mean[0] < 1
+        assert (found.mean < 10 * y.max()).all()
+        assert np.isfinite(found.std).all()
+
+
 def test_a_group_that_is_always_zero_gets_a_finite_offset():
     frame = pd.DataFrame({"t": X, "shop": ["open", "open", "shut"] * 40})
     y = np.random.default_rng(0).poisson(20 * (frame.shop == "open"))
