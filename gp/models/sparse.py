@@ -1,6 +1,7 @@
 """Sparse Gaussian-process regression."""
 
 import numbers
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, cast
@@ -175,8 +176,9 @@ class SparseGP(KernelModel):
 
     def _fit(self, *request: Any) -> FitResult:
         """Climb on with more points, for as long as they are too few and more of them pay."""
-        result, count = maximise(self, *request), self._inducing
         fixed, bounds, priors, _, rng, progress, executor, *_ = request
+        fixed = list(fixed) if isinstance(fixed, Iterator) else fixed  # it is read more than once
+        result, count = maximise(self, fixed, *request[1:]), self._inducing
         try:
             while self._growing and (shortfall := result._report.shortfall):
                 trial, shortfall = self._snapshot(), shortfall.climbed(check.ROWS)

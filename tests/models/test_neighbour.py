@@ -139,6 +139,16 @@ def test_julian_dates_lose_no_digits(compiled):
     assert_close(far.mean([2460000.5]), near.mean([0.5]))
 
 
+@pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])
+def test_extreme_units_keep_the_neighbours(unit):
+    plain, scaled = (NeighbourGP(gp.RBFKernel(1, c), X[:, 0] * c, Y, 0.1) for c in (1, unit))
+    assert_close(scaled.log_lh, plain.log_lh, 1e-8)
+
+
+def test_a_point_at_any_distance_gets_the_prior():
+    assert_close(NeighbourGP(gp.RBFKernel(2), X, Y, 0.1).var([[1e200, 0], [1e9, 0]]), [4, 4])
+
+
 def test_many_repeats_of_each_point_do_not_hide_the_others():
     rng = np.random.default_rng(0)
     x = np.repeat(np.linspace(0, 20, 25), 80)

@@ -1,5 +1,6 @@
 """Which rows each row, and each new point, is conditioned on."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -32,7 +33,13 @@ class Neighbours:
         self.order = np.random.default_rng(0).permutation(len(x)).astype(np.int32)
 
     def _scaled(self, x: Array) -> Array:
-        return self.metric.coordinates(x, self._x[0])
+        """The tree loses a point whose squared distance overflows, and ties those that vanish."""
+        return np.clip(np.ldexp(self.metric.coordinates(x, self._x[0]), -self._size), -1e100, 1e100)
+
+    @lazy
+    def _size(self) -> int:
+        """The data's binary exponent."""
+        return math.frexp(abs(self.metric.coordinates(self._x, self._x[0])).max())[1]
 
     @lazy
     def earlier(self) -> Any:
