@@ -41,13 +41,18 @@ class Neighbours:
         """The data's binary exponent."""
         return math.frexp(abs(self.metric.coordinates(self._x, self._x[0])).max())[1]
 
+    def _ordered(self) -> Array:
+        """Moved by a few roundings, as a tree cannot split equal points and would scan them all."""
+        points = self._scaled(self._x[self.order])
+        return points + 2.0**-46 * np.random.default_rng(0).random(points.shape)
+
     @lazy
     def earlier(self) -> Any:
         """(n, count + 1): each row's neighbours among the earlier rows, and last the row itself.
 
         The first rows in the order have too few, and repeat themselves in the places left.
         """
-        points, order, m = self._scaled(self._x[self.order]), self.order, self.count
+        points, order, m = self._ordered(), self.order, self.count
         table, edges, far = np.empty((len(order), m + 1), np.int32), [m + 1], int(m * _FAR_SHARE)
         table[order[: m + 1]] = order[np.minimum(np.arange(m + 1), np.arange(m + 1)[:, None])]
         while edges[-1] < len(order):
@@ -71,7 +76,7 @@ class Neighbours:
 
     @lazy
     def _trees(self) -> list[Any]:
-        points, least = self._scaled(self._x[self.order]), self.count_for_new * _NEW_FAR_SHARE
+        points, least = self._ordered(), self.count_for_new * _NEW_FAR_SHARE
         sizes = [len(points) // thinning for thinning in (1, *_NEW_THINNINGS)]
         return [_tree(points[:size]) for size in sizes if size > least]
 
