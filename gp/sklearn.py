@@ -8,23 +8,20 @@ import numpy as np
 from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Converted, read_points
 from gp._util.arrays import Array
-from gp._util.warn import warn
 from gp.evidence.estimator import EvidenceRegressor
-from gp.fitting import FitResult, FitWarning
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 from gp.gp import GP
 from gp.kernels import Kernel
 from gp.means.prior_mean import with_own_formulas, without_formulas
 from gp.models.classifier import GPClassifier
 from gp.models.default_kernel import default_kernels
-from gp.models.estimator import Regressor, seed_from
+from gp.models.estimator import Regressor, seed_from, warn_of_bounds
 from gp.models.kernel_model import KernelModel
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.models.unseen import read_with_unseen, with_spare_labels
 from gp.models.weights import Weighted, as_known_errors
 from gp.noise import Noise
-from gp.parameters.names import covered
 
 __all__ = ["EvidenceRegressor", "GPClassifier", "GPRegressor"]
 
@@ -158,7 +155,7 @@ class GPRegressor(Regressor):
             request = self.fixed, self.bounds, self.priors, 0 if local else self.restarts
             seed = seed_from(self.random_state)
             result = fitted._fit(*request, seed, False, None, starts)
-            _warn_of_bounds(result, self.bounds)
+            warn_of_bounds(result, self.bounds)
             model.params = result.params
             if isinstance(model, SparseGP) and isinstance(fitted, SparseGP):
                 model._take(result, fitted.inducing)
@@ -226,19 +223,3 @@ def _needs_search(model: KernelModel) -> bool:
     return len(model._whole_data().observations.y) < min(
         ROWS_PER_PARAMETER * len(model.params), 150
     )
-
-
-def _warn_of_bounds(result: FitResult, bounds: Any) -> None:
-    """A model's user sees this in the table, which a pipeline never shows."""
-    slots = result._model._slots()
-    given = {i for name in bounds or () for i in covered(slots, name)}
-    ends = [
-        f"{slots[i].name} = {result.params[i]:.4g} ({'lower' if side < 0 else 'upper'})"
-        for i, side, on in zip(result._free, result._report.limits, result._on_bound, strict=True)
-        if on and i in given
-    ]
-    if ends:
-        warn(
-            f"The fit ended on its bounds: {', '.join(ends)}. Wider ones may fit better.",
-            FitWarning,
-        )

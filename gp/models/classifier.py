@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from gp._backend.rows import computed
 from gp._inputs import Converted, Layout, read_points
-from gp._inputs.columns import Inputs
 from gp._inputs.order import check_order, indexes_of
 from gp._inputs.stored import check_paired
 from gp._util.arrays import Array
@@ -18,8 +17,10 @@ from gp.fitting import FitResult, maximise
 from gp.kernels import Kernel, MaternKernel
 from gp.likelihoods import Bernoulli
 from gp.means.prior_mean import with_own_formulas
-from gp.models.estimator import check_new_points, in_sklearns_words, seed_from
+from gp.models.default_kernel import with_labels
+from gp.models.estimator import check_new_points, in_sklearns_words, seed_from, warn_of_bounds
 from gp.models.latent import LatentGP
+from gp.models.unseen import read_with_unseen, with_spare_labels
 
 # isort: split
 # After the module that says how to install it.
@@ -42,12 +43,15 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A copy of it is fitted for each model. The default is a Matérn 5/2 kernel on the columns of
         numbers, whose scales are one multiple of the columns' standard deviations. They are fitted
         separately only if that raises the likelihood by more than BIC charges for it.
+        Each column of labels adds :ref:`two group kernels <estimator-labels>`, and the scales are
+        then always separate.
     prior_mean : default "constant"
         As for `gp.LatentGP`, in log odds; None is zero.
     optimize : bool, default True
         Whether to fit the kernel's parameters.
     fixed, bounds, priors : optional
         As for `gp.GP.fit`. With any of your own, the default kernel has a free scale per column.
+        A parameter that ends on one of your `bounds` gives a `gp.FitWarning`.
     restarts : int, optional
         As for `gp.GP.fit`. With the default kernel, the fit only climbs from long scales and, where
         the points are dense enough to show detail, from short ones.
@@ -118,6 +122,8 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         draft.classes_, codes = np.unique(labels, return_inverse=True)
         if len(draft.classes_) < 2:
             raise ValueError(f"y holds only one class, {labels.tolist()[0]!r}, and it takes two")
+        draft._spare = self.kernel is None and bool(layout.labels)
+        layout = with_spare_labels(layout) if draft._spare else layout
         wanted = [1] if len(draft.classes_) == 2 else range(len(draft.classes_))
         draft.models_ = [draft._fitted(Converted(points, layout), codes == k) for k in wanted]
         self.__dict__ = draft.__dict__
@@ -136,8 +142,11 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ndarray of shape (m, k)
         """
         check_is_fitted(self)
-        X = check_new_points(self, X)
-        each = np.column_stack([m._predictive(X, False, None).moments()[0] for m in self.models_])
+        points = check_new_points(self, X)
+        if self._spare and (layout := self.models_[0]._layout):
+            points = read_with_unseen(layout, points)
+        found = [model._predictive(points, False, None).moments()[0] for model in self.models_]
+        each = np.column_stack(found)
         if len(self.classes_) == 2:
             return np.hstack([1 - each, each])
         each = np.maximum(each, np.finfo(float).tiny)
@@ -161,18 +170,21 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.kernel is not None:
             model = self._model(copy.deepcopy(self.kernel), X, y)
             if self.optimize:
-                _adopt(model, self._maximised(model, self.restarts))
+                self._adopt(model, self._maximised(model, self.restarts))
             return model
-        points = X.points[:, Inputs.of(X.layout).select(None).positions]
+        points = np.delete(X.points, X.layout.labelled, axis=1)
         n, d = points.shape
         # Distances grow as √d, and the scales with them, so that the points start out correlated.
         scales = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1) * math.sqrt(d)
-        model = self._model(MaternKernel(_HEIGHT, _WIDTH * scales), X, y)
+        numeric: list[Kernel] = [MaternKernel(_HEIGHT, _WIDTH * scales)] if d else []
+        model = self._model(with_labels(numeric, X.layout, _HEIGHT), X, y)
         if not self.optimize:
             return model
-        plain = self.priors in ("auto", None) and not (self.fixed or self.bounds)
+        plain = self.priors in ("auto", None) and not (
+            self.fixed or self.bounds or X.layout.labelled
+        )
         if not plain or self.prior_mean not in ("constant", None):
-            _adopt(model, self._maximised(model, self.restarts))
+            self._adopt(model, self._maximised(model, self.restarts))
             return model
 
         scaled = Converted(
@@ -189,7 +201,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if 0 < charge < -result.log_lh and _promised_gain(model) > charge:
             separate = self._maximised(model, 0)
             if separate.log_lh > result.log_lh + charge:
-                _adopt(model, separate)
+                self._adopt(model, separate)
         return model
 
     def _model(self, K: Kernel, X: Any, y: Any) -> LatentGP:
@@ -200,10 +212,10 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         request = self.fixed, self.bounds, self.priors, restarts, seed_from(self.random_state)
         return maximise(model, *request, False, other_starts=starts)
 
-
-def _adopt(model: LatentGP, result: FitResult) -> None:
-    result._warn()
-    model.params = result.params
+    def _adopt(self, model: LatentGP, result: FitResult) -> None:
+        result._warn()
+        warn_of_bounds(result, self.bounds)
+        model.params = result.params
 
 
 def _promised_gain(model: LatentGP) -> float:

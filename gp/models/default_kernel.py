@@ -25,15 +25,15 @@ def default_kernels(x: Array, layout: Layout, y: Array) -> list[Kernel]:
     points = np.delete(x, layout.labelled, axis=1)
     n, d = points.shape
     if not d:
-        return [_with_labels([], layout, height)]
+        return [with_labels([], layout, height)]
     # Distances grow as √d, and the scales with them, so that the points start out correlated.
     scales = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1) * np.sqrt(d)
     detail = 3 * n ** (-1 / d)  # about the gap between neighbours, as a fraction of those scales
     others = [detail] if detail < 0.5 else [_SMOOTH] * (n < _ROWS_PER_COLUMN * d)
-    return [_with_labels([MaternKernel(height, f * scales)], layout, height) for f in [1, *others]]
+    return [with_labels([MaternKernel(height, f * scales)], layout, height) for f in [1, *others]]
 
 
-def _with_labels(numeric: list[Kernel], layout: Layout, height: float) -> Kernel:
+def with_labels(numeric: list[Kernel], layout: Layout, height: float) -> Kernel:
     """Each label has an offset, and a function of the other columns that is like the others'."""
     factors, offsets = list(numeric), list[Kernel]()
     for j in layout.labelled:

@@ -35,6 +35,9 @@ from gp._inputs.stored import check_paired
 from gp._inputs.units import NUMBER
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
+from gp._util.warn import warn
+from gp.fitting import FitResult, FitWarning
+from gp.parameters.names import covered
 
 _STANDS_FOR_ZERO = 1e-8  # a weight this far below 1 and below the next one
 
@@ -246,6 +249,22 @@ def seed_from(random_state: Any) -> Any:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return check_random_state(random_state).randint(2**31 - 1)
     return random_state
+
+
+def warn_of_bounds(result: FitResult, bounds: Any) -> None:
+    """A model's user sees this in the table, which a pipeline never shows."""
+    slots = result._model._slots()
+    given = {i for name in bounds or () for i in covered(slots, name)}
+    ends = [
+        f"{slots[i].name} = {result.params[i]:.4g} ({'lower' if side < 0 else 'upper'})"
+        for i, side, on in zip(result._free, result._report.limits, result._on_bound, strict=True)
+        if on and i in given
+    ]
+    if ends:
+        warn(
+            f"The fit ended on its bounds: {', '.join(ends)}. Wider ones may fit better.",
+            FitWarning,
+        )
 
 
 @contextlib.contextmanager

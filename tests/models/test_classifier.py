@@ -68,6 +68,23 @@ def test_a_frame_may_hold_dates_and_labels():
         assert classifier.predict(frame.iloc[[3, 36]]).tolist() == ["cold", "warm"]
 
 
+@pytest.mark.parametrize("columns", [["dose", "ward"], ["ward"]])
+def test_a_column_of_labels_is_used_and_a_new_label_is_a_new_group(columns):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": rng.normal(size=240), "ward": rng.choice(list("abcd"), 240)})
+    y = X.dose + np.where(X.ward < "c", 4, -4) > rng.logistic(size=240)
+    classifier = GPClassifier().fit(X[columns][:80], y[:80])
+    assert classifier.score(X[columns][80:], y[80:]) > 0.9
+    new = pd.DataFrame({"dose": 0.0, "ward": ["a", "z", "d"]})[columns]
+    np.testing.assert_allclose(classifier.predict_proba(new)[:, 1], [1, 0.5, 0], 0, 0.2)
+
+
+def test_a_parameter_that_ends_on_a_given_bound_warns():
+    X = np.linspace(0, 10, 60)[:, None]
+    with pytest.warns(gp.FitWarning, match=r"w = 0.2 \(upper\)"):
+        GPClassifier(gp.RBFKernel(), bounds={"w": (0.1, 0.2)}).fit(X, X[:, 0] > 5)
+
+
 def test_a_failed_fit_leaves_the_estimator_as_it_was():
     X = np.arange(8.0)[:, None]
     classifier = GPClassifier().fit(X, list("aaaabbbb"))
