@@ -233,6 +233,12 @@ def _sinc(a: Symbols) -> Any:
     return np.sin(angle) / angle
 
 
+def _isclose(a: Symbols, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    """An infinite `b` makes the tolerance infinite, yet only an equal `a` is close to it."""
+    b = a.like(b)
+    return (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
+
+
 def _filled(value: float, a: Symbols, dtype: Any = None) -> Symbols:
     return a.like(np.full(a.shape, value)).astype(a.dtype if dtype is None else dtype)
 
@@ -248,7 +254,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": lambda condition, a, b: condition.each("where", condition, a, b),
     "clip": _clip,
     "sinc": _sinc,
-    "isclose": lambda a, b, rtol=1e-5, atol=1e-8: abs(a - b) <= atol + rtol * abs(b),
+    "isclose": _isclose,
     "sum": _reduction("add", float),
     "prod": _reduction("multiply", float),
     "min": _reduction("minimum", float),

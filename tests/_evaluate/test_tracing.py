@@ -81,6 +81,20 @@ def test_all_that_a_formula_can_do_is_traced(name):
     assert ran == {way: {way} for way in TRACED}
 
 
+@pytest.mark.parametrize("way", TRACED)
+@pytest.mark.parametrize("target", [np.inf, -np.inf, np.nan, 3.0])
+def test_only_an_infinity_is_close_to_an_infinity(way, target):
+    class Marked(gp.FormulaKernel):
+        def formula(self, x1, x2, h):
+            return h * np.isclose(np.where(x1 == x2, np.inf, x1 + x2), target)
+
+    sums = np.where(np.eye(len(X)), np.inf, X[:, None] + X)
+    with going(way) as used:
+        found = KernelTiles(Marked(h=2), read_points(X)[1]).fill(X, X.copy())
+    assert used == {way}
+    assert (found == 2 * np.isclose(sums, target)).all()
+
+
 def test_tiles_of_every_shape_are_put_together():
     x = scattered(700, 1)[0]
     for x1, x2 in (x, None), (x[:150], x), (x, x[:17]):
