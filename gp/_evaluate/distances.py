@@ -54,7 +54,7 @@ class Distances:
         """
         if not self.in_bulk:
             return list(self._squares if exponent == 2 else self.left - self.right)
-        family = _Powers(self.left, self.right, exponent)
+        family = _ExpandedDifferences(self.left, self.right, exponent)
         if scales is None:
             return list(map(family.form, range(len(self.left))))
         safe = (family.reach <= _SAFE_REACH * scales).tolist()
@@ -67,7 +67,7 @@ class Distances:
         return differences
 
 
-class _Powers:
+class _ExpandedDifferences:
     """Δₖ or Δₖ², expanded so that one matrix product serves all the columns; a `Family`."""
 
     def __init__(self, left: Array, right: Array, exponent: int) -> None:

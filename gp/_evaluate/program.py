@@ -29,7 +29,7 @@ _QUICKER: dict[str, Callable[..., Any]] = {
 }
 
 
-class Outputs(NamedTuple):
+class Destinations(NamedTuple):
     """What becomes of the values at each pair of points."""
 
     stores: tuple[tuple[int, int], ...] = ()  # a matrix of ``out``, and the node to write to it
@@ -50,7 +50,7 @@ class Form(NamedTuple):
     inputs: tuple[tuple[int, str, int], ...]  # a node; "weights" and which, or "share" and 0
     steps: tuple[Step, ...]
     truths: frozenset[int]
-    outputs: Outputs
+    outputs: Destinations
 
 
 class Program:
@@ -60,7 +60,7 @@ class Program:
     ``factors`` are scalars by which the caller has yet to multiply the sums.
     """
 
-    def __init__(self, graph: Graph, outputs: Outputs, factors: Sequence[int] = ()) -> None:
+    def __init__(self, graph: Graph, outputs: Destinations, factors: Sequence[int] = ()) -> None:
         needed = outputs.nodes().union(factors, graph.guards)
         steps: list[list[Step]] = [[], [], [], []]
         inputs: list[list[tuple[int, str, int]]] = [[], [], [], []]

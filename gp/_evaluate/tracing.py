@@ -17,7 +17,7 @@ from gp._autodiff.graph import LEFT, PAIR, RIGHT, SCALAR, Graph, Untraceable
 from gp._autodiff.symbols import Symbols
 from gp._evaluate.jobs import Moving, matrices
 from gp._evaluate.pairs import Pairs
-from gp._evaluate.program import Outputs, Program
+from gp._evaluate.program import Destinations, Program
 from gp._evaluate.runner import Runner, runner_for
 from gp._inputs.columns import Inputs
 
@@ -118,7 +118,7 @@ class Tracer:
                 doubts.sort(key=lambda each: graph.stages[each.nodes])
                 outputs = outputs._replace(doubt=int(reduce(operator.or_, doubts).nodes))
         except Exception:
-            return Traced(Program(graph, Outputs()), None, None)
+            return Traced(Program(graph, Destinations()), None, None)
         program = Program(graph, outputs, factors)
         return Traced(program, runner_for(program.form), np.array(list(partials), np.intp))
 
@@ -199,17 +199,19 @@ def _factored(graph: Graph, partial: Partial) -> tuple[int, int, int]:
     return one, one, total
 
 
-def _stores(graph: Graph, partials: dict[int, Partial], _: Request) -> tuple[Outputs, list[int]]:
+def _stores(
+    graph: Graph, partials: dict[int, Partial], _: Request
+) -> tuple[Destinations, list[int]]:
     stores = []
     for key, partial in partials.items():
         scalar, outer, last = (Symbols(graph, each) for each in _factored(graph, partial))
         stores.append((key, _node(graph, outer * last * scalar)))
-    return Outputs(stores=tuple(stores)), []
+    return Destinations(stores=tuple(stores)), []
 
 
 def _sums(
     graph: Graph, partials: dict[int, Partial], request: Request
-) -> tuple[Outputs, list[int]]:
+) -> tuple[Destinations, list[int]]:
     """A group of sums for the weights, and one for each column of V and of U."""
     along = [_input(graph, "V", k, RIGHT) for k in range(request.V)]
     across = [_input(graph, "U", k, LEFT) for k in range(request.U)]
@@ -229,4 +231,4 @@ def _sums(
         for group, weights in zip(sums, groups, strict=True):
             group.append((graph.apply("multiply", weights, outer), last))
     flat, count = tuple(pair for group in sums for pair in group), len(along) * len(partials)
-    return Outputs(row_sums=flat[:count], column_sums=flat[count:]), factors
+    return Destinations(row_sums=flat[:count], column_sums=flat[count:]), factors

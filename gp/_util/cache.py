@@ -20,7 +20,7 @@ _PROBE_ROWS = 32  # on which a mean or a basis is compared with what it gave bef
 _checked: ContextVar[object] = ContextVar("checked", default=None)
 
 
-class _Code(NamedTuple):
+class _UserCode(NamedTuple):
     """Something about each of the two places where a model can hold users' code."""
 
     kernel: Any = None
@@ -37,8 +37,8 @@ class Caching:
 
     _cache: dict[str, Any]
     _cache_state: object = None
-    _cache_code: _Code | tuple[()] | None = None  # () if there is none, and None until it is sought
-    _cache_prints = _Code([], [])
+    _cache_code: _UserCode | tuple[()] | None = None  # () if there is none; None until sought
+    _cache_prints = _UserCode([], [])
     _cache_side_effects: bool | None = None  # whether users' code has any; None until it has run
     _cache_rows: Any = None
     _cache_values: object = None
@@ -78,12 +78,12 @@ class Caching:
         self._cache_rows = self._cache_side_effects = None
         before, self._cache_values = fingerprint(functions), self._values_of(functions)
         # A function that changes its own fingerprint, as by counting calls, goes by its values.
-        self._cache_prints = _Code([], before if before == fingerprint(functions) else None)
+        self._cache_prints = _UserCode([], before if before == fingerprint(functions) else None)
 
-    def _prints(self) -> _Code:
+    def _prints(self) -> _UserCode:
         kernel, data = self._user_code() or ([], [])
         by_values = self._cache_prints.data is None
-        return _Code(fingerprint(kernel), None if by_values else fingerprint(data))
+        return _UserCode(fingerprint(kernel), None if by_values else fingerprint(data))
 
     def _values_of(self, functions: list[Any]) -> object:
         if not functions or (x := self._inputs()) is None or not len(x):
@@ -93,14 +93,14 @@ class Caching:
             self._cache_rows = np.asarray(x[rows], float)
         return values_at(functions, self._cache_rows)
 
-    def _user_code(self) -> _Code | tuple[()]:
+    def _user_code(self) -> _UserCode | tuple[()]:
         if self._cache_code is None:
-            code = _Code(*map(user_code, self._callables()))
+            code = _UserCode(*map(user_code, self._callables()))
             self._cache_code = code if any(code) else ()
         return self._cache_code
 
     def _follow_user_code(self) -> None:
-        code = _Code(*self._user_code())
+        code = _UserCode(*self._user_code())
         # Values show a change from any source, and a fingerprint one that touches few rows.
         now, values = self._prints(), self._values_of(code.data)
         renewed = (now.data, values) != (self._cache_prints.data, self._cache_values)

@@ -26,7 +26,7 @@ from gp.evidence.data import BasisData
 from gp.evidence.decomposition import outer
 from gp.evidence.kernel import equivalent_gp
 from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
-from gp.evidence.posterior import Posterior, PrunedPosterior
+from gp.evidence.posterior import PrunedPosterior, WeightPosterior
 from gp.evidence.relevance import (
     RelevanceEvidence,
     RelevanceLikelihood,
@@ -559,10 +559,10 @@ class EvidenceApproximation(Model):
         return self._likelihood().at(self.params)
 
     @cached
-    def _posterior(self) -> Posterior:
+    def _posterior(self) -> WeightPosterior:
         if self._per_weight:
             return PrunedPosterior(self._data.summary, self._alphas(), self._beta)
-        return Posterior(self._data.decomposition, self._alpha, self._beta)
+        return WeightPosterior(self._data.decomposition, self._alpha, self._beta)
 
     @operation
     def _fit_without_warning(self, fixed: Iterable[str]) -> FitResult:

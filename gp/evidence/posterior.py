@@ -9,7 +9,7 @@ from gp.bases.summary import Summary
 from gp.evidence.decomposition import Decomposition, row_squares
 
 
-class Posterior:
+class WeightPosterior:
     """With one α for all the weights."""
 
     def __init__(self, decomposition: Decomposition, alpha: float, beta: float) -> None:
@@ -54,7 +54,7 @@ class Posterior:
         return self.decomposition.weights_slope(self.alpha / self.beta)[None]
 
 
-class PrunedPosterior(Posterior):
+class PrunedPosterior(WeightPosterior):
     """With one α a weight: the columns that stay, each over √α, make a model with α = 1."""
 
     def __init__(self, summary: Summary, alpha: Array, beta: float) -> None:

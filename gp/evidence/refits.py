@@ -13,7 +13,7 @@ from gp._backend.cpu import CPU
 from gp._util.arrays import Array
 from gp.bases.summary import Summary
 from gp.evidence.decomposition import row_squares
-from gp.evidence.posterior import Posterior
+from gp.evidence.posterior import WeightPosterior
 from gp.evidence.validation import complements
 
 _FOLDS = 5
@@ -29,7 +29,10 @@ class Refits:
     """``excess`` is what held-out rows show of noise, beyond 1/β."""
 
     def __init__(
-        self, whole: Posterior, folds: Sequence[Summary], fit: Callable[[Summary], Posterior]
+        self,
+        whole: WeightPosterior,
+        folds: Sequence[Summary],
+        fit: Callable[[Summary], WeightPosterior],
     ) -> None:
         self._whole, self._moves, self.excess = whole, np.zeros((len(whole.weights), 0)), 0.0
         if not folds:

@@ -17,7 +17,7 @@ from gp.bases import FeatureMap
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
 from gp.evidence.data import BasisData
 from gp.evidence.decomposition import Decomposition, row_squares
-from gp.evidence.posterior import Posterior
+from gp.evidence.posterior import WeightPosterior
 from gp.inference.loo import LeaveOneOut
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def _block_totals(
     return totals.reshape(2, len(alphas), len(betas))
 
 
-def leave_one_out(data: BasisData, posterior: Posterior) -> LeaveOneOut:
+def leave_one_out(data: BasisData, posterior: WeightPosterior) -> LeaveOneOut:
     (x, t), beta = data.in_memory("loo"), posterior.beta
 
     def fit_and_leverage(design: Array) -> Array:
@@ -153,7 +153,7 @@ def leave_one_out(data: BasisData, posterior: Posterior) -> LeaveOneOut:
 
 
 def _high_leverage_rows(
-    basis: FeatureMap, x: Array, t: Array, high: NDArray[np.bool_], posterior: Posterior
+    basis: FeatureMap, x: Array, t: Array, high: NDArray[np.bool_], posterior: WeightPosterior
 ) -> Array:
     """The residual and 1 − leverage of the few points that the fit all but passes through.
 

@@ -23,7 +23,7 @@ from gp.bases.bound import Identity
 from gp.bases.summary import Summary, merge_all, summarise_all
 from gp.evidence.decomposition import Decomposition
 from gp.evidence.fitting import best_of
-from gp.evidence.posterior import Posterior, PrunedPosterior
+from gp.evidence.posterior import PrunedPosterior, WeightPosterior
 from gp.evidence.profile import EvidenceProfile
 from gp.evidence.pruning import status_for
 from gp.evidence.refits import Refits, folds_of
@@ -90,7 +90,7 @@ class WeightedRegression:
 class _Whitened:
     """The fit in which the noise has the variances deviations² / β."""
 
-    posterior: Posterior
+    posterior: WeightPosterior
 
     def __init__(
         self, table: Table, deviations: Array, alpha: float | None, beta: float | None, ard: bool
@@ -137,13 +137,13 @@ class _Whitened:
             )
             params = best.params
         self.alpha = float(params[0])
-        self.posterior = Posterior(decomposition, self.alpha, float(params[1]))
+        self.posterior = WeightPosterior(decomposition, self.alpha, float(params[1]))
         return decomposition.spectrum.at(params).log_lh
 
     def _keep(self, summary: Summary, alpha: Any, beta: Any) -> float:
         """The intercept has used up the only row."""
         self.alpha, self.status = alpha, "converged"
-        self.posterior = Posterior(Decomposition(summary), alpha, beta)
+        self.posterior = WeightPosterior(Decomposition(summary), alpha, beta)
         return 0.0
 
     @lazy

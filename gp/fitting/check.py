@@ -12,7 +12,7 @@ import numpy as np
 
 from gp._util.arrays import Array, Rows
 from gp.fitting.local.climb import COARSE, Climb, Optimum
-from gp.fitting.protocol import Approximate, Likelihood
+from gp.fitting.protocol import Approximate, MarginalLikelihood
 from gp.fitting.search.space import Box, Space
 from gp.fitting.search.strategy import Search
 from gp.fitting.target import Point, Target
@@ -91,7 +91,7 @@ def _covariance(information: Array, kept: Rows) -> Array:
     return np.asarray(np.linalg.inv(curvature))
 
 
-def _searched(target: Target, space: Space, u: Array, few: Likelihood) -> Array:
+def _searched(target: Target, space: Space, u: Array, few: MarginalLikelihood) -> Array:
     """The maximum on a few rows. These may miss what determines the means, which are held."""
     params, held = target.params(u), space.kinds == "mean"
     if held.all():

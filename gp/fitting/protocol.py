@@ -91,7 +91,7 @@ class Survey:
     seeds: tuple[Array, ...] = ()
 
 
-class Likelihood(Protocol):
+class MarginalLikelihood(Protocol):
     """A model as a pure, picklable function of its parameters."""
 
     @property
@@ -112,7 +112,7 @@ class Likelihood(Protocol):
 
     def survey(self) -> Survey: ...
 
-    def subset(self, rows: Rows) -> "Likelihood":
+    def subset(self, rows: Rows) -> "MarginalLikelihood":
         """The same model of some of the survey's rows."""
 
 
@@ -122,7 +122,7 @@ class Adaptive(Protocol):
 
     is_bound: ClassVar[bool]  # a lower one on the exact value, so the higher choice is the better
 
-    def adapted(self, params: Array) -> Likelihood:
+    def adapted(self, params: Array) -> MarginalLikelihood:
         """The same, with the choice that the model itself makes at these parameters."""
 
     def resolution(self, evaluation: Any) -> float:
@@ -146,7 +146,7 @@ class Approximate(Protocol):
     def advice(self) -> str:
         """What to use where it is too coarse."""
 
-    def compared(self, size: int) -> tuple[Likelihood, Likelihood]:
+    def compared(self, size: int) -> tuple[MarginalLikelihood, MarginalLikelihood]:
         """The exact likelihood and this one, of at most so many rows, some in dense patches."""
 
 
@@ -155,7 +155,7 @@ class Fittable(Protocol):
 
     def _slots(self) -> list[Slot]: ...
 
-    def _likelihood(self) -> Likelihood: ...
+    def _likelihood(self) -> MarginalLikelihood: ...
 
     def _callables(self) -> tuple[Any, Any]:
         """Wherever a user's code may be: the kernel, and the mean or the basis."""

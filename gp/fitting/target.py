@@ -9,7 +9,7 @@ from numpy.linalg import LinAlgError
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.fitting.constraints import Constraints
-from gp.fitting.protocol import Adaptive, Evaluation, Likelihood
+from gp.fitting.protocol import Adaptive, Evaluation, MarginalLikelihood
 from gp.fitting.weak_priors import WeakPriors
 
 _WILD, _BEYOND_RANGE = 100, 300  # in a logarithm; beyond the second, θ² is about to leave float64's
@@ -20,7 +20,7 @@ class Target:
 
     def __init__(
         self,
-        likelihood: Likelihood,
+        likelihood: MarginalLikelihood,
         params: Array,
         constraints: Constraints,
         weak: WeakPriors | None = None,
@@ -29,7 +29,7 @@ class Target:
         self.weak = weak
         self.low, self.high = constraints.limits
 
-    def on(self, likelihood: Likelihood) -> "Target":
+    def on(self, likelihood: MarginalLikelihood) -> "Target":
         return Target(likelihood, self.start, self.constraints, self.weak)
 
     def under(self, constraints: Constraints) -> "Target":

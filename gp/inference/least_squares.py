@@ -42,8 +42,8 @@ class MeanRegression:
     def best_factor(self, params: Array) -> float:
         return _factor(self.curve(params), self.target)
 
-    def at(self, params: Array) -> "_Evaluation":
-        return _Evaluation(self, params)
+    def at(self, params: Array) -> "_ProfiledEvaluation":
+        return _ProfiledEvaluation(self, params)
 
     def curve(self, params: Array) -> Array:
         return self._projected(self._means(params).value[:, None])[:, 0]
@@ -99,7 +99,7 @@ def _factor(curve: Array, y: Array) -> float:
         return float(np.nan_to_num(curve @ y / (curve @ curve), posinf=0, neginf=0))
 
 
-class _Evaluation:
+class _ProfiledEvaluation:
     """The log likelihood at the best overall scale of the covariance, up to a constant."""
 
     def __init__(self, problem: MeanRegression, params: Array) -> None:

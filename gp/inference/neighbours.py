@@ -10,7 +10,7 @@ from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
-from gp.fitting.protocol import Likelihood, Survey
+from gp.fitting.protocol import MarginalLikelihood, Survey
 from gp.fitting.search.starts import subsample
 from gp.inference.exact import MISS_FAILS, Posterior
 from gp.inference.likelihood import ExactLikelihood
@@ -143,7 +143,7 @@ class NeighbourLikelihood:
     def survey(self) -> Survey:
         return self.exact.survey()
 
-    def subset(self, rows: Rows) -> Likelihood:
+    def subset(self, rows: Rows) -> MarginalLikelihood:
         exact, count = self.exact.subset(rows), self.searches.count
         if len(rows) <= _EXACT_PAYS * count:
             return exact
@@ -161,7 +161,7 @@ class NeighbourLikelihood:
             "Predictions often suffer less than the parameters, as rows held out will show"
         )
 
-    def compared(self, size: int) -> tuple[Likelihood, Likelihood]:
+    def compared(self, size: int) -> tuple[MarginalLikelihood, MarginalLikelihood]:
         exact, x = self.exact, self.exact.data.x
         if len(x) > size:
             exact = exact.subset(subsample(x.reshape(len(x), -1), size, np.random.default_rng(0)))

@@ -20,7 +20,7 @@ from gp.parameters.base import Parametric
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from gp.fitting.protocol import Likelihood
+    from gp.fitting.protocol import MarginalLikelihood
 
 
 class Savable:
@@ -52,7 +52,7 @@ class Model(Parametric, Caching, Savable, ABC):
     """A model with named parameters and a likelihood that can be differentiated."""
 
     @abstractmethod
-    def _likelihood(self) -> "Likelihood":
+    def _likelihood(self) -> "MarginalLikelihood":
         """The model as a function of its parameters, unaffected by later changes."""
 
     @property

@@ -16,7 +16,7 @@ from gp.plotting.captions import caption
 from gp.plotting.latent import section_of
 from gp.plotting.panels import panels
 from gp.plotting.posterior import Curve
-from gp.plotting.residuals import Observed
+from gp.plotting.residuals import ShownData
 from gp.plotting.text import name_axis, plain
 from gp.plotting.view import Column, View
 
@@ -78,7 +78,7 @@ def plot_components(
         raise ValueError(f"only a model with a kernel has components, not {model!r}")
     nstd, titled = read_scalar(nstd, "nstd", zero_ok=True), _titled(model, components)
     layout = model._layout or model.K._simplest_layout()
-    data = Observed.of(model)
+    data = ShownData.of(model)
     along = Column.first(model, layout).position if column is None else column
     view = View.of(model, data, layout, [along], at, xlim)
     sections = [section_of(model, data, view, None, noise, yerr)]

@@ -12,7 +12,7 @@ from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.plotting.captions import caption
 from gp.plotting.posterior import Curve
-from gp.plotting.residuals import Observed
+from gp.plotting.residuals import ShownData
 from gp.plotting.section import Section
 from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import View
@@ -73,7 +73,7 @@ def plot_fits(
     comparison: "BasisComparison", ax: Axes | None, xlim: Any, column: Any, at: Any
 ) -> Axes:
     best = comparison.best
-    data = Observed.of(best)
+    data = ShownData.of(best)
     view = View.of(best, data, best._layout, column, at, xlim)
     if len(view.along) > 1:
         raise ValueError("the fits are drawn along one column: choose it with column=")

@@ -14,7 +14,7 @@ from gp.plotting.grids import landmarks, traced
 from gp.plotting.latent import section_of
 from gp.plotting.maps import draw_map
 from gp.plotting.markers import FEW, draw_data, spaced
-from gp.plotting.residuals import Observed
+from gp.plotting.residuals import ShownData
 from gp.plotting.section import Points, Section
 from gp.plotting.text import name_axis, plain
 from gp.plotting.view import View
@@ -47,7 +47,7 @@ def plot_posterior(
     nstd, samples = read_scalar(nstd, "nstd", zero_ok=True), read_count(samples, "samples")
     if show not in ("mean", "std"):
         raise ValueError(f'show must be "mean" or "std", not {show!r}')
-    observed = Observed.of(model)
+    observed = ShownData.of(model)
     view = View.of(model, observed, layout, column, at, xlim, ylim, wants_map=show == "std")
     section = section_of(model, observed, view, component, noise, yerr)
     markercolor = markercolor if data else None

@@ -21,7 +21,7 @@ _ALONE = 1e-10  # 1 − leverage, below which the other rows say nothing of this
 
 
 @dataclass(frozen=True)
-class Observed:
+class ShownData:
     """A model's data or, if they are a long Dask array, a sample of its rows."""
 
     x: Array
@@ -29,17 +29,17 @@ class Observed:
     yerr: Array | None
 
     @staticmethod
-    def of(model: Any) -> "Observed | None":
+    def of(model: Any) -> "ShownData | None":
         if model.x is None:
             return None
         arrays: list[Any] = [model.x, model.y, getattr(model, "yerr", None)]
         if any(map(is_dask, arrays)):
             few = len(model.x) <= MOST_ROWS
             arrays = fetch(arrays, slice(None)) if few else sample_rows(arrays, MOST_ROWS)
-        return Observed(*arrays)
+        return ShownData(*arrays)
 
 
-def left_out(model: Any, data: Observed, rows: Rows, points: Any) -> Array:
+def left_out(model: Any, data: ShownData, rows: Rows, points: Any) -> Array:
     """The leave-one-out residuals of some rows, which ``points`` holds as the model reads them.
 
     One that the others cannot predict, as it alone sets a coefficient, is NaN.

@@ -8,7 +8,7 @@ import numpy as np
 from gp._backend.rows import sample_rows
 from gp._inputs import read_scalar
 from gp._util.arrays import Array, Rows
-from gp.plotting.residuals import MOST_ROWS, Observed, left_out
+from gp.plotting.residuals import MOST_ROWS, ShownData, left_out
 from gp.plotting.text import y_name
 from gp.plotting.view import View, as_given, grouped
 
@@ -26,7 +26,7 @@ class Section:
     """A model, or a component of it, as a function of the columns that a view runs along."""
 
     model: Any
-    data: Observed | None
+    data: ShownData | None
     view: View
     component: Any = None
     noise: bool = False

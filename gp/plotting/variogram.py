@@ -15,7 +15,7 @@ from gp._util.errstate import never_trapping
 from gp.kernels.geometry import SphereKernel, in_space, mapped_pairs
 from gp.kernels.groups import group_columns
 from gp.models.kernel_model import KernelModel
-from gp.plotting.residuals import Observed
+from gp.plotting.residuals import ShownData
 from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import Column, as_given
 
@@ -65,7 +65,7 @@ def plot_variogram(
     reach = None if max_distance is None else read_scalar(max_distance, "max_distance")
     if not isinstance(model, KernelModel) or hasattr(model, "likelihood"):
         raise ValueError("plot_variogram takes a model with a kernel and Gaussian noise")
-    if (data := Observed.of(model)) is None or (layout := model._layout) is None:
+    if (data := ShownData.of(model)) is None or (layout := model._layout) is None:
         raise ValueError("plot_variogram needs a model with data")
     along = _distance_columns(model, layout, columns)
     curves = {}
@@ -123,7 +123,7 @@ def _places(model: Any, layout: Layout, x: Array, along: list[int]) -> Array:
     return table[:, along]
 
 
-def _semivariances(model: Any, data: Observed, rows: Any) -> tuple[Array, Array]:
+def _semivariances(model: Any, data: ShownData, rows: Any) -> tuple[Array, Array]:
     """The data's and the model's, for each pair."""
     x, layout = np.asarray(data.x[rows], dtype=float), model._layout
     residual = data.y[rows] - model.mean(as_given(x, layout), component="prior_mean")

@@ -20,7 +20,7 @@ from gp._util.arrays import Array
 from gp.bases import IndicatorBasis
 from gp.kernels.groups import group_columns
 from gp.noise import GroupNoise
-from gp.plotting.residuals import Observed
+from gp.plotting.residuals import ShownData
 from gp.plotting.text import name_axis, plain
 from gp.plotting.time_axes import Placement, as_dates, date_placement, duration_placement
 
@@ -109,7 +109,7 @@ class View:
     @staticmethod
     def of(
         model: Any,
-        data: Observed | None,
+        data: ShownData | None,
         layout: Layout | None,
         column: Any,
         at: Any,

@@ -26,7 +26,7 @@ _MOST_SHORTENINGS = 4
 _SAME_LIKELIHOOD = 1e-6  # relative
 
 
-class Member(NamedTuple):
+class WeightedModel(NamedTuple):
     """One of the models that are averaged."""
 
     weight: float
@@ -80,7 +80,7 @@ class Average:
         spread = np.sqrt(weights)[:, None] * (means - mean)
         return mean, cov + spread.T @ spread
 
-    def _in_turn(self) -> Iterator[Member]:
+    def _in_turn(self) -> Iterator[WeightedModel]:
         self._require_same_code()
         for member in self._members:
             yield member
@@ -106,7 +106,7 @@ class Average:
         self._fingerprint = self._present_code()
 
     @lazy
-    def _members(self) -> list[Member]:
+    def _members(self) -> list[WeightedModel]:
         roots = [self._root(optimum) for optimum in self._optima]
         # Laplace's approximation to the probability of each maximum.
         masses = np.array([np.linalg.slogdet(root)[1] for root in roots])
@@ -138,15 +138,15 @@ class Average:
         rotation = axes / np.linalg.norm(axes, axis=1, keepdims=True)
         return np.asarray(axes / np.sqrt(np.maximum(values, _WIDEST**-2)) @ rotation.T)
 
-    def _linearised(self, optimum: Optimum, root: Array) -> list[Member]:
+    def _linearised(self, optimum: Optimum, root: Array) -> list[WeightedModel]:
         params, free = self._target.params(optimum.u), self._target.constraints.free
         spread = np.zeros((len(params), len(free)))
         spread[free] = self._target.constraints.transform.derivatives(optimum.u)[0][:, None] * root
-        return [Member(1.0, self._model_at(optimum.u), spread @ spread.T)]
+        return [WeightedModel(1.0, self._model_at(optimum.u), spread @ spread.T)]
 
-    def _draws(self, optimum: Optimum, root: Array) -> list[Member]:
+    def _draws(self, optimum: Optimum, root: Array) -> list[WeightedModel]:
         points = (self._draw(optimum, root, z) for z in _standard_draws(len(root)))
-        return [Member(1 / (2 * _PAIRS), self._model_at(u), None) for u in points]
+        return [WeightedModel(1 / (2 * _PAIRS), self._model_at(u), None) for u in points]
 
     def _draw(self, optimum: Optimum, root: Array, z: Array) -> Array:
         """The point for a standard normal z, drawn in if it is far less likely than z is."""

@@ -15,7 +15,7 @@ from numpy.linalg import LinAlgError
 from gp._util.arrays import Array
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import COARSE, Climb, Optimum, distinct
-from gp.fitting.protocol import LeastSquares, Likelihood, Survey
+from gp.fitting.protocol import LeastSquares, MarginalLikelihood, Survey
 from gp.fitting.scales import scaled
 from gp.fitting.search.space import Space
 from gp.fitting.search.starts import Starts, moved
@@ -96,7 +96,7 @@ class MeanSearch:
             space = Space(survey, params, scaled(constraints.holding(others), survey, params))
         self.problem, self.space = problem, space
         self.starts = Starts(space, np.random.default_rng(0))
-        self.target = Target(cast(Likelihood, problem), params, space.constraints)
+        self.target = Target(cast(MarginalLikelihood, problem), params, space.constraints)
         periods, locations = space.of_kind("period"), space.of_kind("location")
         # An epoch belongs to a period if there are as many of each.
         paired = len(periods) == len(locations)
@@ -117,7 +117,7 @@ class MeanSearch:
             if role.real and role.dimension and role.dimension.of_y == 1
         ]
         problem = self.problem.profiled()
-        target = self.target.on(cast(Likelihood, problem))
+        target = self.target.on(cast(MarginalLikelihood, problem))
         for u in [self.starts.given(space.params), space.typical] if factors else []:
             if (optimum := Climb(target, space.box, u, COARSE).run()).value < math.inf:
                 found.append(target.params(optimum.u))

@@ -29,18 +29,18 @@ class Range(NamedTuple):
     highest: float
 
 
-class Column(NamedTuple):
+class Spacing(NamedTuple):
     deviation: float
     span: float
     gap: float  # a smallish distance between neighbouring values
     least_gap: float
 
     @staticmethod
-    def of(values: Array) -> "Column":
+    def of(values: Array) -> "Spacing":
         gaps = np.diff(np.unique(values))
         if not len(gaps):
-            return Column(0.0, 0.0, math.inf, math.inf)
-        return Column(
+            return Spacing(0.0, 0.0, math.inf, math.inf)
+        return Spacing(
             float(values.std()), float(gaps.sum()), float(np.quantile(gaps, 0.2)), float(gaps.min())
         )
 
@@ -73,7 +73,7 @@ class Space:
                 vectors[slot.name.rpartition("[")[0]].append(k)
         self.groups = [group for group in vectors.values() if len(group) > 1]  # of like values
         _check_units(survey)
-        self.columns = [Column.of(values) for values in survey.x.T]
+        self.columns = [Spacing.of(values) for values in survey.x.T]
         # Data without any spread have no units to follow.
         self.power = float(np.mean(survey.residual**2)) or 1.0
         spread = float(survey.residual.var())
@@ -204,7 +204,7 @@ class Space:
     def _siblings(self, k: int) -> int:
         return next((len(group) for group in self.groups if k in group), 1)
 
-    def _columns_of(self, k: int) -> list[Column]:
+    def _columns_of(self, k: int) -> list[Spacing]:
         columns = (self.columns[j] for j in self.survey.columns[self.constraints.free[k]])
         return [column for column in columns if column.span > 0]
 

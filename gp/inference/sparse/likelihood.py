@@ -11,7 +11,7 @@ from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.local.climb import COARSE
-from gp.fitting.protocol import Likelihood, Survey
+from gp.fitting.protocol import MarginalLikelihood, Survey
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
 from gp.inference.sparse.data import Stream
@@ -73,7 +73,7 @@ class SparseLikelihood:
     def survey(self) -> Survey:
         return self.sample.survey()
 
-    def subset(self, rows: Rows) -> Likelihood:
+    def subset(self, rows: Rows) -> MarginalLikelihood:
         sample = self.sample.subset(rows)
         if len(rows) <= EXACT_PAYS * self.count:
             return sample
@@ -90,7 +90,7 @@ class SparseLikelihood:
             f"gp.GP if it can take the rows, or raise inducing above {self.count:,}"
         )
 
-    def compared(self, size: int) -> tuple[Likelihood, "SparseLikelihood"]:
+    def compared(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
         stream, terms = self.stream, self.sample.data
         x, y, yerr = fetch([stream.x, stream.y, stream.yerr], with_patches(stream.x, terms.x, size))
         columns = stream.targets(x, y)

@@ -32,7 +32,7 @@ _MOST_ROUNDING = 0.05  # in the bound, beyond which it counts as singular
 _CURVATURE_ROWS = 128
 
 
-class _Regression(NamedTuple):
+class _InducingFit(NamedTuple):
     factor: Array  # of P
     weights: Array
     misfit: float
@@ -75,7 +75,7 @@ class SparsePosterior(Predictor):
         """τ."""
         return max(self._moments.signal - float(self._moments.gram.diagonal()[: self._M].sum()), 0)
 
-    def _regress(self, inflation: float) -> _Regression | None:
+    def _regress(self, inflation: float) -> _InducingFit | None:
         """With the noise's variance multiplied by ``inflation``."""
         gram = self._moments.gram / inflation
         P = np.array(gram[:-1, :-1], order="F")
@@ -85,10 +85,10 @@ class SparsePosterior(Predictor):
         white = CPU.solve(factor, gram[:-1, -1:])
         misfit = max(gram[-1, -1] - float((white * white).sum()), 0)
         weights = CPU.solve(factor, white, transposed=True)[:, 0]
-        return _Regression(factor, weights, misfit, 2 * float(np.log(factor.diagonal()).sum()))
+        return _InducingFit(factor, weights, misfit, 2 * float(np.log(factor.diagonal()).sum()))
 
     @lazy
-    def _attempt(self) -> _Regression | None:
+    def _attempt(self) -> _InducingFit | None:
         if self._uniform_noise and self._uniform_noise.value == 0 and len(self._stream.x):
             return None
         moments = self._moments
@@ -97,7 +97,7 @@ class SparsePosterior(Predictor):
         return self._regress(1) if np.isfinite(moments.gram).all() else None
 
     @property
-    def _regression(self) -> _Regression:
+    def _regression(self) -> _InducingFit:
         if self._attempt is None:
             raise LinAlgError(self._diagnosis())
         return self._attempt

@@ -34,7 +34,7 @@ class Tools(NamedTuple):
 class Batch:
     """Some groups, one to a column. A row that pads its own group is left out of it."""
 
-    def __init__(self, job: "Job", tools: "Tools", rows: Any, new: Array | None) -> None:
+    def __init__(self, job: "BatchJob", tools: "Tools", rows: Any, new: Array | None) -> None:
         self.job, self._tools, self.rows = job, tools, np.ascontiguousarray(rows.T)
         self.points = np.take(job.columns, self.rows, axis=1)
         self.real = np.ones(self.rows.shape, bool)
@@ -81,7 +81,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchJob:
     """A function of batches, to be run over many groups."""
 
     function: Callable[..., tuple[Any, ...]]  # its arrays have the groups on their last axis

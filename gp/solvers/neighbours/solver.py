@@ -72,7 +72,9 @@ class NeighbourSolver(Solver):
         first = self.diagonal.first if order else np.empty((0, 1))
         noise, slopes = np.broadcast_to(self.noise, n), np.broadcast_to(first, (len(first), n))
         needs += [(part, 0)] if part and part is not self.tiles else []
-        job = regressions.Job(function, self.tiles, self._columns, noise, slopes, needs, len(table))
+        job = regressions.BatchJob(
+            function, self.tiles, self._columns, noise, slopes, needs, len(table)
+        )
         return job.over(table, new, *arrays, on_dask=self._on_dask)
 
     @lazy
