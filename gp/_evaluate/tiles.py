@@ -12,7 +12,6 @@ from gp._evaluate.jobs import Job, Moving, Sums, Weights
 from gp._evaluate.pairs import Pairs
 from gp._evaluate.tiling import tile_entries
 from gp._evaluate.tracing import Tracer
-from gp._evaluate.transition import Transition
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array, blocks
@@ -20,6 +19,7 @@ from gp._util.cache import lazy
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel
+    from gp.kernels.transition import Transition
 
 __all__ = ["KernelTiles", "Weights"]
 
@@ -56,8 +56,8 @@ class KernelTiles:
     def on_cpu(self) -> "KernelTiles":
         return self if self.backend is CPU else KernelTiles(self.kernel, self.layout)
 
-    def transition(self, lags: Array, order: int, x: Array | None = None) -> Transition:
-        """The kernel's state-space form; see `gp._evaluate.transition`. Only groups need ``x``."""
+    def transition(self, lags: Array, order: int, x: Array | None = None) -> "Transition":
+        """The kernel's state-space form; see `gp.kernels.transition`. Only groups need ``x``."""
         if x is None:
             return self.kernel._transition(lags, order, self._offsets)
         columns = _by_column(x)

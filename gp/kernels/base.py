@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from gp._evaluate.pairs import Pairs
 from gp._evaluate.tiles import KernelTiles
-from gp._evaluate.transition import NoStateSpace, Transition
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs, as_columns
 from gp._inputs.labels import Labels, tidied
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.kernels import classic, naming, nested
+from gp.kernels.transition import NoStateSpace, Transition
 from gp.parameters.base import Part
 from gp.parameters.names import Slot
 from gp.parameters.roles import UNKNOWN, Role

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._evaluate.pairs import Pairs
-from gp._evaluate.transition import Transition
 from gp._inputs import read_scalar
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.kernels.base import Kernel
 from gp.kernels.native import NativeKernel
 from gp.kernels.recursion import Recursive, finish
+from gp.kernels.transition import Transition
 from gp.parameters.base import assign_all
 from gp.parameters.names import read_params
 

@@ -12,7 +12,6 @@ from gp._autodiff import Jet
 from gp._autodiff.symbols import as_floats
 from gp._evaluate.loadings import features, gram
 from gp._evaluate.pairs import Pairs
-from gp._evaluate.transition import Transition, require_few
 from gp._inputs import Layout, label_of
 from gp._inputs.cells import describe
 from gp._inputs.columns import Inputs
@@ -21,6 +20,7 @@ from gp._util.arrays import Array, read_only
 from gp.kernels.base import Kernel
 from gp.kernels.correlations import cholesky, decomposed, root
 from gp.kernels.native import AMPLITUDE, NativeKernel
+from gp.kernels.transition import Transition, require_few
 from gp.parameters.names import read_params
 from gp.parameters.roles import Role
 

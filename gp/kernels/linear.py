@@ -3,9 +3,9 @@
 from typing import Any
 
 from gp._evaluate.pairs import Pairs
-from gp._evaluate.transition import Transition
 from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, ParametricKernel
+from gp.kernels.transition import Transition
 from gp.parameters.declared import Parameter
 
 

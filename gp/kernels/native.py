@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from gp._autodiff import Jet
 from gp._autodiff.symbols import as_floats
 from gp._evaluate.pairs import Pairs, PerColumn
-from gp._evaluate.transition import Transition
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.kernels import classic
 from gp.kernels.base import Kernel
+from gp.kernels.transition import Transition
 from gp.parameters.declared import Declared
 from gp.parameters.roles import Role
 

@@ -11,9 +11,9 @@ from gp._autodiff import chain, term
 from gp._autodiff.rules import exp
 from gp._evaluate.pairs import Pairs, PerColumn
 from gp._evaluate.scaling import divided
-from gp._evaluate.transition import Transition
 from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, ParametricKernel
+from gp.kernels.transition import Transition
 from gp.parameters.declared import Parameter
 from gp.parameters.roles import Role
 

@@ -11,9 +11,9 @@ from numpy.linalg import LinAlgError
 
 from gp._backend.cpu import CPU, Backend
 from gp._evaluate.tiles import KernelTiles
-from gp._evaluate.transition import NoStateSpace
 from gp._inputs import Layout
 from gp.kernels import Kernel
+from gp.kernels.transition import NoStateSpace
 from gp.noise.diagonal import Diagonal
 from gp.solvers.base import Solver
 from gp.solvers.dense import DenseSolver

@@ -14,9 +14,9 @@ import numpy as np
 
 from gp._autodiff import Jet, Products, as_jet, value_of
 from gp._evaluate.tiles import KernelTiles
-from gp._evaluate.transition import Transition
 from gp._util.arrays import Array, blocks
 from gp._util.cache import lazy
+from gp.kernels.transition import Transition
 from gp.solvers.statespace.loops import loop
 
 # Each pattern of A gets its own compiled code, if the state is small and the series is long.

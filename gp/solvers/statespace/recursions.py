@@ -3,7 +3,7 @@
 `loops` compiles this file's text, and knows the code by that text alone. So it must import nothing
 from the package.
 
-The state has D entries and covariance I; see `gp._evaluate.transition`. State arguments are updated
+The state has D entries and covariance I; see `gp.kernels.transition`. State arguments are updated
 in place, so that the next chunk carries on from them. H has the h of each point as a column, or one
 column for all.
 
