@@ -6,13 +6,13 @@ made of NumPy's functions alone, so that they also hold arrays on a device.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partialmethod, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._autodiff.partials import Numeric
+from gp._util.array_methods import ArrayMethods
 
 # Far below the exponent of any other number, and far enough from -inf for arithmetic.
 _EXPONENT_OF_ZERO = -1e100
@@ -26,7 +26,7 @@ _LOG_2 = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _FAR = 200  # binary orders from 1, beyond which a function is its leading term
 
 
-class Wide(NDArrayOperatorsMixin):
+class Wide(ArrayMethods):
     """mantissa × 2^exponent. The two have one shape, and the mantissa is of the order of 1."""
 
     __slots__ = ("exponent", "mantissa")
@@ -109,16 +109,6 @@ class Wide(NDArrayOperatorsMixin):
 
     def copy(self) -> "Wide":
         return Wide(self.mantissa, self.exponent)
-
-    def _as_function(self, name: str, *args: Any, **options: Any) -> Any:
-        return getattr(np, name)(self, *args, **options)
-
-    sum = partialmethod(_as_function, "sum")
-    mean = partialmethod(_as_function, "mean")
-    prod = partialmethod(_as_function, "prod")
-    clip = partialmethod(_as_function, "clip")
-    dot = partialmethod(_as_function, "dot")
-    ravel = flatten = partialmethod(_as_function, "ravel")
 
     def __getattr__(self, name: str) -> Any:
         """Any other method of an array works within float64's range."""

@@ -1,17 +1,16 @@
 """A tensor that NumPy code can compute with."""
 
 from collections.abc import Callable, Iterator
-from functools import partialmethod
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._backend.torch import functions
 from gp._backend.torch.errors import explaining_errors
 from gp._backend.torch.indexing import is_basic, safe_to_read, translated
 from gp._backend.torch.tensors import constant
+from gp._util.array_methods import ArrayMethods
 
 _NUMBER = (float, int, np.number)
 _PLAIN = (*_NUMBER, np.bool_, np.ndarray, list, tuple)
@@ -37,7 +36,7 @@ def launch(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     return DeviceArray(result) if isinstance(result, torch.Tensor) else result
 
 
-class DeviceArray(NDArrayOperatorsMixin):
+class DeviceArray(ArrayMethods):
     """Answers NumPy's functions and operators, with NumPy's meaning, where its tensor lives.
 
     Numbers and NumPy arrays may be mixed in. Operations with any other type, such as a jet, are
@@ -196,20 +195,6 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     def astype(self, dtype: Any) -> Any:
         return launch(self.tensor.to, functions.as_dtype(dtype), copy=True)
-
-    def _as_function(self, name: str, *args: Any, **options: Any) -> Any:
-        return getattr(np, name)(self, *args, **options)
-
-    sum = partialmethod(_as_function, "sum")
-    mean = partialmethod(_as_function, "mean")
-    prod = partialmethod(_as_function, "prod")
-    max = partialmethod(_as_function, "max")
-    min = partialmethod(_as_function, "min")
-    any = partialmethod(_as_function, "any")
-    all = partialmethod(_as_function, "all")
-    clip = partialmethod(_as_function, "clip")
-    dot = partialmethod(_as_function, "dot")
-    ravel = partialmethod(_as_function, "ravel")
 
 
 def _is_boolean(value: Any) -> bool:
