@@ -19,10 +19,13 @@ _HEADROOM = 2  # times the highest count or mean
 
 def section_of(model: Any, data: Any, view: Any, component: Any = None, *noise: Any) -> Section:
     """The kind of section that suits a model."""
-    kind = Section
-    if isinstance(model, LatentGP):
-        kind = _WithOutliers if isinstance(model.likelihood, StudentT) else _ThroughLink
-        kind = _Latent if kind is _ThroughLink and component is not None else kind
+    kind: type[Section]
+    if not isinstance(model, LatentGP):
+        kind = Section
+    elif isinstance(model.likelihood, StudentT):
+        kind = _WithOutliers
+    else:
+        kind = _ThroughLink if component is None else _Latent
     return kind(model, data, view, component, *noise)
 
 

@@ -56,7 +56,7 @@ class LatentMixture(Mixture):
                 scale = np.hypot(centre * std, np.sqrt(scatter)) / (1 + centre)
                 found[block] = _search(part._cdf, probability, np.log1p(centre), scale, True)
             else:
-                scale = np.sqrt(std**2 + first.params[0] ** 2 + known)
+                scale = np.sqrt(std**2 + first.get_param("s") ** 2 + known)
                 shifted = replace(part, means=part.means - centre)
                 found[block] = centre + _search(shifted._cdf, probability, 0 * mean, scale, False)
         return found
