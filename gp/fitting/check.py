@@ -12,7 +12,7 @@ import numpy as np
 
 from gp._util.arrays import Array, Rows
 from gp.fitting.local.climb import COARSE, Climb, Optimum
-from gp.fitting.protocol import Approximate, MarginalLikelihood
+from gp.fitting.protocol import Approximate, Bound, MarginalLikelihood
 from gp.fitting.search.space import Box, Space
 from gp.fitting.search.strategy import Search
 from gp.fitting.target import Point, Target
@@ -52,7 +52,7 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
     if not math.isfinite(theirs + ours):  # without noise, the exact one is the first to fail
         return None
 
-    rows, finding, starts = exact.likelihood.n_rows, "", [u]
+    rows, finding = exact.likelihood.n_rows, ""
     if likelihood.is_bound:  # whose bias adds up over all the rows
         slope, own_slope = (each * likelihood.n_rows / rows for each in (slope, own_slope))
         curvature = own_curvature = best.information
@@ -64,9 +64,15 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
         finding = f"would move {name} by about {errors.max():,.1f} standard errors"
 
     # An approximation may call a signal noise, or noise a signal. No slope shows what has vanished.
-    starts.append(other := _searched(target, space, u, likelihood.compared(_SEARCH_ROWS)[0]))
-    gain = theirs - Point(exact, other).value
-    if gain > _DECISIVE and ours - Point(approximate.adapted(other), other).value < gain / 2:
+    maxima = _searched(target, space, u, likelihood.compared(_SEARCH_ROWS)[0])
+    start, gain, missed = _best(exact, approximate, u, maxima)
+    if not missed and isinstance(likelihood, Bound) and rows < likelihood.n_rows:
+        # Rows from all over lie further apart than in the data, which counts against short scales.
+        exact, approximate = map(target.on, likelihood.in_patches(ROWS // 2))
+        other, gain, missed = _best(exact, approximate, u, maxima)
+        if missed:
+            start, rows = other, exact.likelihood.n_rows
+    if missed:
         finding = f"finds parameters whose log likelihood is {gain:,.0f} higher"
     if not finding:
         return None
@@ -74,8 +80,18 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
         f"rests on an approximation that is too coarse for these data: an exact GP, tried on "
         f"{rows:,} rows, {finding}. {likelihood.advice}"
     )
-    start = min(starts, key=lambda at: Point(exact, at).value)
     return Shortfall(status, target, space.box, start)
+
+
+def _best(exact: Target, approximate: Target, u: Array, others: Array) -> tuple[Array, float, bool]:
+    """The best point, its exact gain over u, and whether the approximation misses that gain."""
+    points = [u, *others]
+    values = [Point(exact, at).value for at in points]
+    best, gain = points[np.argmin(values)], values[0] - min(values)
+    if not _DECISIVE < gain < math.inf:
+        return best, gain, False
+    seen = Point(approximate, u).value - Point(approximate.adapted(best), best).value
+    return best, gain, seen < gain / 2
 
 
 def _expansion(target: Target, u: Array) -> tuple[float, Array, Array]:
@@ -92,14 +108,15 @@ def _covariance(information: Array, kept: Rows) -> Array:
 
 
 def _searched(target: Target, space: Space, u: Array, few: MarginalLikelihood) -> Array:
-    """The maximum on a few rows. These may miss what determines the means, which are held."""
+    """The maxima on a few rows. These may miss what determines the means, which are held."""
     params, held = target.params(u), space.kinds == "mean"
     if held.all():
-        return u
+        return u[None]
     constraints = target.constraints.holding(target.constraints.free[held].tolist())
     smaller = Space(replace(few.survey(), means=None), params, constraints)
     rng = np.random.default_rng(0)
     search = Search(Target(few, params, constraints), smaller, rng, None, lambda *_: None)
-    found = u.copy()
-    found[~held] = search.run(local=False)[0].u
+    maxima = search.run(local=False)
+    found = np.tile(u, (len(maxima), 1))
+    found[:, ~held] = [each.u for each in maxima]
     return found

@@ -150,6 +150,14 @@ class Approximate(Protocol):
         """The exact likelihood and this one, of at most so many rows, some in dense patches."""
 
 
+@runtime_checkable
+class Bound(Approximate, Protocol):
+    """An approximation from below, which loses the short scales first."""
+
+    def in_patches(self, size: int) -> tuple[MarginalLikelihood, MarginalLikelihood]:
+        """As `compared`, on rows that lie as close together as in the data."""
+
+
 class Fittable(Protocol):
     params: Array
 

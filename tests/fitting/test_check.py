@@ -34,6 +34,18 @@ def test_a_signal_is_seen_even_where_a_sample_of_the_rows_is_too_thin_for_it():
         model.fit(restarts=0)
 
 
+@pytest.mark.parametrize(("n", "frequency"), [(1500, 200), (6000, 800)])
+def test_a_ripple_that_only_close_rows_show_is_not_passed_as_noise(n, frequency):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, n)
+    y = np.sin(x) + 0.3 * np.sin(frequency * x) + 0.03 * rng.standard_normal(n)
+    model = gp.SparseGP(gp.RBFKernel(), x, y, inducing=40)
+    with pytest.warns(gp.FitWarning, match="higher"):
+        assert not model.fit().converged
+    resolved = gp.NeighbourGP(gp.RBFKernel(0.7, 2.4 / frequency), x, y, s=0.03)
+    assert resolved.log_lh > model.log_lh_upper + 100
+
+
 def test_a_biased_fit_gives_no_error_bars():
     x, y = rough()
     model = gp.SparseGP(gp.MaternKernel(nu=0.5), x, y, inducing=60, prior_mean="constant")

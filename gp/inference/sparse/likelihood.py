@@ -16,7 +16,7 @@ from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
 from gp.inference.sparse.data import Stream
 from gp.inference.sparse.inducing import MODEST_COUNT, choose
-from gp.inference.sparse.picking import with_patches
+from gp.inference.sparse.picking import patches, with_patches
 from gp.inference.sparse.posterior import SparsePosterior
 from gp.kernels.base import Kernel
 
@@ -91,8 +91,14 @@ class SparseLikelihood:
         )
 
     def compared(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
+        return self._compared_on(with_patches(self.stream.x, self.sample.data.x, size))
+
+    def in_patches(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
+        return self._compared_on(patches(self.stream.x, self.sample.data.x, size))
+
+    def _compared_on(self, rows: Rows) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
         stream, terms = self.stream, self.sample.data
-        x, y, yerr = fetch([stream.x, stream.y, stream.yerr], with_patches(stream.x, terms.x, size))
+        x, y, yerr = fetch([stream.x, stream.y, stream.yerr], rows)
         columns = stream.targets(x, y)
         data = replace(terms, x=x, y=columns[:, -1], yerr=yerr, basis=columns[:, :-1]).determined()
         exact = replace(self.sample, data=data)

@@ -50,12 +50,17 @@ def with_patches(x: Any, sample: Array, size: int) -> Rows:
     """About ``size`` row numbers: half from all over, and half in dense patches."""
     if len(x) <= size:
         return np.arange(len(x))
-    table, count = sample.reshape(len(sample), -1), size // (2 * _PATCHES)
-    spread = np.where(table.std(axis=0), table.std(axis=0), 1)
-    block, merge = partial(_nearest, table[:_PATCHES], spread, count), partial(_nearer, count)
-    dense = np.unique(over_rows(block, merge, [x], SCAN_ROWS).rows)
+    dense = patches(x, sample, size // 2)
     spare = np.random.default_rng(0).choice(len(x), size, replace=False)
     return np.union1d(dense, spare[~np.isin(spare, dense)][: size - len(dense)])
+
+
+def patches(x: Any, sample: Array, size: int) -> Rows:
+    """Up to ``size`` row numbers: the nearest to a few rows of the sample."""
+    table, count = sample.reshape(len(sample), -1), size // _PATCHES
+    spread = np.where(table.std(axis=0), table.std(axis=0), 1)
+    block, merge = partial(_nearest, table[:_PATCHES], spread, count), partial(_nearer, count)
+    return np.asarray(np.unique(over_rows(block, merge, [x], SCAN_ROWS).rows))
 
 
 def _nearest(centres: Array, spread: Array, count: int, x: Array) -> _Nearest:
