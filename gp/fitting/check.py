@@ -59,6 +59,13 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
     inside = np.flatnonzero((u > target.low + 1e-6) & (u < target.high - 1e-6))
     moves = _covariance(curvature, inside) @ (own_slope - slope)[inside]
     errors = abs(moves) / np.sqrt(_covariance(own_curvature, inside).diagonal())
+    while not likelihood.is_bound and errors.max(initial=0) > _MOST_SCATTER:
+        # The curvature is an estimate. A move that it overstates gains nothing.
+        moved = u.copy()
+        moved[inside] += moves
+        if Point(exact, moved).value < theirs + own_slope[inside] @ moves:
+            break
+        moves, errors = moves / 2, errors / 2
     if errors.max(initial=0) > (_MOST_BIAS if likelihood.is_bound else _MOST_SCATTER):
         name = target.constraints.slots[inside[errors.argmax()]].name
         finding = f"would move {name} by about {errors.max():,.1f} standard errors"

@@ -78,3 +78,20 @@ def test_a_model_that_suits_the_data_badly_is_not_blamed_on_the_approximation():
     x = np.random.default_rng(0).uniform(0, 10, 2500)
     y = np.sin(x) + 0.02 * np.exp(x / 3) * np.random.default_rng(1).standard_normal(len(x))
     assert gp.SparseGP(gp.RBFKernel(), x, y, inducing=40).fit().converged
+
+
+@pytest.mark.filterwarnings("ignore:The fit stopped")  # on a ridge, which the climb follows slowly
+def test_a_fit_next_to_the_exact_maximum_is_not_called_coarse_where_groups_are_alike():
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0, 5, (200, 2))[:, 0]
+    y = np.sin(t) + 0.1 * rng.standard_normal(200)
+    x = np.column_stack([t, rng.choice(3, 200)])
+    K = gp.MaternKernel(1.87, 4.05, columns=0) + gp.GroupKernel(
+        [0, 1, 2], h=0.58, rho=0.99999, columns=1
+    )
+    model = gp.NeighbourGP(K, x, y, 0.1, prior_mean="constant")
+    held = [name for name in model.param_names if "rho" in name]
+    assert "too coarse" not in model.fit(fixed=held, restarts=0).status
+    exact = gp.GP(model.K.copy(), x, y, model.s, prior_mean="constant")
+    before = exact.log_lh
+    assert exact.fit(fixed=held, restarts=0).log_lh < before + 1
