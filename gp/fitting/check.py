@@ -20,7 +20,7 @@ from gp.fitting.target import Point, Target
 ROWS, _SEARCH_ROWS = 2000, 450
 # In standard errors. A bound's bias is systematic; other approximations are off by chance.
 _MOST_BIAS, _MOST_SCATTER = 1, 2
-_DECISIVE = 10  # a gain in log likelihood
+_DECISIVE = 5  # a gain in log likelihood
 _WIDEST = 1.0  # the standard deviation of a u that the rows leave open
 
 
@@ -98,7 +98,7 @@ def _best(exact: Target, approximate: Target, u: Array, others: Array) -> tuple[
     if not _DECISIVE < gain < math.inf:
         return best, gain, False
     seen = Point(approximate, u).value - Point(approximate.adapted(best), best).value
-    return best, gain, seen < gain / 2
+    return best, gain, gain - seen > max(gain / 2, _DECISIVE)
 
 
 def _expansion(target: Target, u: Array) -> tuple[float, Array, Array]:

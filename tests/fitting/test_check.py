@@ -95,3 +95,11 @@ def test_a_fit_next_to_the_exact_maximum_is_not_called_coarse_where_groups_are_a
     exact = gp.GP(model.K.copy(), x, y, model.s, prior_mean="constant")
     before = exact.log_lh
     assert exact.fit(fixed=held, restarts=0).log_lh < before + 1
+
+
+def test_neighbours_that_cannot_see_a_weak_smooth_signal_do_not_pass():
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 10, 10_000)
+    model = gp.NeighbourGP(gp.RBFKernel(), x, 0.3 * np.sin(x) + rng.normal(size=10_000))
+    with pytest.warns(gp.FitWarning, match="too coarse"):
+        assert not model.fit().converged
