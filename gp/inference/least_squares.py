@@ -26,7 +26,8 @@ class MeanRegression:
         if yerr is not None and yerr.any():
             # Other noise is likely, so no row counts for much more than most.
             self._deviations = np.hypot(yerr, np.median(yerr[yerr > 0]))
-        self._Q = linalg.orth(self._whitened(self._data.basis))
+        basis = self._whitened(self._data.basis)
+        self._Q = linalg.orth(basis) if basis.size else basis  # SciPy 1.13 refuses an empty one
         self.n_spare_rows = len(self._data.y) - self._data.basis.shape[1]
         self.target = self._projected(self._data.y[:, None])[:, 0]
 

@@ -177,7 +177,7 @@ class NeighbourSolver(Solver):
         U = self._matrix(self._rows)[order][:, order]
         U.sum_duplicates()
         flat = found.swapaxes(0, 1).reshape(len(Z), -1)[order]
-        flat = spsolve_triangular(U, spsolve_triangular(U.T, flat, lower=False))
+        flat = spsolve_triangular(U, spsolve_triangular(U.T.tocsr(), flat, lower=False))
         found[:, order] = flat.reshape(len(Z), len(found), Z.shape[1]).swapaxes(0, 1)
         return found
 
