@@ -361,7 +361,7 @@ class GP(KernelModel):
         data = data or self._whole_data()
         assert data.layout is not None
         choice = self._choice.settled(self._K, data.layout, len(data.observations.y))
-        parts, zero_mean = self._parts.snapshot(), data.prior_mean in (None, ())
+        parts, zero_mean = self._parts.snapshot(), data.zero_mean
         return ExactLikelihood(parts, data.layout, data.observations, choice, zero_mean)
 
     def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:

@@ -94,6 +94,11 @@ class Observations:
         return replace(self, basis=basis[:, errors < np.inf])
 
 
+def weighing_deviations(yerr: Array) -> Array:
+    """For a first fit, given some known errors. Other noise is likely, so no row stands out."""
+    return np.asarray(np.hypot(yerr, np.median(yerr[yerr > 0])))
+
+
 def _orthogonalised(
     H: Array, roundings: int = 0, give_up: bool = False
 ) -> tuple[Array, Array, Array]:
@@ -193,6 +198,10 @@ class Data:
     def mean(self) -> PriorMean:
         assert self.x is not None and self.layout is not None
         return PriorMean(self.prior_mean, self.x, self.layout, self.y_unit)
+
+    @property
+    def zero_mean(self) -> bool:
+        return self.prior_mean in (None, ())
 
     @lazy
     def formulas(self) -> tuple[FormulaMean, ...]:

@@ -8,6 +8,7 @@ from scipy import linalg
 
 from gp._util.arrays import EPS, Array, Rows
 from gp._util.cache import lazy
+from gp.inference.data import weighing_deviations
 from gp.parameters.pointwise import PointValues
 from gp.solvers import Solver
 
@@ -24,8 +25,7 @@ class MeanRegression:
         self._likelihood, self._solver, self._data = likelihood, solver, likelihood.data
         self._deviations, yerr = np.ones(1), self._data.yerr
         if yerr is not None and yerr.any():
-            # Other noise is likely, so no row counts for much more than most.
-            self._deviations = np.hypot(yerr, np.median(yerr[yerr > 0]))
+            self._deviations = weighing_deviations(yerr)
         basis = self._whitened(self._data.basis)
         self._Q = linalg.orth(basis) if basis.size else basis  # SciPy 1.13 refuses an empty one
         self.n_spare_rows = len(self._data.y) - self._data.basis.shape[1]

@@ -299,7 +299,7 @@ class LatentGP(KernelModel):
         data.check_lengths("y", "yerr")
         assert data.x is not None and data.y is not None and data.layout is not None
         choice = self._choice.settled(self._K, data.layout, len(data.y), _PASSES)
-        rough, zero_mean = self.likelihood._rough(data.y), data.prior_mean in (None, ())
+        rough, zero_mean = self.likelihood._rough(data.y), data.zero_mean
         observations = Observations.of(data.x, rough, data.yerr, data.mean)
         exact = ExactLikelihood(
             self._parts.snapshot(), data.layout, observations, choice, zero_mean

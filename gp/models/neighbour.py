@@ -123,7 +123,7 @@ class NeighbourGP(KernelModel):
     def _likelihood(self, data: Data | None = None) -> NeighbourLikelihood | ExactLikelihood:
         data = data or self._whole_data()
         assert data.layout is not None
-        rows, zero_mean = data.observations, data.prior_mean in (None, ())
+        rows, zero_mean = data.observations, data.zero_mean
         exact = ExactLikelihood(
             self._parts.snapshot(), data.layout, rows, Choice("dense"), zero_mean
         )

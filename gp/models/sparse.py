@@ -256,7 +256,7 @@ class SparseGP(KernelModel):
         data = data or self._whole_data()
         assert isinstance(data, StreamedData) and data.layout is not None
         rows, given = data.observations, self._inducing
-        parts, zero_mean = self._parts.snapshot(), data.prior_mean in (None, ())
+        parts, zero_mean = self._parts.snapshot(), data.zero_mean
         sample = ExactLikelihood(parts, data.layout, rows, Choice("dense"), zero_mean)
         if not isinstance(given, int):
             # Without data the model is the prior, whatever the points.

@@ -11,7 +11,7 @@ from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.bases import FeatureMap
 from gp.bases.summary import block_height, summarise_all
-from gp.inference.data import Data, Observations
+from gp.inference.data import Data, Observations, weighing_deviations
 from gp.inference.sparse.inducing import n_candidates
 from gp.inference.sparse.picking import outlying
 from gp.means.prior_mean import PriorMean
@@ -94,7 +94,7 @@ class StreamedData(Data):
 
 def _weighted_fit(columns: Array, yerr: Array) -> Array:
     """The coefficients of the last column on the others. No row counts for much more than most."""
-    weighted = columns / np.hypot(yerr, np.median(yerr[yerr > 0]))[:, None]
+    weighted = columns / weighing_deviations(yerr)[:, None]
     norms = np.linalg.norm(weighted[:, :-1], axis=0)
     norms += norms == 0
     return np.asarray(np.linalg.lstsq(weighted[:, :-1] / norms, weighted[:, -1])[0] / norms)
