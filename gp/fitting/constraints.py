@@ -7,14 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import polynomial
 
 from gp._util.arrays import Array
+from gp.fitting.priors import Prior
 from gp.parameters.names import Slot, covered
 from gp.parameters.roles import Role
 from gp.parameters.transform import Transform
-
-_STENCIL = np.arange(-3.0, 4.0)
 
 
 class Constraints:
@@ -89,53 +87,6 @@ class Constraints:
             new: self.priors[k] for new, k in enumerate(kept.tolist()) if k in self.priors
         }
         return fewer
-
-
-class Prior:
-    """A `scipy.stats` distribution over θ, as a log density that varies with u."""
-
-    def __init__(self, distribution: Any, name: str, role: Role) -> None:
-        try:
-            self.low, self.high = map(float, distribution.support())
-            # SciPy's newer distributions have another name for the same function.
-            self.quantiles = getattr(distribution, "icdf", None) or distribution.ppf
-            quartiles = self.quantiles(np.array([0.25, 0.75]))
-            if not (self.low < self.high and (distribution.logpdf(quartiles) < np.inf).all()):
-                raise TypeError
-        except (AttributeError, TypeError) as error:
-            raise ValueError(
-                f"the prior of {name} must be a frozen continuous scipy.stats distribution, such "
-                f"as stats.lognorm(1) or stats.Normal(mu=3, sigma=1), with valid arguments; it "
-                f"is {distribution!r}"
-            ) from error
-        self.distribution, self._quartiles = distribution, quartiles
-
-    def log_density(self, value: float) -> float:
-        return float(self.distribution.logpdf(value))
-
-    def tempered(self, u: Array, transform: Transform) -> Array:
-        """A range of u, with its starts drawn into the prior's bulk and its limits outside."""
-        low, high = transform.unbounded(self.quantiles(np.array([0.02, 0.98])))
-        if not low < high:  # the bulk lies outside the domain
-            return u
-        low = max(low, high - 20) if transform.is_log else low if low > -math.inf else u[1]
-        high = high if high < math.inf else u[3]
-        return np.array([min(u[0], low - 5), *np.clip(u[1:-1], low, high), max(u[-1], high + 5)])
-
-    def derivatives(self, u: float, transform: Transform) -> Array:
-        """The first two derivatives in u.
-
-        SciPy's distributions give none, so they come from a polynomial through seven points.
-        """
-        ends = transform.unbounded(np.array([self.low, self.high, *self._quartiles])).tolist()
-        below, above = u - ends[0], ends[1] - u
-        width = min(1, ends[3] - ends[2])  # 1 also if both quartiles lie outside the domain
-        # Short steps near an end of the support, where a density may plunge; one-sided at it.
-        step = 0.01 * min(width, max(min(below, above), 1e-3 * width))
-        nodes = _STENCIL + (4 if below < 4 * step else -4 if above < 4 * step else 0)
-        values = self.distribution.logpdf(transform.plain(u + step * nodes))
-        coefficients = np.linalg.solve(polynomial.polyvander(nodes, 6), values - values[3])
-        return np.array([coefficients[1] / step, 2 * coefficients[2] / step**2])
 
 
 def _by_position(slots: Sequence[Slot], given: Any, what: str, read: Any) -> dict[int, Any]:

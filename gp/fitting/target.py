@@ -56,7 +56,7 @@ class Target:
         if self.weak:
             return self.weak.log_density(u)
         priors = self.constraints.priors
-        values = self.params(u)[self.constraints.free] if priors else u
+        values = self.params(u)[self.constraints.free].tolist() if priors else []
         return sum(prior.log_density(values[k]) for k, prior in priors.items())
 
 
