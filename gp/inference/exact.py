@@ -13,17 +13,14 @@ from numpy.linalg import LinAlgError
 from scipy import linalg
 
 from gp._backend.cpu import CPU
-from gp._util.arrays import EPS, Array, Rows
+from gp._util.arrays import Array
 from gp._util.cache import lazy
-from gp._util.warn import warn
+from gp.inference import singular
 from gp.inference.data import Observations
 from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
 from gp.parameters.pointwise import PointValues
-from gp.solvers.base import ExactSolver, Solver
-
-# Shares of max|y| by which noise-free predictions may miss the data.
-_MISS_WARNS, MISS_FAILS = 1e-6, 1e-3
+from gp.solvers.base import Solver
 
 
 class _Regression(NamedTuple):
@@ -169,7 +166,7 @@ class Posterior(Predictor):
         variance = 1 / np.where(alone, np.nan, precision)
         return self.weights[:, 0] * variance, np.where(alone, np.inf, variance)
 
-    # ---- Interpolation, where C is singular or nearly so
+    # ---- Predictions
 
     @property
     def predictor(self) -> "Posterior":
@@ -178,113 +175,19 @@ class Posterior(Predictor):
 
     @lazy
     def _stand_in(self) -> "Posterior | None":
-        fallback = self._fallback() if self.solver.fallback and self.solver.drifts() else None
-        if fallback and not fallback.solver.singular and not fallback._rounding_conflict:
-            return fallback
-        if self.solver.singular:
-            return self._interpolant()
-        if not self._rounding_conflict:
-            return None
-        if fallback := self._fallback():
-            return fallback.predictor
-        raise LinAlgError(self._rounding_conflict)
-
-    def _fallback(self) -> "Posterior | None":
-        solver = self.solver.fallback
-        if solver is None or not CPU.has_room(2 * len(solver.x) ** 2):
-            return None
-        return Posterior(solver, self.data, self.parts)
+        return singular.stand_in(self)
 
     @lazy
-    def _rounding_conflict(self) -> str:
-        """Just short of singular, conflicting rows can defeat the solve all the same."""
-        if self.solver.has_ample_noise():
-            return ""
-        rows = np.arange(len(self.data.y))
-        # The misses cost a pass over the kernel, which a bound on them can usually spare.
-        if 10 * self._margin * self._roundings.sum() <= MISS_FAILS * self._size:
-            return ""
-        worst = self._misses(self.data, rows, self._margin).max()
-        if worst <= MISS_FAILS * self._size:
-            return ""
-        return self._conflict(int(self._roundings.argmax()), rows, worst)
-
-    def _interpolant(self) -> "Posterior":
-        assert isinstance(self.solver, ExactSolver)
-        rows, solver = self.solver.independent()
-        data = self._pinned(rows, solver) if self._has_basis else self.data
-        kept = data.take(rows)
-        if kept.determined().basis.shape != kept.basis.shape:
-            raise LinAlgError(self.solver.diagnosis())
-        interpolant = Posterior(solver, kept, self.parts)
-        misses = interpolant._misses(data, rows)
-        row, worst = int(misses.argmax()), misses.max()
-        # So narrow a failure may be down to which rows this solver chose.
-        narrow = MISS_FAILS * self._size < worst < 10 * MISS_FAILS * self._size
-        if narrow and (fallback := self._fallback()):
-            return fallback.predictor
-        if worst > _MISS_WARNS * self._size:
-            if row in rows or worst <= interpolant._roundings.sum():
-                row = int(rows[interpolant._roundings.argmax()])
-            if worst > MISS_FAILS * self._size:
-                raise LinAlgError(self._conflict(row, rows, worst))
-            warn(self._conflict(row, rows, worst))
-        return interpolant
+    def conflict(self) -> str:
+        """Which rows leave the mean to rounding errors, if any do."""
+        return "" if self.solver.has_ample_noise() else singular.conflict(self, self._margin)
 
     @property
     def _size(self) -> float:
         return float(self.data.size or abs(self.data.y).max(initial=0))
 
-    @lazy
-    def _roundings(self) -> Array:
-        """The rounding error that each row's weight brings into the mean.
-
-        Conflicting rows have huge weights of opposite signs, and so the largest of these. Which
-        row is then missed the most is an accident of the processor.
-        """
-        deviations = np.sqrt(abs(self.solver.variances))
-        return np.asarray(EPS * deviations.max(initial=0) * (deviations * abs(self.weights[:, 0])))
-
-    def _misses(self, data: Observations, rows: Rows, margin: float = 1) -> Array:
-        """How far the mean is from reproducing ``data``, of which this posterior has ``rows``."""
-        weights, noise = self.weights[:, :1], self.solver.noise
-        fitted = self.solver.cross(self.tiles, data.x, weights)[:, 0]
-        fitted += data.basis @ self._regression.coefficients
-        fitted[rows] += noise * weights[:, 0]
-        misses = abs(fitted - data.y)
-        # The posterior's own rows are missed by rounding alone. That may cancel by luck at the
-        # data, but not between them; and it does no harm where it is less than the noise.
-        misses[rows] = margin * np.maximum(misses[rows], self._roundings / 2) - np.sqrt(noise)
-        return misses
-
-    def _pinned(self, kept: Rows, solver: Solver) -> Observations:
-        """What the kernel cannot carry from the kept rows to the others fixes some coefficients.
-
-        The same time seen by two instruments without noise, say, fixes their offsets' difference.
-        """
-        data, scale = self.data, abs(self.data.basis).max(axis=0)
-        columns = np.column_stack([data.y, data.basis / scale])
-        left = columns - solver.cross(solver.tiles, data.x, solver.solve(columns[kept]))
-        left[kept] = 0
-        U, sizes, Vt = linalg.svd(left[:, 1:], full_matrices=False)
-        rank, directions = (sizes > MISS_FAILS).sum(), (Vt / scale).T
-        known = directions[:, :rank] @ (left[:, 0] @ U[:, :rank] / sizes[:rank])
-        return data.pinned(known, directions[:, rank:]) if rank else data
-
-    def _conflict(self, missed: int, kept: Rows, by: float) -> str:
-        tiles, x = self.solver.tiles.on_cpu(), self.solver.x
-        others = kept[kept != missed]
-        # The nearest row by the kernel's own distance, k(a, a) − 2k(a, b) + k(b, b).
-        distances = tiles.diagonal(x[others]) - 2 * tiles.fill(x[[missed]], x[others])[0]
-        rows = sorted([missed, *others[np.argsort(distances)[:1]]])
-        who = "rows {} and {} conflict".format(*rows) if rows[1:] else f"row {missed} is impossible"
-        return (
-            f"No function under this kernel passes through all the data: {who}, and y is "
-            f"missed by {by:.3g}. If the data are noisy, set s to the noise's standard deviation. "
-            + self.solver.diagnosis()
-        )
-
-    # ---- Predictions
+    def under(self, solver: Solver, data: Observations) -> "Posterior":
+        return Posterior(solver, data, self.parts)
 
     def mean_gradient(self, query: Query) -> Array:
         """That at fixed weights, less the prediction from the targets ∂C a + ∂μ."""
@@ -307,10 +210,10 @@ class Candidate(Posterior):
 
     def require_regular(self) -> None:
         super().require_regular()
-        if self._rounding_conflict:
-            raise LinAlgError(self._rounding_conflict)
+        if self.conflict:
+            raise LinAlgError(self.conflict)
 
     @lazy
     def log_lh(self) -> float:
         value = super().log_lh
-        return -math.inf if math.isfinite(value) and self._rounding_conflict else value
+        return -math.inf if math.isfinite(value) and self.conflict else value

@@ -43,13 +43,10 @@ class ExactLikelihood:
         return _RESTRICTED if self.data.basis.shape[1] else ""
 
     def at(self, params: Array) -> Posterior:
-        return self._conditioned(Candidate, self.parts.at(params))
+        return self.posterior(self.parts.at(params), Candidate)
 
-    def posterior(self) -> Posterior:
-        return self._conditioned(Posterior, self.parts)
-
-    def _conditioned(self, kind: type[Posterior], parts: Parts) -> Posterior:
-        data = self.data
+    def posterior(self, parts: Parts | None = None, kind: type[Posterior] = Posterior) -> Posterior:
+        parts, data = parts or self.parts, self.data
         solver = self.choice.build(parts.kernel, parts.diagonal(self.layout, data.x, data.yerr))
         if parts.means:
             data = replace(data, y=parts.residual(self.layout, data.x, data.y))

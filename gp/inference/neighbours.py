@@ -12,10 +12,11 @@ from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.protocol import MarginalLikelihood, Survey
 from gp.fitting.search.starts import subsample
-from gp.inference.exact import MISS_FAILS, Posterior
+from gp.inference.exact import Posterior
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
+from gp.inference.singular import MISS_FAILS
 from gp.parameters.pointwise import PointValues
 from gp.solvers.neighbours.search import Neighbours, Searches
 from gp.solvers.neighbours.solver import NeighbourSolver, require_room

@@ -46,26 +46,22 @@ class DenseSolver(ExactSolver):
 
     @property
     def variances(self) -> Array:
-        return self.factorisation.diagonals()[0]
-
-    @property
-    def _pivots(self) -> Any:
-        return self.factorisation.diagonals()[1]
-
-    def _triangular_solve(self, V: Any, transposed: bool = False) -> Any:
-        return self.backend.solve(self.factorisation.L, V, transposed)
+        return self.factorisation.diagonals[0]
 
     def _solve(self, V: Array) -> Any:
-        return self._triangular_solve(self._triangular_solve(self.backend.put(V)), True)
+        """C⁻¹V, left on the device."""
+        L, solve = self.factorisation.L, self.backend.solve
+        return solve(L, solve(L, self.backend.put(V)), transposed=True)
 
     def _factorises(self) -> bool:
-        if self._pivots is None:
-            ones = self.backend.put(np.ones((len(self.x), 1)))
-            self._require_finite(self.backend.get(self.tiles.apply(self._x, None, ones))[:, 0])
-        return self._pivots is not None
+        if self.factorisation.diagonals[1] is not None:
+            return True
+        ones = self.backend.put(np.ones((len(self.x), 1)))
+        self._require_finite(self.backend.get(self.tiles.apply(self._x, None, ones))[:, 0])
+        return False
 
     def _squared_pivots(self) -> Array:
-        return np.asarray(self._pivots**2)
+        return np.asarray(self.factorisation.diagonals[1] ** 2)
 
     def _scaled_norm(self, scale: Array) -> float:
         n, put = len(scale), self.backend.put
@@ -86,13 +82,13 @@ class DenseSolver(ExactSolver):
         return rows, solver
 
     def whiten(self, V: Array) -> Array:
-        return self.backend.get(self._triangular_solve(self.backend.put(V)))
+        return self.backend.get(self.backend.solve(self.factorisation.L, self.backend.put(V)))
 
     def solve(self, V: Array) -> Array:
         return self.backend.get(self._solve(V))
 
     def log_det(self) -> float:
-        return 2 * float(np.log(self._pivots).sum())
+        return 2 * float(np.log(self.factorisation.diagonals[1]).sum())
 
     def gradient(self, Z: Array) -> Array:
         W, diagonal = self._weights(self._solve(Z))
@@ -148,7 +144,7 @@ class DenseSolver(ExactSolver):
         inner = np.zeros((size, size))
         if len(slopes) > 1:
             inner[p:, p:] = self._between_diagonals(backend.put(slopes))
-        G, U = backend.zeros((p + 1, n, n)), self._triangular_solve(backend.put(Z))
+        G, U = backend.zeros((p + 1, n, n)), backend.solve(self.factorisation.L, backend.put(Z))
         GU = np.zeros((size, *Z.shape))
         self.tiles.fill(self._x, order=1, out=G[:p])
         amplitude, rate = self._sole_amplitude()

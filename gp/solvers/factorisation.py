@@ -8,6 +8,7 @@ import numpy as np
 
 from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array
+from gp._util.cache import lazy
 from gp.solvers import triangular
 
 ALTERNATIVES = (
@@ -27,7 +28,6 @@ class Factorisation:
         self._tiles, self._x, self._noise, self._backend = tiles, x, noise, tiles.backend
         self._L: Any = None
         self._inverse: Any = None
-        self._diagonals: tuple[Array, Array | None] | None = None  # of C and L, which outlive L
 
     def require(self, matrices: int, job: str) -> None:
         n = len(self._x)
@@ -39,7 +39,7 @@ class Factorisation:
             for other in list(_LARGE):
                 if other._backend is self._backend and other is not self:
                     other._L = other._inverse = None
-        self.require(1, "The dense solver")
+            self.require(1, "The dense solver")
 
     def lower(self) -> Any:
         """The lower triangle of C, column-major."""
@@ -49,22 +49,24 @@ class Factorisation:
         triangular.diagonal(C)[...] += noise
         return C.T
 
-    def diagonals(self) -> tuple[Array, Array | None]:
-        """That of C, and that of L or else None if C has no factor."""
-        if self._diagonals is None:
-            _ = self.L
-        assert self._diagonals is not None
-        return self._diagonals
+    def _factorise(self) -> None:
+        self._inverse = None  # if it overwrote the factor, there is no room for both
+        C = self.lower()
+        variances = self._backend.get(C.diagonal().copy())
+        triangular.lift(C.T, variances.min(initial=np.inf))
+        self.adopt(triangular.cholesky(C, self._backend), variances)
+
+    @lazy
+    def diagonals(self) -> tuple[Array, Any]:
+        """That of C, and that of L or else None if C has no factor. They outlive L."""
+        self._factorise()
+        return self.diagonals
 
     @property
     def L(self) -> Any:
         """None if C has no factor."""
-        if self._L is None and (self._diagonals is None or self._diagonals[1] is not None):
-            self._inverse = None  # if it overwrote the factor, there is no room for both
-            C = self.lower()
-            variances = self._backend.get(C.diagonal().copy())
-            triangular.lift(C.T, variances.min(initial=np.inf))
-            self.adopt(triangular.cholesky(C, self._backend), variances)
+        if self.diagonals[1] is not None and self._L is None:
+            self._factorise()
         return self._L
 
     @property
@@ -81,7 +83,7 @@ class Factorisation:
         pivots = None if L is None else self._backend.get(L.diagonal().copy())
         # LAPACK reports success on NaN.
         usable = pivots is not None and math.isfinite(pivots.sum())
-        self._L, self._diagonals = (L, (variances, pivots)) if usable else (None, (variances, None))
+        self._L, self.diagonals = (L, (variances, pivots)) if usable else (None, (variances, None))
         if len(variances) > self._backend.block_size:
             _LARGE.add(self)
 
