@@ -17,6 +17,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 _checked: ContextVar[object] = ContextVar("checked", default=None)
 
 
+class lazy(Generic[T]):
+    """`functools.cached_property`, without the class-wide lock that it takes on Python 3.11."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, owner: Any, kind: Any = None) -> T:
+        if owner is None:
+            return self  # type: ignore[return-value]
+        value = vars(owner)[self._compute.__name__] = self._compute(owner)
+        return value
+
+
 class Caching:
     """Holds a cache that is valid for as long as ``_state()`` and users' code stay the same.
 
@@ -27,7 +40,6 @@ class Caching:
 
     _cache: dict[str, Any]
     _cache_state: object = None
-    _cache_code: UserCode | tuple[()] | None = None  # () if there is none; None until sought
     _cache_seen = Seen()
 
     def _state(self) -> object:
@@ -45,12 +57,18 @@ class Caching:
         """Drop what the data keep of the values of the mean or the basis."""
         raise NotImplementedError
 
+    @lazy
+    def _cache_code(self) -> UserCode | None:
+        code = UserCode(*map(user_code, self._callables()))
+        return code if any(code) else None
+
     def _held(self, name: str) -> Any:
         """A cached property if it takes no work, and otherwise None."""
         return self._cache.get(name) if self._state() == self._cache_state else None
 
     def _forget(self) -> None:
-        self._cache, self._cache_state, self._cache_code = {}, None, None
+        self._cache, self._cache_state = {}, None
+        vars(self).pop("_cache_code", None)
 
     def _data_changed(self) -> None:
         """For new data, which have just been tried with the mean or the basis as it is now."""
@@ -66,7 +84,6 @@ class Caching:
             self._renew_data()
         if renewed or now.kernel != before.kernel:
             self._forget()
-            self._cache_code = code
             self._cache_seen = now._replace(side_effects=now.side_effects or None)
 
     def __copy__(self) -> Self:
@@ -89,19 +106,16 @@ def operation(method: F) -> F:
 
     @functools.wraps(method)
     def run(self: Caching, /, *args: Any, **kwargs: Any) -> Any:
-        if (code := self._cache_code) is None:
-            code = UserCode(*map(user_code, self._callables()))
-            self._cache_code = code = code if any(code) else ()
-        if not code or _checked.get() is self:
+        if not self._cache_code or _checked.get() is self:
             return compute(self, *args, **kwargs)
-        self._follow(code)
+        self._follow(self._cache_code)
         token = _checked.set(self)
         try:
             return compute(self, *args, **kwargs)
         finally:
             _checked.reset(token)
-            if self._cache_code is code:  # and not new data, which have just been seen
-                self._cache_seen = self._cache_seen.after_running(code)
+            if self._cache_code:
+                self._cache_seen = self._cache_seen.after_running(self._cache_code)
 
     return cast(F, run)
 
@@ -130,16 +144,3 @@ class cached(property, Generic[T]):
     if TYPE_CHECKING:
 
         def __get__(self, owner: Any, kind: Any = None, /) -> T: ...  # type: ignore[override]
-
-
-class lazy(Generic[T]):
-    """`functools.cached_property`, without the class-wide lock that it takes on Python 3.11."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
-
-    def __get__(self, owner: Any, kind: Any = None) -> T:
-        if owner is None:
-            return self  # type: ignore[return-value]
-        value = vars(owner)[self._compute.__name__] = self._compute(owner)
-        return value
