@@ -12,13 +12,11 @@ from gp.inference.parts import REST_OF_MEAN
 from gp.kernels.summands import find_summand, labelled_summands
 from gp.means.prior_mean import without_formulas
 from gp.models.kernel_model import KernelModel
-from gp.plotting.captions import caption
-from gp.plotting.latent import section_of
-from gp.plotting.panels import panels
-from gp.plotting.posterior import Curve
-from gp.plotting.residuals import ShownData
-from gp.plotting.text import name_axis, plain
-from gp.plotting.view import Column, View
+from gp.plotting.axes import panels, plain
+from gp.plotting.columns import first_column
+from gp.plotting.curves import Curve
+from gp.plotting.section import Section
+from gp.plotting.view import View
 
 _DWARFING = 20  # a band this many times the range of the means would flatten them to lines
 
@@ -78,22 +76,19 @@ def plot_components(
         raise ValueError(f"only a model with a kernel has components, not {model!r}")
     nstd, titled = read_scalar(nstd, "nstd", zero_ok=True), _titled(model, components)
     layout = model._layout or model.K._simplest_layout()
-    data = ShownData.of(model)
-    along = Column.first(model, layout).position if column is None else column
-    view = View.of(model, data, layout, [along], at, xlim)
-    sections = [section_of(model, data, view, None, noise, yerr)]
-    sections += [section_of(model, data, view, part) for _, part in titled[1:]]
-    curves = [Curve.of(each, nstd, 0, None, with_data=each is sections[0]) for each in sections]
+    along = first_column(model, layout) if column is None else column
+    view = View(model, layout, [along], at, xlim)
+    curves = [Curve(Section(model, view, None, noise, yerr), nstd, with_data=True)]
+    curves += [Curve(Section(model, view, part), nstd, with_data=False) for _, part in titled[1:]]
     axes = panels(axes, len(curves), 1, sharex=True, figsize=(7, 0.7 + 1.5 * len(curves)))
     for ax, curve, (title, _) in zip(axes, curves, titled, strict=True):
-        curve.draw(ax, color, markercolor, None)
+        curve.draw(ax, color, markercolor)
         if curve is not curves[0]:
             _crop_band(ax, curve, float(np.ptp(curves[0].mean)))
         ax.set_title(plain(title), loc="left", fontsize="medium")
-        name_axis(ax.yaxis, curve.section.name)
         if ax is not axes[-1] and ax.get_shared_x_axes().joined(ax, axes[-1]):
             ax.set_xlabel("")
-    caption(axes[0], view)
+    view.caption(axes[0])
     axes[0].figure.align_ylabels(axes)
     return axes
 

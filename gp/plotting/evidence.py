@@ -10,11 +10,9 @@ from matplotlib.ticker import MaxNLocator
 
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
-from gp.plotting.captions import caption
-from gp.plotting.posterior import Curve
-from gp.plotting.residuals import ShownData
+from gp.plotting.axes import plain
+from gp.plotting.curves import Curve
 from gp.plotting.section import Section
-from gp.plotting.text import name_axis, plain, y_name
 from gp.plotting.view import View
 
 if TYPE_CHECKING:
@@ -44,7 +42,7 @@ def plot_history(result: "FitResult", ax: Axes | None = None) -> Axes:
     >>> model = gp.EvidenceApproximation(gp.PolynomialBasis(1), [0, 1, 2, 3], [1, 3, 4, 7])
     >>> ax = gp.plotting.plot_history(model.fit(method="fixed-point"))
     """
-    ax = plt.gca() if ax is None else ax
+    ax = ax or plt.gca()
     lines = ax.semilogy(result.history, "o-", markersize=3)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="iteration", ylabel="value")
@@ -55,7 +53,7 @@ def plot_history(result: "FitResult", ax: Axes | None = None) -> Axes:
 
 @never_trapping
 def plot_evidence(comparison: "BasisComparison", ax: Axes | None) -> Axes:
-    ax = plt.gca() if ax is None else ax
+    ax = ax or plt.gca()
     values, best = comparison.log_evidence, comparison.models.index(comparison.best)
     ax.plot(values, "o-", color="k", linewidth=0.8)
     ax.plot(best, values[best], "o", color="r", markersize=11, fillstyle="none")
@@ -63,8 +61,9 @@ def plot_evidence(comparison: "BasisComparison", ax: Axes | None) -> Axes:
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(values)), comparison.names, parse_math=False, **slant if long else {})
     ax.set_ylabel("log evidence")
-    if long:
-        _make_room(ax)
+    figure = ax.figure.figure
+    if long and figure.axes == [ax] and figure.get_layout_engine() is None:
+        figure.set_layout_engine("tight")  # or the names would run off the figure
     return ax
 
 
@@ -73,25 +72,18 @@ def plot_fits(
     comparison: "BasisComparison", ax: Axes | None, xlim: Any, column: Any, at: Any
 ) -> Axes:
     best = comparison.best
-    data = ShownData.of(best)
-    view = View.of(best, data, best._layout, column, at, xlim)
+    view = View(best, best._layout, column, at, xlim)
     if len(view.along) > 1:
         raise ValueError("the fits are drawn along one column: choose it with column=")
-    curves = [
-        Curve.of(Section(model, data, view), 0, 0, None, model is best)
-        for model in comparison.models
-    ]
-    ax = plt.gca() if ax is None else ax
-    lines = []
+    curves = [Curve(Section(each, view), 0, with_data=each is best) for each in comparison.models]
+    ax, lines = ax or plt.gca(), []
     for curve in curves:
-        winner, first = curve.section.model is best, len(ax.lines)
-        curve.draw(ax, "k" if winner else None, "r", None)
-        lines.append(ax.lines[first])
+        winner = curve.section.model is best
+        lines.append(curve.draw(ax, "k" if winner else None, "r"))
         lines[-1].set(linewidth=2.2 if winner else 1, zorder=2.05 if winner else 2)
     odds = zip(comparison.names, comparison.probability, strict=True)
     ax.legend(lines, [plain(f"{name}: {p:.0%}") for name, p in odds], fontsize="small")
-    name_axis(ax.yaxis, y_name(best))
-    caption(ax, view)
+    view.caption(ax)
     return ax
 
 
@@ -107,7 +99,7 @@ def plot_surface(scores: "CrossValidation", ax: Axes | None, score: str) -> Axes
         norm, colours = PowerNorm(0.5, values.min(), np.quantile(values, 0.75)), "viridis_r"
     else:
         norm, colours = PowerNorm(2, np.quantile(values, 0.25), values.max()), "viridis"
-    ax = plt.gca() if ax is None else ax
+    ax = ax or plt.gca()
     mesh = ax.pcolormesh(_edges(alphas), _edges(betas), values.T, norm=norm, cmap=colours)
     ax.figure.colorbar(
         mesh, ax=ax, label=_SCORES[score], extend="max" if score == "error" else "min"
@@ -125,10 +117,3 @@ def _edges(centres: Array) -> Array:
     logs = np.log(centres)
     padded = np.pad(logs, 1, "reflect", reflect_type="odd") if len(logs) > 1 else logs + np.r_[-1:2]
     return np.asarray(np.exp((padded[1:] + padded[:-1]) / 2))
-
-
-def _make_room(ax: Axes) -> None:
-    """Keep long tick labels on a figure that has nothing else and no layout of its own."""
-    figure = ax.figure.figure
-    if figure.axes == [ax] and figure.get_layout_engine() is None:
-        figure.set_layout_engine("tight")

@@ -16,7 +16,7 @@ from gp._util.warn import warn
 from gp.models.base import Model
 from gp.parameters.names import resolve
 from gp.parameters.transform import Transform
-from gp.plotting.text import name_axis
+from gp.plotting.axes import name_axis
 
 # How far a Gaussian's log density in two dimensions falls at the edge of its 68% and 95% regions.
 _DROPS = -np.log1p(-np.array([0.68, 0.95]))
@@ -102,7 +102,7 @@ def plot_likelihood(
         raise ValueError("the covariance is singular throughout these ranges: raise the noise")
     surface = np.ma.masked_invalid(surface - max(surface.max(), log_lh(here), log_lh(centre)))
 
-    ax = plt.gca() if ax is None else ax
+    ax = ax or plt.gca()
     x, y = transform.plain(np.column_stack([u, v])).T
     xscale, yscale = ("log" if is_log else "linear" for is_log in transform.is_log)
     ax.set(xscale=xscale, yscale=yscale)

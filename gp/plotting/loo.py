@@ -9,10 +9,8 @@ from scipy import special
 from gp._backend.rows import fetch
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
-from gp.plotting.markers import FEW, marker_style
-from gp.plotting.panels import panels
-from gp.plotting.text import name_axis, y_name
-from gp.plotting.view import Column
+from gp.plotting.axes import FEW, marker_style, name_axis, panels
+from gp.plotting.columns import find_columns, first_column, prepare_axis
 
 _Z95 = float(special.ndtri(0.975))
 _GUIDE: dict[str, Any] = {"color": "k", "linewidth": 0.8}
@@ -59,14 +57,14 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
     if not hasattr(model, "loo"):
         raise ValueError(f"the diagnostics need loo(), which {type(model).__name__} does not have")
     layout = model._layout
-    along = Column.first(model, layout) if column is None else Column.find(layout, column)
+    j = first_column(model, layout) if column is None else find_columns(layout, [column])[0]
     loo = model.loo()
     known = np.isfinite(loo.var)
     if not known.any():
         raise ValueError("no observation can be predicted from the others")
     (x, y), predicted = fetch([model.x, model.y], known), loo.mean[known]
     z = (y - predicted) / np.sqrt(loo.var[known])
-    style, name = marker_style(len(y), markercolor), y_name(model)
+    style, name = marker_style(len(y), markercolor), model._data.y_label
     first, second, third = axes = panels(axes, 1, 3, figsize=(10.5, 3.5))
 
     first.plot(predicted, y, **style)
@@ -75,8 +73,8 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
     name_axis(first.yaxis, f"observed {name or 'y'}")
     first.set_title(f"rms error {np.sqrt(np.mean((y - predicted) ** 2)):.3g}", fontsize="medium")
 
-    place = along.dress(second.xaxis, x)
-    second.plot(place(along.of(x)), z, **style)
+    along = x.reshape(len(x), -1)[:, j]
+    second.plot(prepare_axis(second.xaxis, layout, j, along)(along), z, **style)
     second.axhspan(-_Z95, _Z95, zorder=2.1, **_BAND)
     second.axhline(0, **_GUIDE)
     name_axis(second.xaxis, "x")
@@ -85,7 +83,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
 
     _draw_quantiles(third, z, markercolor)
     third.set_title(f"mean log density {loo.log_density[known].mean():.3g}", fontsize="medium")
-    for ax in (first, *([] if along.dated or along.labels else [second])):
+    for ax in (first, *([] if layout.dated[j] or layout.labels_of(j) else [second])):
         ax.locator_params(axis="x", nbins=5)
     return axes
 

@@ -7,78 +7,96 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from gp._util.arrays import Array
-from gp.plotting.captions import explain_points
-from gp.plotting.grids import mapped
-from gp.plotting.markers import marker_style, spaced
-from gp.plotting.section import Section
-from gp.plotting.text import name_axis
+from gp._util.arrays import Array, Rows
+from gp.plotting.axes import explain_points, marker_style, name_axis, ring_outliers, spaced
+from gp.plotting.columns import prepare_axis
+from gp.plotting.section import Points, Section
 
 _MOST_MARKERS = 1000  # more would cover the map
 _OUTLIERS = 0.01  # the share of the data at each end that may lie beyond the colours
-_EVERYTHING = (-np.inf, np.inf)
 
 
 def draw_map(
     section: Section, ax: Axes | None, show: str, label: str | None, markercolor: Any
 ) -> Axes:
     """Without a ``markercolor`` the data still set the colours, but are not marked."""
-    view, data = section.view, section.data
-    x, y, values = mapped(section.mean if show == "mean" else section.deviation, view.ranges)
-    limits, marked, meaning = _EVERYTHING, None, None
-    at = [np.empty(0), np.empty(0)]
-    if data is not None and len(own := section.of_this_output(np.arange(len(data.x)))[0]):
-        inside = own[view.covers(data.x)[own]]
-        rows = inside[spaced(len(inside), _MOST_MARKERS)]
-        # Rows out of range have a say in the colours, as those in range may be very few.
-        everywhere = np.union1d(rows, own[spaced(len(own), _MOST_MARKERS)])
-        if show == "mean":
-            found, levels, meaning = section.points(everywhere)
-            limits = _span(levels, section.mean(*view.coordinates(data.x[found])))
-            shown = np.isin(found, rows)
-            rows, marked = found[shown], levels[shown]
-        else:
-            # A deviation as wide as the data says that nothing is known; more adds nothing.
-            at_data = section.deviation(*view.coordinates(data.x[everywhere]))
-            limits = (
-                0,
-                max(float(data.y[own].max()) - float(data.y[own].min()), 2 * at_data.max()),
-            )
-        at = view.coordinates(data.x[rows])
-    norm, arrows = _colours(limits, values if marked is None else np.append(values, marked))
+    view, of_mean = section.view, show == "mean"
+    x, y, values = _on_grid(section.mean if of_mean else section.deviation, view.ranges)
+    inside = view.rows[view.covers(view.rows)]
+    inside = inside[spaced(len(inside), _MOST_MARKERS)]
+    # Rows out of range also set the colours, as those in range may be very few.
+    sample = np.union1d(inside, view.rows[spaced(len(view.rows), _MOST_MARKERS)])
+    if of_mean:
+        points = section.points(sample)
+        marked = np.isin(points.rows, inside)
+        rows, levels = points.rows[marked], points.values[marked]
+        norm, arrows = _colours(_mean_limits(section, points), np.append(values, levels))
+    else:
+        rows = inside
+        norm, arrows = _colours(_deviation_limits(section, sample), values)
 
-    ax = plt.gca() if ax is None else ax
-    across, up = view.along
-    place_x, place_y = across.dress(ax.xaxis, view.x), up.dress(ax.yaxis, view.x)
+    ax = ax or plt.gca()
+    place_x, place_y = (
+        prepare_axis(axis, view.layout, j, view.x[:, j])
+        for axis, j in zip((ax.xaxis, ax.yaxis), view.along, strict=True)
+    )
     x, y = place_x(x), place_y(y)
-    palette = None if show == "mean" else "Blues"
+    palette = None if of_mean else "Blues"
     mesh = ax.pcolormesh(x, y, values, shading="gouraud", cmap=palette, norm=norm, rasterized=True)
+    title = "mean" if of_mean else "standard deviation"
+    if of_mean and section.classes:
+        title = str(section.name)
+        if values.min() < 0.5 < values.max():
+            ax.contour(x, y, values, [0.5], colors="w", linewidths=1)
+    elif section.name is not None:
+        title += f" of {section.name}"
     bar = ax.figure.colorbar(mesh, ax=ax, extend=arrows)
-    name_axis(bar.ax.yaxis, section.title(show) if label is None else label)
-    if show == "mean":
-        section.mark_map(ax, x, y, values)
-    if markercolor is not None and (n := len(at[0])):
-        positions = place_x(at[0]), place_y(at[1])
-        if marked is None:
-            rims: dict[str, Any] = {"markeredgecolor": "w", "markeredgewidth": 0.3}
-            ax.plot(*positions, **marker_style(n, markercolor) | rims)
+    name_axis(bar.ax.yaxis, title if label is None else label)
+    if markercolor is not None and (n := len(rows)):
+        across, up = view.coordinates(rows)
+        across, up = place_x(across), place_y(up)
+        if of_mean:
+            area = 36 * max(n / 100, 1) ** -0.4
+            edges = np.where(levels, "k", "w").tolist() if section.classes else "w"
+            style: dict[str, Any] = {"edgecolors": edges, "linewidths": area / 60}
+            ax.scatter(across, up, area, levels, norm=norm, cmap=mesh.cmap, **style)
+            explain_points(ax, points.meaning, markercolor)
         else:
-            width = 6 * max(n / 100, 1) ** -0.2
-            rims = {"edgecolors": section.rims(marked), "linewidths": width**2 / 60}
-            ax.scatter(*positions, width**2, marked, norm=norm, cmap=mesh.cmap, **rims)
-            explain_points(ax, meaning, markercolor)
-        section.mark_points(ax, rows, *positions, markercolor)
+            style = {"markeredgecolor": "w", "markeredgewidth": 0.3}
+            ax.plot(across, up, **marker_style(n, markercolor) | style)
+        ring_outliers(ax, across, up, section.outlying(rows), markercolor)
     ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     return ax
 
 
-def _span(levels: Array, means: Array) -> tuple[float, float]:
-    """Of the mean where there are data, and of those data but for outliers."""
-    if not len(levels):
-        return _EVERYTHING
-    low = np.quantile(levels, _OUTLIERS, method="lower")
-    high = np.quantile(levels, 1 - _OUTLIERS, method="higher")
+def _on_grid(function: Any, ranges: list[Array]) -> tuple[Array, Array, Array]:
+    """A grid along each of two ranges, and a function on their product, with a row for each y."""
+    for size in (100, 300):
+        x, y = (np.linspace(ends[0], ends[1], size) for ends in ranges)
+        across, up = np.meshgrid(x, y)
+        values = function(across.ravel(), up.ravel()).reshape(size, size)
+        if max(abs(np.diff(values, 2, axis)).max() for axis in (0, 1)) <= np.ptp(values) / 10:
+            break
+    return x, y, values
+
+
+def _mean_limits(section: Section, points: Points) -> tuple[float, float]:
+    """The span of the mean where there are data, and of those data but for outliers."""
+    if not len(points.rows):
+        return -np.inf, np.inf
+    means = section.mean(*section.view.coordinates(points.rows))
+    low = np.quantile(points.values, _OUTLIERS, method="lower")
+    high = np.quantile(points.values, 1 - _OUTLIERS, method="higher")
     return min(low, means.min()), max(high, means.max())
+
+
+def _deviation_limits(section: Section, rows: Rows) -> tuple[float, float]:
+    """A deviation as wide as the data says that nothing is known; more adds nothing."""
+    if not len(rows):
+        return 0, np.inf
+    y = section.view.y[section.view.rows]
+    at_data = section.deviation(*section.view.coordinates(rows))
+    return 0, max(float(y.max()) - float(y.min()), 2 * at_data.max())
 
 
 def _colours(limits: tuple[float, float], drawn: Array) -> tuple[Normalize, Any]:

@@ -23,8 +23,13 @@ _DAY = np.timedelta64(1, "D")
 _LATE = 0.85  # of a period: the last day of a week, or the last working day of a month
 
 
-def as_dates(days: Any) -> Any:
+def _as_dates(days: Any) -> Any:
     return np.round(days * _MICROSECONDS_PER_DAY).astype(np.int64).astype("datetime64[us]")
+
+
+def date_text(days: float, zone: str | None) -> str:
+    date = mdates.num2date(mdates.date2num(_as_dates(days)), zone)
+    return f"{date:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
 def date_placement(axis: Axis, zone: str | None, data: Array) -> Placement:
@@ -32,7 +37,7 @@ def date_placement(axis: Axis, zone: str | None, data: Array) -> Placement:
     if (frequency := _frequency(axis)) is not None:
         return _period_placement(frequency, zone, data)
     # Dates would replace a converter that the axis has, and numbers pass through it.
-    place = (lambda days: mdates.date2num(as_dates(days))) if axis.have_units() else as_dates
+    place = (lambda days: mdates.date2num(_as_dates(days))) if axis.have_units() else _as_dates
     if not axis.have_units():
         axis.axis_date(zone)
     locator = mdates.AutoDateLocator(zone, minticks=3, maxticks=8)
@@ -73,7 +78,7 @@ def _periods(days: Array, frequency: Any, zone: str | None) -> tuple[Any, Any, A
     """The number of each date's period, the time since it began, and the time between periods."""
     import pandas as pd  # type: ignore[import-untyped, unused-ignore]  # it made this axis
 
-    local = pd.DatetimeIndex(as_dates(days), tz="UTC").tz_convert(zone).tz_localize(None)
+    local = pd.DatetimeIndex(_as_dates(days), tz="UTC").tz_convert(zone).tz_localize(None)
     dates = local.to_numpy()
     if frequency == "B":  # pandas has deprecated periods of working days
         start = np.busday_offset(dates.astype("datetime64[D]"), 0, roll="backward")

@@ -15,9 +15,9 @@ from gp._util.errstate import never_trapping
 from gp.kernels.geometry import SphereKernel, in_space, mapped_pairs
 from gp.kernels.groups import group_columns
 from gp.models.kernel_model import KernelModel
-from gp.plotting.residuals import ShownData
-from gp.plotting.text import name_axis, plain, y_name
-from gp.plotting.view import Column, as_given
+from gp.plotting.axes import name_axis, plain
+from gp.plotting.columns import by_position, find_columns, read_column
+from gp.plotting.data import shown_data
 
 _MOST_ROWS = 2000  # of one output
 
@@ -65,48 +65,41 @@ def plot_variogram(
     reach = None if max_distance is None else read_scalar(max_distance, "max_distance")
     if not isinstance(model, KernelModel) or hasattr(model, "likelihood"):
         raise ValueError("plot_variogram takes a model with a kernel and Gaussian noise")
-    if (data := ShownData.of(model)) is None or (layout := model._layout) is None:
+    if (layout := model._layout) is None:
         raise ValueError("plot_variogram needs a model with data")
-    along = _distance_columns(model, layout, columns)
-    curves = {}
-    for label, rows in _outputs(model, layout, data.x, at).items():
-        distances = pdist(_places(model, layout, data.x[rows], along))
-        curves[label] = _binned(distances, _semivariances(model, data, rows), bins, reach)
+    varying = sorted(model.K._varying_columns(layout))
+    along = varying if columns is None else find_columns(layout, columns)
+    if not along or set(along) & set(layout.labelled):
+        raise ValueError("a variogram needs columns of numbers: choose them with columns=")
+    (x, y, yerr), curves = shown_data(model, layout), {}
+    for label, rows in _outputs(model, layout, x, at).items():
+        table = np.asarray(x[rows], dtype=float)
+        semivariances = _semivariances(model, table, y[rows], 0 if yerr is None else yerr[rows])
+        curves[label] = _binned(pdist(_places(model, table, along)), semivariances, bins, reach)
     if not any(each.size for each in curves.values()):
         raise ValueError("there is no pair of rows to draw: raise max_distance, or check at")
 
-    ax = plt.gca() if ax is None else ax
+    ax = ax or plt.gca()
     for label, (distance, found, expected) in curves.items():
         (points,) = ax.plot(distance, found, "o", label=plain(f"{label} data".strip()))
         ax.plot(distance, expected, color=points.get_color(), label=plain(f"{label} model".strip()))
     ax.set_xlim(left=0)
     ax.set_ylim(bottom=0)
     name_axis(ax.xaxis, "distance" + " in days" * all(j in layout.in_days for j in along))
-    name_axis(ax.yaxis, f"semivariance of {name}" if (name := y_name(model)) else "semivariance")
+    name = model._data.y_label
+    name_axis(ax.yaxis, f"semivariance of {name}" if name else "semivariance")
     ax.legend()
     return ax
 
 
-def _distance_columns(model: Any, layout: Layout, columns: Any) -> list[int]:
-    found = sorted(model.K._varying_columns(layout))
-    if columns is not None:
-        wanted = columns if isinstance(columns, list | tuple) else [columns]
-        found = [Column.find(layout, each).position for each in wanted]
-    if not found or set(found) & set(layout.labelled):
-        raise ValueError("a variogram needs columns of numbers: choose them with columns=")
-    return found
-
-
 def _outputs(model: Any, layout: Layout, x: Array, at: Any) -> dict[str, Any]:
     """The rows of each output, by its label."""
-    if at is not None and not hasattr(at, "items"):
-        raise ValueError(f"at must be a dict from columns to values, not {at!r}")
     rows = np.arange(len(x))
-    for key, value in (at or {}).items():
-        column = Column.find(layout, key)
-        rows = rows[np.isin(column.of(x)[rows], column.read(value, f"at's {column.name}"))]
+    for j, value in by_position(layout, at).items():
+        wanted = read_column(layout, j, value, f"at's {layout.column_names[j]}")
+        rows = rows[np.isin(x[rows, j], wanted)]
     columns = sorted(group_columns(model.K, layout, outputs=True))
-    codes, found = x.reshape(len(x), layout.n_columns)[rows][:, columns], {}
+    codes, found = x[:, columns][rows], {}
     for code in np.unique(codes, axis=0):
         own, labels = rows[(codes == code).all(axis=1)], map(layout.labels_of, columns)
         names = (each[int(k)] if each else k for each, k in zip(labels, code, strict=True))
@@ -114,22 +107,22 @@ def _outputs(model: Any, layout: Layout, x: Array, at: Any) -> dict[str, Any]:
     return found
 
 
-def _places(model: Any, layout: Layout, x: Array, along: list[int]) -> Array:
-    table = x.reshape(len(x), layout.n_columns)
-    for kernel, (i, j) in mapped_pairs(model.K, layout):
+def _places(model: Any, x: Array, along: list[int]) -> Array:
+    """Coordinates in which distances are straight lines."""
+    for kernel, (i, j) in mapped_pairs(model.K, model._layout):
         if isinstance(kernel, SphereKernel) and {i, j} <= set(along):
-            others = [table[:, k] for k in along if k not in (i, j)]
-            return np.column_stack([*in_space(table[:, i], table[:, j], kernel.radius), *others])
-    return table[:, along]
+            others = [x[:, k] for k in along if k not in (i, j)]
+            return np.column_stack([*in_space(x[:, i], x[:, j], kernel.radius), *others])
+    return x[:, along]
 
 
-def _semivariances(model: Any, data: ShownData, rows: Any) -> tuple[Array, Array]:
+def _semivariances(model: Any, x: Array, y: Array, yerr: Any) -> tuple[Array, Array]:
     """The data's and the model's, for each pair."""
-    x, layout = np.asarray(data.x[rows], dtype=float), model._layout
-    residual = data.y[rows] - model.mean(as_given(x, layout), component="prior_mean")
+    layout = model._layout
+    points = Converted(x := x[:, 0] if layout.ndim == 1 else x, layout)
+    residual = y - model.mean(points, component="prior_mean")
     K = KernelTiles(model.K, layout).fill(x, x)
-    variances = K.diagonal() + model._noise_level(Converted(x, layout))[0]
-    variances += 0 if data.yerr is None else data.yerr[rows] ** 2
+    variances = K.diagonal() + model._noise_level(points)[0] + yerr**2
     expected = squareform((variances[:, None] + variances) / 2 - K, checks=False)
     return pdist(residual[:, None], "sqeuclidean") / 2, expected
 

@@ -15,10 +15,8 @@ from gp import (
     RBFKernel,
     SparseGP,
 )
-from gp._inputs import read_points
 from gp.plotting import plot_components
-from gp.plotting.grids import landmarks, traced
-from gp.plotting.posterior import plot_posterior
+from gp.plotting.curves import adaptive_grid, extremes
 from tests.support import assert_close, noisy_sine, scattered, sine_model
 
 
@@ -266,7 +264,7 @@ def test_straight_lines_between_grid_points_stay_close_to_a_wave(cycles, phase):
     def wave(x):
         return np.sin(2 * np.pi * cycles * x + phase)
 
-    grid, values = traced(wave, np.array([0.0, 1.0]), np.empty(0))
+    grid, values = adaptive_grid(wave, np.array([0.0, 1.0]), np.empty(0))
     fine = np.linspace(0, 1, 30_011)
     assert len(grid) <= 20_000 and (np.diff(grid) > 0).all()
     assert abs(np.interp(fine, grid, values) - wave(fine)).max() < 0.05 * np.ptp(values)
@@ -274,8 +272,8 @@ def test_straight_lines_between_grid_points_stay_close_to_a_wave(cycles, phase):
 
 def test_a_crowd_of_data_refines_the_grid_only_where_there_is_detail():
     ends, x = np.array([0.0, 1.0]), np.random.default_rng(0).uniform(size=900)
-    assert len(traced(np.sin, ends, x)[0]) == 1000
-    assert set(x) <= set(traced(lambda t: np.sin(t) + (t == x[7]), ends, x)[0])
+    assert len(adaptive_grid(np.sin, ends, x)[0]) == 1000
+    assert set(x) <= set(adaptive_grid(lambda t: np.sin(t) + (t == x[7]), ends, x)[0])
 
 
 def test_a_peak_narrower_than_the_grid_is_drawn():
@@ -286,8 +284,8 @@ def test_a_peak_narrower_than_the_grid_is_drawn():
 def test_the_grid_holds_every_spike_of_a_long_series():
     x, y = np.arange(1e5), np.zeros(100_000)
     y[37::501] = np.resize([1, -1], 200)
-    assert set(x[y != 0]) <= set(landmarks(x, y))
-    assert len(landmarks(x, y)) <= 2000
+    assert set(x[y != 0]) <= set(extremes(x, y))
+    assert len(extremes(x, y)) <= 2000
 
 
 def test_a_linear_model_takes_the_same_options():
@@ -298,19 +296,12 @@ def test_a_linear_model_takes_the_same_options():
     assert (len(ax.lines), ax.lines[0].get_label()) == (4, "cubic")
 
 
-def test_any_model_of_very_many_points_is_drawn_lightly():
-    class Line:
-        x = y = np.linspace(0, 1, 200_000)
-        yerr = np.full(len(x), 0.1)
-        mean = staticmethod(np.copy)
-
-        def var(x, noise, yerr):
-            return np.ones_like(x)
-
-    ax = plot_posterior(Line, read_points(Line.x)[1], None, (0, 0.5), "k", "r")
+def test_very_many_points_are_drawn_lightly():
+    x = np.linspace(0, 1, 20_000)
+    ax = SparseGP(RBFKernel(), x, x, 0.1, yerr=0.1, inducing=[0, 1]).plot(xlim=(0, 0.5))
     curve, markers = ax.lines
     assert len(curve.get_xdata()) <= 3000
-    assert len(markers.get_xdata()) == 100_000
+    assert len(markers.get_xdata()) == 10_000
     assert markers.get_rasterized() and markers.get_zorder() < curve.get_zorder()
     assert len(ax.containers[0].lines[2][0].get_segments()) == 2000
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from gp import GP, EvidenceApproximation, IndicatorBasis, MaternKernel, RBFKernel, SparseGP
-from gp.plotting import plot_components, residuals, section
+from gp.plotting import data, plot_components, section
 from tests.support import assert_close, noisy_sine, scattered, sine_model
 
 NOTE = "points: mean + leave-one-out residuals"
@@ -62,7 +62,7 @@ def test_the_points_of_a_slice_are_what_refitting_without_each_gives(name):
 @pytest.mark.parametrize("convert", [np.asarray, lambda a: da.from_array(a, 5)], ids=["", "dask"])
 @pytest.mark.parametrize("most", [9, 14])
 def test_a_sample_of_long_data_keeps_its_own_residuals(monkeypatch, name, convert, most):
-    for module in (residuals, section):
+    for module in (data, section):
         monkeypatch.setattr(module, "MOST_ROWS", most)
     model = MODELS[name](*map(convert, (X, Y, ERRORS)))
     ax = model.plot(at={j: np.quantile(X[:, j], 0.5, method="lower") for j in (1, 2)})

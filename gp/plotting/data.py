@@ -1,12 +1,11 @@
 """The rows that a picture shows, and what each differs from its prediction from the others."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gp._backend.rows import fetch, is_dask, sample_rows
-from gp._inputs import Converted
+from gp._inputs import Layout
 from gp._util.arrays import Array, Rows, blocks
 from gp.gp import GP
 from gp.inference.neighbours import NeighbourPosterior
@@ -20,27 +19,20 @@ _BLOCK = 2**11  # rows, each with a number for every inducing point
 _ALONE = 1e-10  # 1 − leverage, below which the other rows say nothing of this one
 
 
-@dataclass(frozen=True)
-class ShownData:
-    """A model's data or, if they are a long Dask array, a sample of its rows."""
-
-    x: Array
-    y: Array
-    yerr: Array | None
-
-    @staticmethod
-    def of(model: Any) -> "ShownData | None":
-        if model.x is None:
-            return None
-        arrays: list[Any] = [model.x, model.y, getattr(model, "yerr", None)]
-        if any(map(is_dask, arrays)):
-            few = len(model.x) <= MOST_ROWS
-            arrays = fetch(arrays, slice(None)) if few else sample_rows(arrays, MOST_ROWS)
-        return ShownData(*arrays)
+def shown_data(model: Any, layout: Layout) -> tuple[Array, Array, Array | None]:
+    """x as (n, d), y and yerr; of a long Dask array, a sample. A prior has no rows."""
+    if model.x is None:
+        return np.empty((0, layout.n_columns)), np.empty(0), None
+    arrays: list[Any] = [model.x, model.y, getattr(model, "yerr", None)]
+    if any(map(is_dask, arrays)):
+        few = len(model.x) <= MOST_ROWS
+        arrays = fetch(arrays, slice(None)) if few else sample_rows(arrays, MOST_ROWS)
+    x, y, yerr = arrays
+    return x.reshape(len(x), layout.n_columns), y, yerr
 
 
-def left_out(model: Any, data: ShownData, rows: Rows, points: Any) -> Array:
-    """The leave-one-out residuals of some rows, which ``points`` holds as the model reads them.
+def left_out(model: Any, rows: Rows, points: Any, y: Array, yerr: Array | None) -> Array:
+    """The leave-one-out residuals of some rows of the `shown_data`, which lie at ``points``.
 
     One that the others cannot predict, as it alone sets a coefficient, is NaN.
     """
@@ -51,12 +43,11 @@ def left_out(model: Any, data: ShownData, rows: Rows, points: Any) -> Array:
     if isinstance(model, LatentGP):  # with each other row at the weight that it has
         return np.asarray(model._posterior.leave_one_out()[0][rows])
     if not isinstance(model, SparseGP) and len(model.x) <= MOST_ROWS:
-        return np.asarray((data.y - model.loo().mean)[rows])
+        return np.asarray((y - model.loo().mean)[rows])
     # Both are linear regressions, where it is the residual over 1 − leverage.
-    noise = model._noise_level(Converted(model._layout.read(points), model._layout))[0]
-    noise = noise + (0 if data.yerr is None else data.yerr[rows] ** 2)
+    noise = model._noise_level(points)[0] + (0 if yerr is None else yerr[rows] ** 2)
     slack = 1 - _variance_of_fit(model, points) / noise
-    residual = data.y[rows] - model.mean(points)
+    residual = y[rows] - model.mean(points)
     return np.asarray(residual / np.where(slack > _ALONE, slack, np.nan))
 
 
