@@ -11,12 +11,14 @@ from gp.parameters.pointwise import Pointwise
 class Likelihood(Pointwise):
     """p(y | f) for one observation. In a model it takes the place of the noise.
 
-    Arrays broadcast. ``known`` is the square of an observation's known error, and a ``mean`` with
-    a ``variance`` describes a Gaussian f.
+    Arrays broadcast. A ``mean`` with a ``variance`` describes a Gaussian f. ``squares`` is each
+    observation's squared scale, s² + yerr², which only `StudentT` has.
     """
 
     _reads_x = False
     _whole: ClassVar[bool] = True  # whether y is a whole number, and never negative
+    # Of f. Up to this, the Gaussian at the posterior's mode describes the posterior well enough.
+    _trusted_variance: ClassVar[float] = np.inf
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,27 +41,32 @@ class Likelihood(Pointwise):
         """The inverse of the link: the expected y."""
         raise NotImplementedError
 
-    def _response_moments(self, mean: Array, variance: Array, seen: float) -> tuple[Array, Array]:
-        """The mean and the variance of `_response`. ``seen`` is the largest y; inf without any."""
+    def _ceiling(self, y: Array | None) -> float:
+        """The response that a very uncertain f may reach, in view of these observations."""
+        return np.inf
+
+    def _response_moments(self, mean: Array, var: Array, ceiling: float) -> tuple[Array, Array]:
+        """The mean and the variance of `_response`."""
         raise NotImplementedError
 
-    def _scatter(self, mean: Array, variance: Array, known: Any) -> Any:
+    def _scatter(self, mean: Array, variance: Array, squares: Any) -> Any:
         """The expected variance of y about the response, from the response's own moments."""
         raise NotImplementedError
 
-    def _cdf(self, y: Array, mean: Array, variance: Array, known: Array) -> Array:
+    def _cdf(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
         """The probability of y or less. All are (m,)."""
         raise NotImplementedError
 
-    def _draw(self, f: Array, known: Any, rng: np.random.Generator) -> Array:
+    def _log_predictive(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
+        """The log of p(y | f), averaged over f. All are (m,)."""
+        raise NotImplementedError
+
+    def _draw(self, f: Array, squares: Any, rng: np.random.Generator) -> Array:
         raise NotImplementedError
 
 
 class LogConcave(Likelihood):
     """One whose curvature W = −∂²log p/∂f² is positive, with |∂log W/∂f| ≤ 1."""
-
-    # Of f at the data. Up to this, the curvature at the mode describes the posterior well enough.
-    _trusted_variance: ClassVar[float]
 
     def _log_density(self, y: Array, f: Array) -> Array:
         """Less `_log_constant`."""

@@ -54,18 +54,21 @@ class Bernoulli(LogConcave):
     def _response(self, f: Array) -> Array:
         return np.asarray(expit(f))
 
-    def _response_moments(self, mean: Array, variance: Array, seen: float) -> tuple[Array, Array]:
+    def _response_moments(self, mean: Array, var: Array, ceiling: float) -> tuple[Array, Array]:
         # Of the less likely class, whose probability keeps its digits.
-        first, second = (_expected_power(k, -abs(mean), variance) for k in (1, 2))
+        first, second = (_expected_power(k, -abs(mean), var) for k in (1, 2))
         return np.where(mean > 0, 1 - first, first), np.maximum(second - first**2, 0)
 
-    def _scatter(self, mean: Array, variance: Array, known: Any) -> Any:
+    def _scatter(self, mean: Array, variance: Array, squares: Any) -> Any:
         return np.maximum(mean * (1 - mean) - variance, 0)
 
-    def _cdf(self, y: Array, mean: Array, variance: Array, known: Array) -> Array:
+    def _cdf(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
         return np.where(y < 1, _expected_power(1, -mean, variance), 1)
 
-    def _draw(self, f: Array, known: Any, rng: np.random.Generator) -> Array:
+    def _log_predictive(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
+        return np.asarray(np.log(_expected_power(1, (2 * y - 1) * mean, variance)))
+
+    def _draw(self, f: Array, squares: Any, rng: np.random.Generator) -> Array:
         return np.asarray(rng.random(f.shape) < expit(f), float)
 
 

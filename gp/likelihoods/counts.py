@@ -7,13 +7,14 @@ from scipy import special
 
 from gp._util.arrays import Array
 from gp.likelihoods.base import LogConcave
-from gp.likelihoods.quadrature import expected_step
+from gp.likelihoods.quadrature import about_peak, expected_step
 from gp.parameters.declared import Parameter
 from gp.parameters.roles import Role
 
 _MOST_LOG_RATE = 300.0  # so that a rate's square is finite
 _MOST_DRAWN = 1e18  # NumPy's limit
 _CEILING = 10  # times the largest count
+_BISECTIONS = 40
 
 
 class Counts(LogConcave):
@@ -52,26 +53,28 @@ class Counts(LogConcave):
     def _response(self, f: Array) -> Array:
         return np.asarray(np.exp(np.minimum(f, _MOST_LOG_RATE)))
 
-    def _response_moments(self, mean: Array, variance: Array, seen: float) -> tuple[Array, Array]:
+    def _ceiling(self, y: Array | None) -> float:
+        return np.inf if y is None or not len(y) else float(_CEILING * (y.max() + 1))
+
+    def _response_moments(self, mean: Array, var: Array, ceiling: float) -> tuple[Array, Array]:
         """Where f is vague, a log-normal's moments come from rates far beyond any count.
 
         They then give way to the greater of two lower bounds: the moments at the trusted variance,
         and those of a rate that is held to a ceiling.
         """
-        narrow = variance if seen == np.inf else np.minimum(variance, self._trusted_variance)
+        narrow = var if ceiling == np.inf else np.minimum(var, self._trusted_variance)
         with np.errstate(over="ignore"):
             first, second = np.exp(mean + narrow / 2), np.exp(2 * (mean + narrow))
-        spread, vague = second * -np.expm1(-narrow), variance > narrow
-        top = np.log(_CEILING * (seen + 1))
-        for power, moment in [(1, first), (2, second)]:
-            held = _held_exponential(power * mean[vague], power**2 * variance[vague], power * top)
-            moment[vague] = np.maximum(moment[vague], held)
+        spread, vague = second * -np.expm1(-narrow), var > narrow
+        for k, moment in [(1, first), (2, second)]:
+            capped = _capped_exponential(k * mean[vague], k**2 * var[vague], k * np.log(ceiling))
+            moment[vague] = np.maximum(moment[vague], capped)
         return first, np.where(vague & (second < np.inf), second - first**2, spread)
 
-    def _scatter(self, mean: Array, variance: Array, known: Any) -> Any:
+    def _scatter(self, mean: Array, variance: Array, squares: Any) -> Any:
         return mean + self._dispersion * (mean**2 + variance) if self._dispersion else mean
 
-    def _cdf(self, y: Array, mean: Array, variance: Array, known: Array) -> Array:
+    def _cdf(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
         # The slope of P(more than y | f) is proportional to p(y + 1 | f).
         return 1 - expected_step(
             self._exceeds,
@@ -83,7 +86,25 @@ class Counts(LogConcave):
             variance,
         )
 
-    def _draw(self, f: Array, known: Any, rng: np.random.Generator) -> Array:
+    def _log_predictive(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
+        """By quadrature about the integrand's peak, which lies between those of its two factors."""
+        variance = np.maximum(variance, 1e-16)
+        own = np.where(y > 0, np.log(np.maximum(y, 1)), np.minimum(mean, -np.log(variance)) - 1)
+        low, high = np.minimum(mean, own), np.maximum(mean, own)
+        for _ in range(_BISECTIONS):
+            peak = (low + high) / 2
+            slope, curvature = self._derivatives(y, peak)
+            rising = slope * variance > peak - mean
+            low, high = np.where(rising, peak, low), np.where(rising, high, peak)
+        f, log_steps = about_peak(peak, (curvature + 1 / variance) ** -0.5)
+        prior = -((f - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
+        found = special.logsumexp(self._log_density(y, f) + prior + log_steps, axis=0)
+        # For a zero under a wide f, the integrand has a step in place of a peak.
+        step = (y == 0) & (variance > 1) & (mean < 4 * np.sqrt(variance))
+        found[step] = np.log(self._cdf(y[step], mean[step], variance[step], squares))
+        return np.asarray(found + self._log_constant(y))
+
+    def _draw(self, f: Array, squares: Any, rng: np.random.Generator) -> Array:
         rate, alpha = self._response(f), self._dispersion
         rate = rate * rng.gamma(1 / alpha, alpha, f.shape) if alpha else rate
         return np.where(rate < _MOST_DRAWN, rng.poisson(np.minimum(rate, _MOST_DRAWN)), rate)
@@ -202,7 +223,7 @@ class NegativeBinomial(Counts):
         return np.asarray(np.where(odds < 0, tail, 1 - tail))
 
 
-def _held_exponential(mean: Array, variance: Array, top: float) -> Array:
+def _capped_exponential(mean: Array, variance: Array, top: float) -> Array:
     """The mean of exp(min(f, top)), for a Gaussian f."""
     deviation = np.sqrt(variance)
     z = (top - mean) / deviation

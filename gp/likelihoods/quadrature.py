@@ -17,15 +17,12 @@ _FEW_SHARES /= _FEW_SHARES.sum()
 _NARROW = 0.2  # of a step's width: up to this deviation, the few nodes are as good
 # The trapezoidal rule, in widths of a peak. Its steps lengthen outwards, for exponential tails.
 _EVEN = np.linspace(-9, 9, 49)
-_STRETCHED, _STEPS = 4 * np.sinh(_EVEN / 4), np.cosh(_EVEN / 4)
+_STRETCHED, _STEPS = 4 * np.sinh(_EVEN / 4), np.cosh(_EVEN / 4) * (_EVEN[1] - _EVEN[0])
 
 
-def about_peak(
-    log_density: Callable[[Array], Array], centre: Any, width: Any
-) -> tuple[Array, Array]:
-    """Nodes and weights along a first axis, for a density that is known up to a factor."""
-    nodes = centre + width * _STRETCHED[:, None]
-    return nodes, softmax(log_density(nodes) + np.log(_STEPS)[:, None], axis=0)
+def about_peak(centre: Any, width: Any) -> tuple[Array, Array]:
+    """Nodes along a first axis, and the logarithms of the steps between them."""
+    return centre + width * _STRETCHED[:, None], np.log(width * _STEPS[:, None])
 
 
 def expected_step(
@@ -44,6 +41,7 @@ def expected_step(
     ]:
         values = step(y[rows], mean[rows] + deviation[rows] * normal[:, None])
         found[rows] = np.einsum("k,km->m", shares, values)
-    nodes, weights = about_peak(lambda f: log_slope(y[wide], f), centre[wide], width[wide])
+    nodes, log_steps = about_peak(centre[wide], width[wide])
+    weights = softmax(log_slope(y[wide], nodes) + log_steps, axis=0)
     found[wide] = (weights * ndtr((mean[wide] - nodes) / deviation[wide])).sum(axis=0)
     return np.clip(found, 0, 1)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._backend.rows import computed
-from gp._inputs import Layout, read_count, read_further, read_new_errors
+from gp._inputs import Converted, Layout, read_count, read_further
 from gp._inputs.classes import read_classes
+from gp._inputs.columns import Inputs
 from gp._inputs.observed import Observed
 from gp._inputs.order import check_order, indexes_of
 from gp._inputs.stored import check_paired
@@ -17,14 +18,17 @@ from gp._util.cache import cached, operation
 from gp._util.errstate import never_trapping
 from gp.fitting.report import diagnosis
 from gp.inference.data import Data, Observations
-from gp.inference.latent.likelihood import LatentLikelihood
+from gp.inference.latent.likelihood import LatentLikelihood, rough_values
 from gp.inference.latent.prediction import LatentMixture
 from gp.inference.likelihood import ExactLikelihood
+from gp.inference.loo import LeaveOneOut
 from gp.inference.parts import Parts
 from gp.kernels.base import Kernel
+from gp.kernels.groups import GroupKernel
 from gp.likelihoods import Bernoulli, Likelihood, StudentT
 from gp.means.prior_mean import describe, read_prior_mean
 from gp.models.kernel_model import KernelModel
+from gp.noise import GroupNoise
 from gp.solvers import Choice
 
 _OUTLYING = 5  # scales from the function: over 4 deviations of Gaussian noise, at the fitted scale
@@ -49,7 +53,7 @@ class LatentGP(KernelModel):
     y : array_like of shape (n,), or None
         Two labels, counts or numbers, as the likelihood takes them.
     likelihood : Bernoulli, Poisson, NegativeBinomial or StudentT
-        Its parameters come last in `params`. Like `K`, it is not copied.
+        Its parameters come last in `params`. Like `K`, it is not copied (but see `StudentT`).
     yerr : float or array_like of shape (n,), optional
         The known scale of each observation's error. Only `StudentT` takes it.
     prior_mean : optional
@@ -130,9 +134,8 @@ class LatentGP(KernelModel):
 
     @y.setter
     def y(self, y: ArrayLike) -> None:
-        labelled = self._labelled(y)
-        vars(KernelModel)["y"].fset(self, labelled)
-        self._classes = getattr(labelled, "classes", None)
+        vars(KernelModel)["y"].fset(self, y)
+        self._take_classes(y)
 
     @property
     def classes(self) -> tuple[Any, ...] | None:
@@ -146,9 +149,9 @@ class LatentGP(KernelModel):
         """Replace the data together, as `GP.set_data` does."""
         check_paired({"x": x, "y": y, "yerr": yerr})
         x, y, yerr = computed([x, y, yerr])
-        labelled = self._labelled(y)
-        super().set_data(x, labelled, yerr)
-        self._classes = getattr(labelled, "classes", None)
+        super().set_data(x, y, yerr)
+        self._take_classes(y)
+        self._scale_each_output()
 
     @operation
     def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
@@ -208,6 +211,30 @@ class LatentGP(KernelModel):
     # ---- Predictions
 
     @operation
+    def loo(self) -> LeaveOneOut:
+        """Predict each observation from all the others, at the present parameters.
+
+        A row's own term is taken out of the Gaussian posterior, which leaves its *cavity*
+        distribution, and the other rows' terms stay as they are. The result describes observations,
+        as `predict` does: for `Bernoulli`, ``mean`` is the probability of the second class. A row
+        that alone determines a coefficient has an infinite variance and no mean.
+
+        Returns
+        -------
+        LeaveOneOut
+        """
+        data = self._whole_data()
+        assert data.x is not None and data.y is not None and data.layout is not None
+        shifts, variances = self._posterior.predictor.cavities()
+        x: Any = Converted(data.x, data.layout)
+        means, alone = self.mean(x) - shifts, np.isnan(variances)
+        mixture = self._observed(x, np.nan_to_num(means), np.nan_to_num(variances), True, data.yerr)
+        with np.errstate(divide="ignore"):
+            found = np.array([*mixture.moments(), mixture.log_density(data.y)])
+        found[:, alone] = [[np.nan], [np.inf], [-np.inf]]
+        return LeaveOneOut(found[0], found[1] ** 2, found[2])
+
+    @operation
     def sample(
         self,
         xo: ArrayLike,
@@ -224,8 +251,15 @@ class LatentGP(KernelModel):
         """
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         draws = super().sample(xo, size, rng=rng, component=component)
-        known = self._known(xo, draws.shape[1], noise, yerr)
-        return np.asarray(self.likelihood._draw(draws, known, rng)) if noise else draws
+        squares = self._squared_scales(xo, noise, yerr)
+        if not noise:
+            return draws
+        if (ceiling := self.likelihood._ceiling(self.y)) < np.inf and component is None:
+            # As in `predict`, a rate passes the ceiling only as far as at the trusted variance.
+            mean, trusted = self.mean(xo), self.likelihood._trusted_variance
+            narrow = mean + (draws - mean) * np.sqrt(trusted / np.maximum(self.var(xo), trusted))
+            draws = np.minimum(draws, np.maximum(narrow, np.log(ceiling)))
+        return np.asarray(self.likelihood._draw(draws, squares, rng))
 
     def __repr__(self) -> str:
         chosen = {} if self.solver == "auto" else {"solver": self.solver}
@@ -236,29 +270,33 @@ class LatentGP(KernelModel):
     # ---- Private
 
     def _predictive(self, xo: Any, noise: bool, yerr: Any, param_cov: Any = None) -> LatentMixture:
-        mean, variance = self.mean(xo), self.var(xo, param_cov=param_cov)
-        known, likelihoods = self._known(xo, len(mean), noise, yerr), (self.likelihood._snapshot(),)
-        seen = np.inf if self.y is None or not len(self.y) else float(self.y.max())
-        latent = np.ones(1), mean[None], variance[None]
-        return LatentMixture(*latent, likelihoods, noise, known, seen)
+        return self._observed(xo, self.mean(xo), self.var(xo, param_cov=param_cov), noise, yerr)
 
-    def _known(self, xo: Any, m: int, noise: bool, yerr: Any) -> Array:
-        """The squares of the known errors of m new observations."""
+    def _observed(self, xo: Any, mean: Array, var: Array, noise: bool, yerr: Any) -> LatentMixture:
+        """The distribution of observations at some points, from that of f there."""
+        likelihood = self.likelihood._snapshot()
+        squares = np.zeros((1, len(mean))) + self._squared_scales(xo, noise, yerr)
+        latent = np.ones(1), mean[None], var[None]
+        return LatentMixture(*latent, (likelihood,), noise, squares, likelihood._ceiling(self.y))
+
+    def _squared_scales(self, xo: Any, noise: bool, yerr: Any) -> Any:
+        """s² + yerr² of new observations."""
         _check_errors(self._noise, yerr)
-        errors = read_new_errors(yerr, xo, self._data.y_unit)
-        return np.asarray(np.zeros(m) + self._noise_variance(np.empty(m), noise, errors))
+        return super()._added_variance(xo, noise, yerr, *self._ask(xo))
 
     def _noise_level(self, points: Any) -> tuple[Any, float]:
-        return 0.0, self._data.median_error
+        return self._parts.diagonal(
+            points.layout, points.points, None
+        ).value, self._data.median_error
 
     def _added_variance(self, xo: Any, noise: bool, yerr: Any, posterior: Any, query: Any) -> Any:
-        known = self._known(xo, len(query.points), noise, yerr)
+        squares = self._squared_scales(xo, noise, yerr)
         if noise and not isinstance(self.likelihood, StudentT):
             raise ValueError(
                 f"var and cov are of the latent function, to which {self._noise!r} adds no noise: "
                 "predict describes new observations"
             )
-        return self.likelihood._scatter(0, 0, known) if noise else 0.0
+        return self.likelihood._scatter(0, 0, squares) if noise else 0.0
 
     def _remarks(self, rows: Rows | None) -> list[str]:
         return diagnosis.set_aside(self.outliers if rows is None else rows[self.outliers])
@@ -267,18 +305,28 @@ class LatentGP(KernelModel):
         """Classes and counts repeat as a matter of course."""
         return super()._rows() if isinstance(self.likelihood, StudentT) else None
 
-    def _labelled(self, y: Any) -> Any:
-        return _Labelled(y) if isinstance(self.likelihood, Bernoulli) and y is not None else y
-
     def _read(self, x: Any, y: Any, yerr: Any) -> Observed:
-        if not isinstance(y, _Labelled):
+        if y is None or not isinstance(self.likelihood, Bernoulli):
             return super()._read(x, y, yerr)
-        new = super()._read(x, y.codes, yerr)
-        return new._replace(indexes=new.indexes | y.indexes)
+        new = super()._read(x, read_classes(y, None)[0], yerr)
+        return new._replace(indexes=new.indexes | indexes_of({"y": y}))
 
-    def _indexes(self, **replaced: Any) -> dict[str, Any]:
-        y = replaced.get("y")
-        return super()._indexes(**replaced) | (y.indexes if isinstance(y, _Labelled) else {})
+    def _take_classes(self, y: Any) -> None:
+        """Once y has been accepted, so that a refused one changes nothing."""
+        labelled = y is not None and isinstance(self.likelihood, Bernoulli)
+        self._classes = (read_classes(y, None)[1] or None) if labelled else None
+
+    def _scale_each_output(self) -> None:
+        """Outputs may be in different units, which one scale of noise cannot serve."""
+        layout, old = self._layout, self.likelihood
+        if layout is None or not (isinstance(old, StudentT) and old._s_is_default):
+            return
+        for leaf, given in self._K._uses(Inputs.of(layout)):
+            if isinstance(leaf, GroupKernel) and leaf.correlation == "full":
+                (column,) = leaf._seen(given).positions
+                noise = GroupNoise(leaf.groups, old.s, columns=column)
+                self.likelihood = StudentT(noise, old.nu)
+                return
 
     def _try_parts(self, parts: Parts, data: Data) -> None:
         likelihood: Any = parts.noise
@@ -299,20 +347,11 @@ class LatentGP(KernelModel):
         data.check_lengths("y", "yerr")
         assert data.x is not None and data.y is not None and data.layout is not None
         choice = self._choice.settled(self._K, data.layout, len(data.y), _PASSES)
-        rough, zero_mean = self.likelihood._rough(data.y), data.zero_mean
+        parts = self._parts.snapshot()
+        rough = rough_values(parts, data.layout, data.x, data.y)
         observations = Observations.of(data.x, rough, data.yerr, data.mean)
-        exact = ExactLikelihood(
-            self._parts.snapshot(), data.layout, observations, choice, zero_mean
-        )
+        exact = ExactLikelihood(parts, data.layout, observations, choice, data.zero_mean)
         return LatentLikelihood(exact, data.y, rough)
-
-
-class _Labelled:
-    """A y of two labels, read once: its classes are taken on only with the data themselves."""
-
-    def __init__(self, y: Any) -> None:
-        self.codes, classes = read_classes(y, None)
-        self.classes, self.indexes = classes or None, indexes_of({"y": y})
 
 
 def _read_likelihood(likelihood: Any) -> Any:

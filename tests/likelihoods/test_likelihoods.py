@@ -130,3 +130,27 @@ def test_drawn_observations_have_the_predicted_moments(likelihood):
 def test_bad_settings_are_refused(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize("likelihood", [gp.Bernoulli(), *COUNTS, gp.StudentT(0.5)], ids=repr)
+@pytest.mark.parametrize(("mean", "deviation"), [(-3, 0.5), (1, 0.02), (0, 1.5), (-4, 9), (6, 0.6)])
+def test_predictive_densities_are_right_far_into_the_tails(likelihood, mean, deviation):
+    y = np.array([0.0, 1] if isinstance(likelihood, gp.Bernoulli) else [0.0, 1, 7, 300])
+    f = np.linspace(mean - 40 * deviation, mean + 40 * deviation, 60_001).clip(-30, 30)
+    prior = stats.norm.logpdf(np.linspace(-40, 40, len(f))) + np.log(80 / (len(f) - 1))
+    density = distribution(likelihood, f)
+    terms = getattr(density, "logpdf", None) or density.logpmf
+    expected = special.logsumexp(terms(y[:, None]) + prior, axis=1)
+    found = likelihood._log_predictive(y, *np.outer([mean, deviation**2, 0.25], np.ones(len(y))))
+    np.testing.assert_allclose(found, expected, 1e-3, 1e-3)
+
+
+@pytest.mark.parametrize(("mean", "deviation"), [(0, 2.5), (-9, 12), (0, 30), (8, 5)])
+def test_limits_and_draws_pass_the_ceiling_only_as_far_as_a_deviation_of_2_would(mean, deviation):
+    model = gp.LatentGP(gp.RBFKernel(deviation, 1), [99], [29], gp.Poisson(), prior_mean=mean)
+    own, narrow = np.exp(mean + stats.norm.ppf(0.975) * np.array([deviation, 2]))
+    expected = min(own, max(narrow, 300))
+    assert_close(model.predict([0], noise=False).upper, [expected], 1e-9)
+    assert_close(model.predict([0]).upper, [expected], 0.02)
+    drawn = model.sample([0], 20_000, rng=0, noise=True)
+    assert np.quantile(drawn, 0.975) == pytest.approx(expected, rel=0.15)

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.linalg import LinAlgError
 
+from gp._inputs import Layout
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.protocol import Survey
@@ -17,6 +17,7 @@ from gp.inference.latent.separation import softened
 from gp.inference.latent.sites import Regressions, SitePosterior
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
+from gp.inference.sparse.inducing import output_of_rows
 from gp.likelihoods import LogConcave, StudentT
 
 # Of a log odds or a log rate. On separable classes the likelihood can rise with it for ever.
@@ -28,6 +29,15 @@ _SEPARATED = (
     "have no finite estimate. To keep them finite, those rows share half an observation to the "
     "contrary."
 )
+
+
+def rough_values(parts: Parts, layout: Layout, x: Array, y: Array) -> Array:
+    """A guess at f from each y. Outputs may be in different units, so each is judged alone."""
+    likelihood: Any = parts.noise
+    output, rough = output_of_rows(parts.kernel, layout, x), np.empty(len(y))
+    for each in range(output.max(initial=0) + 1):
+        rough[output == each] = likelihood._rough(y[output == each])
+    return rough
 
 
 @dataclass(frozen=True)
@@ -70,9 +80,11 @@ class LatentLikelihood:
     def survey(self) -> Survey:
         exact, data = self.exact, self.exact.data
         if isinstance(self._family, StudentT):  # some outliers show only once the mean is gone
-            data = data if exact.parts.means else replace(data, y=self._family._rough(data.y))
+            if not exact.parts.means:
+                data = replace(data, y=rough_values(exact.parts, exact.layout, data.x, data.y))
             squares = [np.square(y).sum() for y in (exact.data.y + self.y - self.rough, data.y)]
-            found = replace(exact, data=data).survey()
+            parts = exact.parts._replace(noise=self._family._scale)
+            found = replace(exact, data=data, parts=parts).survey()
             return replace(found, unclipped=squares[0] / squares[1]) if squares[1] else found
         # As with known errors, there is scatter that no parameter scales.
         errors = np.maximum(self._family._derivatives(self.y, self.rough)[1], 1e-30) ** -0.5
@@ -101,12 +113,10 @@ class LatentLikelihood:
             found.at = self.at
             return found
         assert isinstance(family, StudentT)
-        known = np.zeros(len(self.y)) if data.yerr is None else data.yerr**2
-        for row in np.flatnonzero(family.s**2 + known == 0)[:1]:
-            raise LinAlgError(f"StudentT needs a scale, but s is 0 and row {row} has no yerr")
+        scales = parts.diagonal(self.exact.layout, data.x, data.yerr)
         excess = self.y - self.rough
         found = MixturePosterior.at_maximum(
-            regressions, family, residual + excess, known, inflations, excess
+            regressions, family, residual + excess, scales, inflations, excess
         )
         found.at = partial(self.at, inflations=found.inflations)  # on the same maximum
         return found

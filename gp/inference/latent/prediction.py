@@ -22,53 +22,72 @@ class LatentMixture(Mixture):
 
     likelihoods: tuple[Likelihood, ...]
     noise: bool
-    known: Array  # (m,): the squares of the known errors
-    seen: float  # the largest observation; inf if there is none
+    squares: Array  # (k, m): the observations' squared scales, which only Student's t has
+    ceiling: float  # see `Likelihood._ceiling`
 
     @classmethod
     def joined(cls, weights: Array, parts: Sequence[Self]) -> Self:
         likelihoods = tuple(part.likelihoods[0] for part in parts)
-        return replace(super().joined(weights, parts), likelihoods=likelihoods)
+        squares = np.vstack([part.squares for part in parts])
+        return replace(super().joined(weights, parts), likelihoods=likelihoods, squares=squares)
 
     def moments(self) -> tuple[Array, Array]:
         means, variances = np.empty((2, *self.means.shape))
         with np.errstate(over="ignore", invalid="ignore"):  # a vague log rate has vast moments
-            for rows in blocks(len(self.known), _BLOCK):
+            for rows in blocks(means.shape[1], _BLOCK):
                 for k, each in enumerate(self.likelihoods):
                     latent = self.means[k, rows], self.variances[k, rows]
-                    mean, var = each._response_moments(*latent, self.seen)
-                    scatter = each._scatter(mean, var, self.known[rows]) if self.noise else 0
+                    mean, var = each._response_moments(*latent, self.ceiling)
+                    scatter = each._scatter(mean, var, self.squares[k, rows]) if self.noise else 0
                     means[k, rows], variances[k, rows] = mean, var + scatter
             mean, std = Mixture(self.weights, means, variances).moments()
         return mean, np.where(mean < np.inf, std, np.inf)
 
+    def log_density(self, y: Array) -> Array:
+        """Of new observations, if there is one component."""
+        (likelihood,), found = self.likelihoods, np.empty(len(y))
+        for rows in blocks(len(y), _BLOCK):
+            latent = self.means[0, rows], self.variances[0, rows], self.squares[0, rows]
+            found[rows] = likelihood._log_predictive(y[rows], *latent)
+        return found
+
     def _quantile(self, probability: float) -> Array:
+        """It passes the ceiling only as far as it would at the trusted variance."""
+        found = self._uncapped_quantile(probability)
+        if (over := found > self.ceiling).any():
+            part, trusted = self._take(over), self.likelihoods[0]._trusted_variance
+            narrow = replace(part, variances=np.minimum(part.variances, trusted))
+            found[over] = narrow._uncapped_quantile(probability).clip(self.ceiling, found[over])
+        return found
+
+    def _uncapped_quantile(self, probability: float) -> Array:
         first = self.likelihoods[0]
         if not self.noise:
-            return first._response(super()._quantile(probability))
-        found = np.empty(len(self.known))
+            return first._response(Mixture._quantile(self, probability))
+        found = np.empty(self.means.shape[1])
         for block in blocks(len(found), _BLOCK):
             part = self._take(block)
             mean, std = Mixture.moments(part)
-            centre, known = first._response(mean), part.known
-            scatter = first._scatter(centre, np.zeros(len(centre)), known)
+            centre, zero = first._response(mean), np.zeros(len(mean))
             if first._whole:  # on the scale of log(1 + y), they are not far from normal
+                scatter = first._scatter(centre, zero, zero)
                 scale = np.hypot(centre * std, np.sqrt(scatter)) / (1 + centre)
                 found[block] = _search(part._cdf, probability, np.log1p(centre), scale, True)
             else:
-                scale = np.sqrt(std**2 + first.get_param("s") ** 2 + known)
+                scale = np.sqrt(std**2 + part.squares[0])
                 shifted = replace(part, means=part.means - centre)
-                found[block] = centre + _search(shifted._cdf, probability, 0 * mean, scale, False)
+                found[block] = centre + _search(shifted._cdf, probability, zero, scale, False)
         return found
 
     def _take(self, rows: Any) -> Self:
         means, variances = self.means[:, rows], self.variances[:, rows]
-        return replace(self, means=means, variances=variances, known=self.known[rows])
+        return replace(self, means=means, variances=variances, squares=self.squares[:, rows])
 
     def _cdf(self, y: Array, rows: Rows) -> Array:
         part = self._take(rows)
-        components = zip(part.weights, part.likelihoods, part.means, part.variances, strict=True)
-        return np.asarray(sum(w * each._cdf(y, m, v, part.known) for w, each, m, v in components))
+        components = zip(part.likelihoods, part.means, part.variances, part.squares, strict=True)
+        each = [likelihood._cdf(y, *latent) for likelihood, *latent in components]
+        return np.asarray(np.einsum("k,km->m", self.weights, each))
 
 
 def _search(
@@ -86,11 +105,9 @@ def _search(
     low, high = np.full(len(rows), -1.0 if whole else -np.inf), np.full(len(rows), np.inf)
     trial, last, last_miss = centre + wanted * scale, *np.full((2, len(rows)), np.nan)
     for _ in range(_MOST_STEPS):
-        y = (
-            np.clip(np.floor(np.expm1(np.minimum(trial, 700))), low + 1, high - 1)
-            if whole
-            else trial
-        )
+        y = trial
+        if whole:
+            y = np.clip(np.floor(np.expm1(np.minimum(trial, 700))), low + 1, high - 1)
         with np.errstate(all="ignore"):
             miss = ndtri(np.clip(cdf(y, rows), 0, 1)) - wanted
             low, high = np.where(miss < 0, y, low), np.where(miss < 0, high, y)

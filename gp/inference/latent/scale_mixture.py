@@ -8,12 +8,14 @@ likelihood. That is raised over u, so its gradient in the parameters is the regr
 import math
 
 import numpy as np
+from numpy.linalg import LinAlgError
 from scipy.special import betaln
 
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.inference.latent.sites import Regressions, SitePosterior, extrapolated
 from gp.likelihoods import StudentT
+from gp.noise.diagonal import Diagonal
 
 _SCREENINGS = 3
 _SETTLED, _ROUNDING = 1e-9, 1e-3  # changes in u: the last, and the largest that rounding explains
@@ -35,7 +37,7 @@ class MixturePosterior(SitePosterior):
         regressions: Regressions,
         likelihood: StudentT,
         y: Array,
-        known: Array,
+        scales: Diagonal,
         start: Array | None,
         excess: Array,
     ) -> "MixturePosterior":
@@ -44,7 +46,9 @@ class MixturePosterior(SitePosterior):
         The bound can have several maxima. Without a ``start``, the one found depends on nothing but
         the data and the parameters.
         """
-        squares = likelihood.s**2 + known
+        squares = np.broadcast_to(scales.variances, len(y))
+        for row in np.flatnonzero(squares == 0)[:1]:
+            raise LinAlgError(f"StudentT needs a scale, but s is 0 and row {row} has no yerr")
 
         def under(u: Array) -> MixturePosterior:
             found = regressions.under(MixturePosterior, y, squares * np.exp(u))
@@ -71,7 +75,7 @@ class MixturePosterior(SitePosterior):
                 found, history = under(u + plain), []
                 if not found.log_lh > height:  # this step cannot lose, but for rounding
                     break
-        found.settle(2 * likelihood.s * np.exp(found.inflations)[None])
+        found.settle(scales.first * np.exp(found.inflations))
         return found
 
     @lazy

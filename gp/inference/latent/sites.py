@@ -91,6 +91,14 @@ class SitePosterior(Posterior):
             variances[vague] = self.solver.variance(self.tiles, x) + (spread**2).sum(axis=1)
         return np.asarray(variances)
 
+    def cavities(self) -> tuple[Array, Array]:
+        """Without each row's own site: how far the mean there would fall, and the variance."""
+        variances = self.marginal_variances()
+        slack = 1 - variances / self.solver.noise
+        # A row that alone determines a coefficient cannot be predicted without it.
+        variances = variances / np.where(slack > 1e-10, slack, np.nan)
+        return variances * self.weights[:, 0], variances
+
     @lazy
     def hessian(self) -> Array:
         params, yerr = self.parts.params, self.data.yerr

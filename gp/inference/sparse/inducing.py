@@ -4,7 +4,9 @@ import numpy as np
 
 from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles
-from gp._util.arrays import Array
+from gp._inputs import Layout
+from gp._util.arrays import Array, Rows
+from gp.kernels.base import Kernel
 from gp.kernels.groups import group_columns
 
 _EXHAUSTED = 1e-14  # of the largest prior variance: what is left below it is rounding
@@ -37,7 +39,10 @@ def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
     if len(candidates) <= count:
         return candidates
     left = tiles.diagonal(candidates)
-    scale = _output_scales(tiles, candidates, left)
+    # All outputs get one variance, so that their units do not decide.
+    output = output_of_rows(tiles.kernel, tiles.layout, candidates)
+    sizes = np.bincount(output, left) / np.bincount(output)
+    scale = (np.where(sizes > 0, sizes, 1.0) ** -0.5 if len(sizes) > 1 else np.ones(1))[output]
     left *= scale**2
     floor = _EXHAUSTED * left.max()
     if len(candidates) <= 3 * count:  # then LAPACK's whole factorisation is the faster
@@ -61,10 +66,9 @@ def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
     return candidates[[*chosen, *spare[: count - len(chosen)]]]
 
 
-def _output_scales(tiles: KernelTiles, x: Array, variances: Array) -> Array:
-    """Factors that give all outputs one variance, so that their units do not decide."""
-    if not (columns := sorted(group_columns(tiles.kernel, tiles.layout, outputs=True))):
-        return np.ones(len(x))
-    output = np.unique(x.reshape(len(x), -1)[:, columns], axis=0, return_inverse=True)[1].ravel()
-    sizes = np.bincount(output, variances) / np.bincount(output)
-    return np.asarray(np.where(sizes > 0, sizes, 1.0)[output] ** -0.5)
+def output_of_rows(kernel: Kernel, layout: Layout, x: Array) -> Rows:
+    """For each row, the number of its output: a group with an amplitude of its own."""
+    if not (columns := sorted(group_columns(kernel, layout, outputs=True))):
+        return np.zeros(len(x), np.intp)
+    labels = x.reshape(len(x), layout.n_columns)[:, columns]
+    return np.unique(labels, axis=0, return_inverse=True)[1].ravel()

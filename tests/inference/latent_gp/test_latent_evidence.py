@@ -162,3 +162,44 @@ def test_predictions_leave_laplaces_continuously():
     assert mean[0] == pytest.approx(mode[0])
     assert mean[-1] < mode[-1] - 1
     assert abs(np.diff(mean)).max() < 0.4
+
+
+@pytest.mark.parametrize("kind", DATA)
+def test_leaving_a_row_out_predicts_about_as_a_model_without_it_does(kind):
+    model = build(kind, prior_mean="constant")
+    found = model.loo()
+    for row in range(0, 40, 8):
+        rest = model.copy()
+        rest.set_data(np.delete(X, row), np.delete(model.y, row))
+        expected, (mean,), (var,) = rest.predict(X[[row]]), rest.mean(X[[row]]), rest.var(X[[row]])
+        density = distribution(model.likelihood, mean + var**0.5 * np.linspace(-6, 6, 401))
+        each = (density.pdf if kind is gp.StudentT else density.pmf)(model.y[row])
+        average = np.average(each, weights=stats.norm.pdf(np.linspace(-6, 6, 401)))
+        assert abs(found.mean[row] - expected.mean[0]) < 0.05 * expected.std[0]
+        assert found.var[row] == pytest.approx(expected.std[0] ** 2, rel=0.1)
+        assert found.log_density[row] == pytest.approx(np.log(average), abs=0.06)
+
+
+def test_with_gaussian_noise_the_cavities_are_the_exact_leave_one_out():
+    y, options = DATA[gp.StudentT], {"yerr": X / 20, "prior_mean": ["linear", Ripple(0.5, 0.7)]}
+    model = gp.LatentGP(gp.MaternKernel(), X, y, gp.StudentT(0.7, nu=1e8), **options)
+    assert_close(model.loo(), gp.GP(gp.MaternKernel(), X, y, 0.7, **options).loo(), 1e-5)
+
+
+def test_a_row_that_alone_sets_a_coefficient_has_no_prediction_from_the_others():
+    x = np.column_stack([X, np.arange(40) == 7])
+    K, mean = gp.MaternKernel(columns=0), gp.IndicatorBasis(columns=1)
+    found = gp.LatentGP(K, x, DATA[gp.Poisson] + 1, gp.Poisson(), prior_mean=mean).loo()
+    assert np.flatnonzero(~np.isfinite(found).all(axis=0)).tolist() == [7]
+    assert np.isnan(found.mean[7]) and found.var[7] == np.inf
+
+
+@pytest.mark.parametrize("solver", ["dense", "statespace"])
+def test_a_scale_for_each_group_is_a_known_error_for_each_row(solver):
+    x, y = np.column_stack([X, np.arange(40) % 2]), DATA[gp.StudentT]
+    K, noise = gp.MaternKernel(columns=0), gp.GroupNoise([0, 1], [0.2, 0.6], columns=1)
+    model = gp.LatentGP(K, x, y, gp.StudentT(noise), solver=solver)
+    known = gp.LatentGP(K, x, y, gp.StudentT(0), yerr=noise(x))
+    assert_close(model.log_lh, known.log_lh, 1e-9)
+    assert_close(model.predict(x[:2]).upper, known.predict(x[:2], yerr=[0.2, 0.6]).upper, 1e-7)
+    assert_close(model.dloglh_dtheta, slopes(model, lambda each: each.log_lh), 1e-6)

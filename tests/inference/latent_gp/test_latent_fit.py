@@ -67,7 +67,7 @@ def test_far_from_an_outbreak_the_expected_count_stays_on_the_scale_of_the_data(
     for found in (model.predict([10.5, 12, 30]), result.predict([10.5, 12, 30])):
         assert found.mean[0] < 1
         assert (found.mean < 10 * y.max()).all()
-        assert np.isfinite(found.std).all()
+        assert (found.upper <= 10 * (y.max() + 1)).all() and np.isfinite(found.std).all()
 
 
 def test_a_group_that_is_always_zero_gets_a_finite_offset():
@@ -136,6 +136,22 @@ def test_gross_outliers_cost_little_accuracy_and_are_named(size):
     assert error(result) < 1.5 * error(clean)
     assert model.outliers.tolist() == rows.tolist()
     assert "12 row(s) are treated as outliers" in str(result)
+
+
+@pytest.mark.parametrize("units", [(1e-3, 1e4), (1e5, 1)])
+def test_by_default_outputs_in_different_units_each_get_a_scale(units, path):
+    rng, t = np.random.default_rng(0), np.append(X[::2], X[::8])
+    x, unit = pd.DataFrame({"t": t, "of": ["a"] * 60 + ["b"] * 15}), np.repeat(units, [60, 15])
+    y = np.sin(t) + 0.05 * rng.standard_normal(75) + 3 * np.isin(range(75), [9, 33, 66])
+    K = gp.RBFKernel() * gp.GroupKernel(x.of)
+    model = gp.LatentGP(K, x, y * unit, gp.StudentT())
+    found = model.fit().predict(x)
+    assert model.param_names[-2:] == ["s[a]", "s[b]"] and model.outliers.tolist() == [9, 33, 66]
+    assert abs(found.mean / unit - np.sin(t)).max() < 0.1
+    assert (abs(np.log((found.upper - found.lower) / unit / 0.25)) < np.log(2)).all()
+    model.save(path)
+    assert (repr(gp.load(path)), gp.load(path).log_lh) == (repr(model), model.log_lh)
+    assert gp.LatentGP(K, x, y, gp.StudentT(0.1)).param_names[-1] == "s"
 
 
 def test_an_outlier_is_found_even_where_the_function_could_pass_through_it():
