@@ -38,7 +38,7 @@ def _kernels():
     yield "7 parts", 1, ours, theirs
 
 
-def _afresh(model, *names):
+def afresh(model, *names):
     """A job that reads properties at new parameters."""
 
     def job():
@@ -48,7 +48,7 @@ def _afresh(model, *names):
     return job
 
 
-def _rendered(draw):
+def rendered(draw):
     def job():
         draw()
         plt.gcf().canvas.draw()
@@ -68,7 +68,7 @@ def _by_hand(peer, x, y):
 
 def _common(model, x, y, path, peer=None):
     theirs = partial(_by_hand, peer, x, y) if peer else partial(plt.plot, x[:, 0], y, ".")
-    yield "plot", _rendered(model.plot), PEER if peer else "the points", _rendered(theirs)
+    yield "plot", rendered(model.plot), PEER if peer else "the points", rendered(theirs)
     yield "save", lambda: model.save(path), "np.savez", lambda: np.savez(f"{path}.npz", x=x, y=y)
     yield "load", lambda: gp.load(path), "np.load", lambda: dict(np.load(f"{path}.npz"))
 
@@ -93,15 +93,15 @@ def exact(kernel, theirs, x, y, xo, path):
         return lambda: peer.log_marginal_likelihood(theirs.theta, gradient, clone_kernel=False)
 
     def leave_one_out():
-        _afresh(model)()
+        afresh(model)()
         model.loo()
 
-    yield "log_lh", _afresh(model, "log_lh"), PEER, likelihood(False)
-    yield "gradient", _afresh(model, "dloglh_dtheta"), PEER, likelihood(True)
-    yield "Hessian", _afresh(model, "d2loglh_dtheta2"), "LAPACK", hessian_floor
+    yield "log_lh", afresh(model, "log_lh"), PEER, likelihood(False)
+    yield "gradient", afresh(model, "dloglh_dtheta"), PEER, likelihood(True)
+    yield "Hessian", afresh(model, "d2loglh_dtheta2"), "LAPACK", hessian_floor
     yield "loo", leave_one_out, "LAPACK", inverse
-    yield "Kxx", _afresh(model, "Kxx"), PEER, lambda: theirs(x)
-    yield "inv_Kxx", _afresh(model, "inv_Kxx"), "LAPACK", inverse
+    yield "Kxx", afresh(model, "Kxx"), PEER, lambda: theirs(x)
+    yield "inv_Kxx", afresh(model, "inv_Kxx"), "LAPACK", inverse
     model.mean(xo[:1])  # the rest start from a factor
     yield "mean", lambda: model.mean(xo), PEER, lambda: peer.predict(xo)
     yield "var", lambda: model.var(xo), PEER, lambda: peer.predict(xo, return_std=True)
@@ -125,11 +125,11 @@ def _tools(x, y):
     yield "var, component", lambda: model.var(x, component="rbf"), "var", lambda: model.var(x)
     cov = np.eye(5)
     yield "var, param_cov", lambda: model.var(x, param_cov=cov), "var", lambda: model.var(x)
-    whole = "plot", _rendered(model.plot)
-    yield "plot_components", _rendered(lambda: plots.plot_components(model)), *whole
-    yield "plot_loo", _rendered(lambda: plots.plot_loo(model)), *whole
-    surface = _rendered(lambda: plots.plot_likelihood(model, "rbf.w", "s", resolution=5))
-    value = _afresh(model, "log_lh")
+    whole = "plot", rendered(model.plot)
+    yield "plot_components", rendered(lambda: plots.plot_components(model)), *whole
+    yield "plot_loo", rendered(lambda: plots.plot_loo(model)), *whole
+    surface = rendered(lambda: plots.plot_likelihood(model, "rbf.w", "s", resolution=5))
+    value = afresh(model, "log_lh")
     yield "plot_likelihood, 5 x 5", surface, "25 log_lh", lambda: [value() for _ in range(25)]
 
 
@@ -152,9 +152,9 @@ def _fronts(x, y, xo):
 
 def _large(model, x, y, xo, path):
     """A model whose time is linear in n, beside its own likelihood."""
-    unit = "log_lh", _afresh(model, "log_lh")
-    yield "gradient", _afresh(model, "dloglh_dtheta"), *unit
-    yield "Hessian", _afresh(model, "d2loglh_dtheta2"), *unit
+    unit = "log_lh", afresh(model, "log_lh")
+    yield "gradient", afresh(model, "dloglh_dtheta"), *unit
+    yield "Hessian", afresh(model, "d2loglh_dtheta2"), *unit
     yield "mean", lambda: model.mean(xo), *unit
     yield "var", lambda: model.var(xo), *unit
     yield "cov, 20 points", lambda: model.cov(xo[:20]), *unit
