@@ -11,7 +11,7 @@ from gp.evidence.profile import EvidenceProfile, ProfileMaximum, highest
 from gp.fitting import FitResult
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
-from gp.fitting.report.result import Report
+from gp.fitting.report.error_bars import Report
 from gp.fitting.target import Point, Target
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
 from gp.fitting.prediction import Mixture, Prediction, read_level
 from gp.fitting.report import table
-from gp.fitting.report.result import Report
+from gp.fitting.report.error_bars import Report
 from gp.fitting.target import Target
 
 if TYPE_CHECKING:

@@ -18,7 +18,8 @@ from gp.fitting.progress import Watcher, progress_bar
 from gp.fitting.protocol import Fittable
 from gp.fitting.repeats import counted_rows
 from gp.fitting.report import diagnosis
-from gp.fitting.report.result import FitResult, Report
+from gp.fitting.report.error_bars import Report
+from gp.fitting.report.result import FitResult
 from gp.fitting.scales import scaled
 from gp.fitting.search.joint import JointSearch
 from gp.fitting.search.means import seeded

@@ -257,7 +257,9 @@ def warn_of_bounds(result: FitResult, bounds: Any) -> None:
     given = {i for name in bounds or () for i in covered(slots, name)}
     ends = [
         f"{slots[i].name} = {result.params[i]:.4g} ({'lower' if side < 0 else 'upper'})"
-        for i, side, on in zip(result._free, result._report.limits, result._on_bound, strict=True)
+        for i, side, on in zip(
+            result._free, result._report.limits, result._bars.on_bound, strict=True
+        )
         if on and i in given
     ]
     if ends:
