@@ -117,16 +117,16 @@ def _like(number: float, unit: Unit, wanted: str) -> float:
     """One value in the unit of its column, or NaN if it is of another kind."""
     if unit.name == wanted:
         return number
-    if kind_of(unit.name) == kind_of(wanted):
+    if _kind_of(unit.name) == _kind_of(wanted):
         with contextlib.suppress(ValueError):
             return float(units.in_unit(number, unit, wanted, ""))
     return math.nan
 
 
-def kind_of(unit: str) -> str:
-    return (
-        "date" if unit in units.DATES else "quantity" if units.physical(unit) else unit or "number"
-    )
+def _kind_of(unit: str) -> str:
+    if unit in units.DATES:
+        return "date"
+    return "quantity" if units.physical(unit) else unit or "number"
 
 
 def convert_value(given: Any) -> tuple[float, Unit]:
@@ -160,6 +160,46 @@ def merged_pair(column: npt.NDArray[Any], floats: Array, dated: bool = False) ->
     left, right = rows[:-1], rows[1:]
     merged = np.flatnonzero((floats[left] == floats[right]) & (column[left] != column[right]))
     return [column[side[k]] for k in merged[:1] for side in (left, right)]
+
+
+def check_distinct(column: npt.NDArray[Any], floats: Array, name: str, dated: bool = False) -> None:
+    if pair := merged_pair(column, floats, dated):
+        raise ValueError(
+            f"{name} holds {pair[0]} and {pair[1]}, which are the same number in float64. Subtract "
+            "an origin first or, if they are labels, give them as pandas categories"
+        )
+
+
+def large_integers(column: npt.NDArray[Any], floats: Array) -> npt.NDArray[Any]:
+    """Those that float64 may have rounded, as they were given."""
+    large = column[abs(floats) >= EXACT_BELOW] if column.dtype.kind in "iuO" else column[:0].copy()
+    return np.asarray(large)
+
+
+def fault(column: Any, row: int) -> str:
+    """Describe a cell that became NaN."""
+    value = column[row]
+    number, unit = convert_value(value)
+    if math.isfinite(number):
+        kind = unit.name if unit.name in units.DATES else _kind_of(unit.name)
+        return f"a {kind}, unlike the rows before it: {describe(value)}"
+    if isinstance(value, str) and value[:4].isdigit() and value[4:5] in ("-", "/"):
+        return f"{describe(value)}; if it is a date, give it as one, such as a numpy.datetime64"
+    if isinstance(value, str) and _spells_number(value):
+        # One such cell in a file turns its whole column into text.
+        texts = ((i, cell) for i, cell in enumerate(column) if isinstance(cell, str))
+        for i, cell in texts:
+            if not _spells_number(cell):
+                return f"{describe(value)}, perhaps because row {i} is {describe(cell)}"
+    return describe(value)
+
+
+def _spells_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def describe(value: Any) -> str:

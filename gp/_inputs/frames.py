@@ -3,6 +3,7 @@
 pandas, polars, Arrow, astropy and xarray are no dependencies, so types are told by their methods.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,14 +57,15 @@ def match_labels(labels: tuple[str, ...], wanted: tuple[str, ...], name: str) ->
     """Find the position of each wanted column among `labels`."""
     if labels == wanted:
         return list(range(len(labels)))
-    if missing := [label for label in wanted if label not in labels]:
+    positions = {label: j for j, label in enumerate(labels)}
+    if missing := [label for label in wanted if label not in positions]:
         raise ValueError(f"{name} lacks the column(s) {missing}; it has {describe(list(labels))}")
-    for label in wanted:
-        if labels.count(label) > 1 or wanted.count(label) > 1:
-            raise ValueError(
-                f"{name} cannot be matched by column name, since several are called {label!r}"
-            )
-    return [labels.index(label) for label in wanted]
+    counts = Counter(labels) | Counter(wanted)
+    if repeated := [label for label in wanted if counts[label] > 1]:
+        raise ValueError(
+            f"{name} cannot be matched by column name, since several are called {repeated[0]!r}"
+        )
+    return [positions[label] for label in wanted]
 
 
 # ---- Rows

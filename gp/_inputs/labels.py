@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -23,38 +23,29 @@ _MONTH = (
     "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     "|oct(ober)?|nov(ember)?|dec(ember)?)"
 )
-_NUMBER_OR_DATE = "|".join(
-    [
-        r"^[\W_]*\d[\W\d_]*$",  # no letters: 1,200 or 12% or 31.12.2020
-        r"^\s*[-+]?([\d.,]+[ed][-+]\d+|[\d.,]+e\d+|nan|inf|infinity)\s*$",
-        r"^\s*(\d{4}[-/]\d|\d{4}\W?[qw]\d|\d+[-/.]\d+[-/.]\d|\d+:\d\d)",
-        rf"\d(st|nd|rd|th)?\W*{_MONTH}\W*\d|^\s*\d+\W+{_MONTH}\s*$|\b{_MONTH}\W+\d",
-    ]
+_NUMBER_OR_DATE = re.compile(
+    r"^[\W_]*\d[\W\d_]*$"  # no letters: 1,200 or 12% or 31.12.2020
+    r"|^\s*[-+]?([\d.,]+[ed][-+]\d+|[\d.,]+e\d+|nan|inf|infinity)\s*$"
+    r"|^\s*(\d{4}[-/]\d|\d{4}\W?[qw]\d|\d+[-/.]\d+[-/.]\d|\d+:\d\d)"
+    rf"|\d(st|nd|rd|th)?\W*{_MONTH}\W*\d|^\s*\d+\W+{_MONTH}\s*$|\b{_MONTH}\W+\d",
+    re.IGNORECASE,
 )
 
 
-class KnownLabels(NamedTuple):
-    """Which columns of a table are to be read as labels, and with which codes."""
+def of_columns(columns: Any, sources: Any, known: Labels | None, growing: bool) -> Labels:
+    """The labels to read some columns with, which `as_array` made of ``sources``.
 
-    labels: Labels | None  # None leaves it to the table
-    growing: bool = False  # whether further labels get the next codes
-
-    def for_table(self, columns: Any, sources: Any) -> Labels:
-        """``columns`` are the arrays that `as_array` made of ``sources``."""
-        known = self.labels
-        # A table of another width is refused for that, later.
-        if known is None or len(known) not in (0, len(columns)):
-            pairs = zip(columns, sources, strict=True)
-            return tidied(_further(c, ()) if _holds_labels(c, s) else None for c, s in pairs)
-        if not (known and self.growing):
-            return known
-        return tuple(
-            None if own is None else own + _further(column, own)
-            for own, column in zip(known, columns, strict=True)
-        )
-
-
-NO_LABELS, ANY_LABELS = KnownLabels(()), KnownLabels(None)
+    They are those ``known`` or, for None, those of any column of text or categories. If they are
+    ``growing``, further labels follow the known ones.
+    """
+    # A table of another width is refused for that, later.
+    if known is None or len(known) not in (0, len(columns)):
+        pairs = zip(columns, sources, strict=True)
+        return tidied(_further(c, ()) if _holds_labels(c, s) else None for c, s in pairs)
+    if not (known and growing):
+        return known
+    pairs = zip(known, columns, strict=True)
+    return tuple(None if own is None else own + _further(column, own) for own, column in pairs)
 
 
 def tidied(labels: Iterable[tuple[Any, ...] | None]) -> Labels:
@@ -96,7 +87,7 @@ def why_not_labels(column: npt.NDArray[Any]) -> str:
     cells = column.tolist()
     if not all(isinstance(cell, str) for cell in cells):
         return ""
-    for cell in filter(_resembles_number_or_date, cells):
+    for cell in filter(_NUMBER_OR_DATE.search, cells):
         return (
             f". Text is not taken for labels if some, like {cell!r}, resembles a number or a date; "
             "if they are labels, give them as pandas categories"
@@ -114,22 +105,17 @@ def _holds_labels(column: npt.NDArray[Any], source: Any) -> bool:
     if not len(column):
         return column.dtype.kind != "O" or "str" in str(kind).lower()
     cells = column.tolist()
-    texts = {cell for cell in cells if isinstance(cell, str | bytes)}
-    return (
-        bool(texts)
-        and all(isinstance(cell, str | bytes) or as_label(cell) is None for cell in cells)
-        and not any(_resembles_number_or_date(as_label(text) or "") for text in texts)
-    )
-
-
-def _resembles_number_or_date(text: str) -> bool:
-    """One bad cell in a file turns a column into text, which kernels would then skip unnoticed."""
-    return bool(re.search(_NUMBER_OR_DATE, text, re.IGNORECASE))
+    others = {kind for kind in set(map(type, cells)) if not issubclass(kind, str | bytes)}
+    if others and any(as_label(cell) is not None for cell in cells if type(cell) in others):
+        return False
+    texts = {cell for cell in cells if type(cell) not in others}
+    # One bad cell in a file turns a column into text, which kernels would then skip unnoticed.
+    return bool(texts) and not any(_NUMBER_OR_DATE.search(as_label(text) or "") for text in texts)
 
 
 def _cells(column: npt.NDArray[Any]) -> list[Any]:
     cells: list[Any] = column.tolist()
-    return cells if set(map(type, cells)) <= {str, int} else list(map(as_label, cells))
+    return cells if set(map(type, cells)) <= {str, int, float} else list(map(as_label, cells))
 
 
 def _further(column: npt.NDArray[Any], known: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gp._backend.rows import computed, repeated
-from gp._inputs.cells import shape_of
+from gp._inputs.cells import describe, shape_of
 from gp._inputs.frames import is_frame
-from gp._inputs.labels import ANY_LABELS
 from gp._inputs.order import check_order, indexes_of
 from gp._inputs.points import Converted, Layout, Reading, read
 from gp._inputs.stored import can_stay, check_not_negative, check_paired, read_stored
 from gp._inputs.units import DATES, DURATION, physical
-from gp._util.arrays import Array, read_only
+from gp._util.arrays import Array
 
 
 class Observed(NamedTuple):
@@ -27,24 +26,34 @@ class Observed(NamedTuple):
     indexes: dict[str, Any]  # see `gp._inputs.order`
 
 
-def read_points(x: Any, name: str = "x", in_place: bool = False) -> tuple[Array, Layout]:
-    """Read inputs as (n,) or (n, d), as given, and say how they were given; n may be 0.
-
-    ``in_place`` leaves a Dask array, or a memory map of any type of number, where it is. The result
-    is then for `gp._backend.rows` to read.
-    """
-    return read(_placed(x, name, in_place), name, known=ANY_LABELS)[:2]
+def read_points(x: Any, name: str = "x") -> tuple[Array, Layout]:
+    """Read inputs as (n,) or (n, d), as given, and say how they were given; n may be 0."""
+    return read(x, name, known=None)[:2]
 
 
-def read_values(y: Any, name: str = "y", in_place: bool = False, unit: str | None = None) -> Array:
+def read_values(y: Any, name: str = "y", unit: str | None = None) -> Array:
     """Read one number per point, from a sequence, a single column or a scalar, as (n,).
 
     They are converted to ``unit``. Without one, a duration becomes days and a quantity is refused.
     """
-    plain = type(y) is np.ndarray and y.dtype == float and y.ndim == 1 and unit is None
-    if plain and len(y) < 100 and np.isfinite(y).all():  # such as an optimiser's parameters
-        return np.asarray(read_only(y.copy()))
-    return _one_column(_placed(y, name, in_place), name).in_units([unit], name)
+    return _one_column(y, name).in_units([unit], name)
+
+
+def read_classes(y: Any, known: tuple[Any, ...] | None) -> tuple[Converted, tuple[Any, ...]]:
+    """Codes, 0 and 1, and the labels that they stand for: those ``known``, or else y's, sorted."""
+    codes, layout, _ = read(y, "y", known=(known or (),), growing=known is None)
+    if layout.n_columns != 1:
+        raise ValueError(f"y must have shape (n,) or (n, 1), but has shape {codes.shape}")
+    classes, codes = layout.labels_of(0) or (), codes.reshape(len(codes))
+    if len(classes) == 1:
+        raise ValueError(f"y holds only one class, {classes[0]!r}, and Bernoulli needs two")
+    if len(classes) > 2:
+        row = np.sort(np.unique(codes, return_index=True)[1])[2]
+        raise ValueError(
+            f"y holds {len(classes):,} classes, {describe(list(classes))}, and Bernoulli takes "
+            f"two: row {row} brings a third. gp.sklearn.GPClassifier takes any number"
+        )
+    return Converted(codes, replace(layout, ndim=1, labels=())), classes
 
 
 def read_table(values: Any, name: str, unit: str | None) -> Array:
@@ -53,11 +62,8 @@ def read_table(values: Any, name: str, unit: str | None) -> Array:
     return given.in_units([unit] * given.layout.n_columns, name)
 
 
-def read_deviations(
-    yerr: Any, name: str = "yerr", in_place: bool = False, unit: str | None = None
-) -> Array:
+def read_deviations(yerr: Any, name: str = "yerr", unit: str | None = None) -> Array:
     """Read standard deviations as (n,): values, none of them negative."""
-    yerr = _placed(yerr, name, in_place)
     array = _one_column(yerr, name).in_units([unit], name, spread=True)
     if not isinstance(yerr, Converted):
         check_not_negative(array, name)
@@ -70,7 +76,8 @@ def read_errors(
     """``yerr`` for the points x; a plain number is the same for all."""
     if yerr is None:
         return None
-    errors = read_deviations(yerr, "yerr", in_place, unit)
+    stored = read_stored({"yerr": yerr})["yerr"] if in_place and can_stay(yerr) else yerr
+    errors = read_deviations(stored, "yerr", unit)
     if x is None or len(errors) != 1 or not _is_scalar(yerr):
         return errors
     return repeated(errors[0], x) if in_place else read_deviations(errors.repeat(len(x)))
@@ -91,12 +98,14 @@ def read_observed(
     """Read data, of which any part may be None. Their lengths and order are not yet compared.
 
     They keep the units of the ``old`` data that they replace, since the parameters are in those.
+    ``in_place`` leaves a Dask array, or a memory map of any type of number, where it is, for
+    `gp._backend.rows` to read.
     """
     given = _together({"x": x, y_name: y, "yerr": yerr}, in_place)
     x, y, yerr = given.values()
     points = layout = values = label = unit = None
     if x is not None:
-        new = read(x, "x", known=ANY_LABELS)
+        new = read(x, "x", known=None)
         points, layout = _keeping(_units_by_column(old and old.layout, new.layout), new, "x")
     if y is not None:
         values, found = _keeping([old and old.y_unit], _one_column(y, y_name), y_name)
@@ -116,12 +125,13 @@ def _units_by_column(old: Layout | None, new: Layout) -> list[str | None]:
 
 def _keeping(units: Sequence[str | None], new: Reading, name: str) -> tuple[Array, Layout]:
     """Convert to those of the units that are physical, or refuse."""
-    wanted = [found.name for found in new.units]
-    for j, (old, given) in enumerate(zip(units, wanted, strict=True)):
+    found = [unit.name for unit in new.units]
+    wanted = found.copy()
+    for j, (old, given) in enumerate(zip(units, found, strict=True)):
         measured = given not in DATES and new.layout.labels_of(j) is None
         if old and measured and (physical(old) or (old == DURATION and physical(given))):
             wanted[j] = old
-    if wanted == [found.name for found in new.units]:
+    if wanted == found:
         return new.array, new.layout
     return new.in_units(wanted, name), replace(new.layout, units=tuple(wanted))
 
@@ -143,10 +153,6 @@ def _together(given: Mapping[str, Any], in_place: bool) -> dict[str, Any]:
     staying = {name: each for name, each in given.items() if in_place and can_stay(each)}
     given = {**given, **read_stored(staying)} if staying else given
     return dict(zip(given, computed(list(given.values())), strict=True))
-
-
-def _placed(values: Any, name: str, in_place: bool) -> Any:
-    return read_stored({name: values})[name] if in_place and can_stay(values) else values
 
 
 def _is_scalar(values: Any) -> bool:

@@ -1,7 +1,6 @@
-"""Points, and how they were given. One search finds the first bad row of any kind, to quote it."""
+"""Points as checked floats, and the layout in which they were given."""
 
 import functools
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,23 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._backend.rows import SCAN_ROWS, computed
-from gp._inputs import dates, frames, labels
-from gp._inputs.cells import (
-    EXACT_BELOW,
-    as_array,
-    convert_column,
-    convert_value,
-    describe,
-    kind_of,
-    merged_pair,
-)
-from gp._inputs.labels import ANY_LABELS, NO_LABELS, KnownLabels, Labels
+from gp._backend.rows import computed
+from gp._inputs import cells, dates, frames, labels
+from gp._inputs.cells import EXACT_BELOW, as_array, check_distinct, convert_column, describe
+from gp._inputs.labels import Labels
 from gp._inputs.units import DATES, DURATION, NUMBER, PLAIN, ZONED, Unit, in_unit, split
 from gp._util.arrays import Array, read_only
 from gp._util.errstate import never_trapping
-
-_FLOAT64 = np.dtype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -68,8 +57,7 @@ class Layout:
         """With the labels and large integers of some new points. Old labels keep their codes."""
         if not self.labels and getattr(getattr(points, "dtype", None), "kind", None) == "f":
             return self
-        known = KnownLabels(self.labels, growing=bool(self.labels))
-        found = read(points, name, self.names, self.n_columns, known).layout
+        found = read(points, name, self.names, self.n_columns, self.labels, growing=True).layout
         if found.n_columns != self.n_columns:
             return self
         large = self.large or found.large
@@ -84,20 +72,14 @@ class Layout:
         zoned = self.timezone not in (None, "UTC") and True in self.dated
         return ZONED if zoned and j == self.dated.index(True) else None
 
-    def column(self, j: int) -> "Layout":
-        """The layout of one column alone."""
-        unit, own = self.unit(j), labels.tidied([self.labels_of(j)])
-        units = None if unit is None else (unit,)
-        return Layout(1, 1, None, (self.dated[j],), units=units, labels=own)
-
     def read(self, points: Any, name: str = "xo") -> Array:
         """Read new points into the training shape, (m,) or (m, d), units and codes; m may be 0."""
         d = self.n_columns
         row_shape = () if self.ndim == 1 else (d,)
-        converted = self.labels or any(self.dated) or DURATION in (self.units or ())
-        if _is_plain(points) and points.shape[1:] == row_shape and not converted:
-            return read_only(np.array(points, order="C"))
-        given = read(points, name, self.names, d, KnownLabels(self.labels))
+        numeric = not (self.labels or any(self.dated) or DURATION in (self.units or ()))
+        if numeric and (array := _plain(points)) is not None and array.shape[1:] == row_shape:
+            return array
+        given = read(points, name, self.names, d, self.labels)
         array = given.array
         if given.layout.n_columns != d and array.shape != (0,):
             shapes = "(m,) or (m, 1)" if d == 1 else f"(m, {d}), or ({d},) for one point"
@@ -105,9 +87,7 @@ class Layout:
         if len(array) and not isinstance(points, Converted):
             self._check_dated(given.layout, name)
             array = given.in_units([self.unit(j) for j in range(d)], name)
-        if array.ndim == self.ndim:
-            return array
-        return array[:, 0] if self.ndim == 1 else array.reshape(len(array), d)
+        return array if array.ndim == self.ndim else array.reshape(len(array), *row_shape)
 
     def check_same(self, other: "Layout", name: str) -> None:
         """Raise a ValueError unless `other` has the same columns, units and codes."""
@@ -134,13 +114,6 @@ class Layout:
                     for each in (own, given)
                 )
                 raise ValueError(f"{name} must hold {wanted}{self.in_column(j)}, but holds {got}")
-
-    def check_codes(self, points: Array, name: str) -> None:
-        """Raise a ValueError unless each code in some stored points stands for its own label."""
-        for j in self.labelled:
-            codes = points if points.ndim == 1 else points[:, j]
-            if not np.isin(codes, np.arange(len(set(self.labels[j] or ())))).all():
-                raise ValueError(f"{name} has a code without a label{self.in_column(j)}")
 
     def _check_dated(self, other: "Layout", name: str) -> None:
         for j, dated in enumerate(self.dated):
@@ -192,96 +165,42 @@ def read(
     name: str,
     names: tuple[str, ...] | None = None,
     row_length: int = 1,
-    known: KnownLabels = NO_LABELS,
+    known: Labels | None = (),
+    growing: bool = False,
+    first_row: int = 0,
 ) -> Reading:
     """Read anything into memory, taking the columns called `names` if its columns have names.
 
-    Where `row_length` is over 1, a flat sequence that long is one row.
+    Where `row_length` is over 1, a flat sequence that long is one row. `known` and `growing` are as
+    for `labels.of_columns`. Errors count the rows from `first_row`.
     """
-    if row_length == 1 and not known.labels and _is_plain(values):
-        layout = plain_layout(values.shape[1:])
-        return Reading(read_only(values.copy()), layout, (PLAIN,) * layout.n_columns)
+    if not known and (array := _plain(values)) is not None:
+        array = array[None] if row_length > 1 and array.shape == (row_length,) else array
+        layout = plain_layout(array.shape[1:])
+        return Reading(array, layout, (PLAIN,) * layout.n_columns)
     if isinstance(values, Converted):
-        layout, array = values.layout, values.points
-        found = [Unit(layout.unit(j) or NUMBER) for j in range(layout.n_columns)]
-        return Reading(array, layout, found)
+        found = [Unit(values.layout.unit(j) or NUMBER) for j in range(values.layout.n_columns)]
+        return Reading(values.points, values.layout, found)
     (values,) = computed([values])
     if frames.is_frame(values):
-        return _read_frame(values, names, name, known)
-    return read_array(values, name, names, row_length, known)
-
-
-@never_trapping
-def read_array(
-    values: Any,
-    name: str,
-    names: tuple[str, ...] | None = None,
-    row_length: int = 1,
-    known: KnownLabels = NO_LABELS,
-    first_row: int = 0,
-) -> Reading:
-    """`read`, for all but frames. Errors count the rows from `first_row`."""
-    values, names = frames.matched_rows(values, names, name)
-    raw, unit = as_array(values, name)
-    if raw.ndim == 0:
-        raw = raw.reshape(1)
-    elif row_length > 1 and raw.shape == (row_length,):
-        raw = raw.reshape(1, row_length)
-    check_shape(raw.shape, name)
-    if raw.ndim == 1:
-        names = None if (own := frames.label_of(values)) is None else (own,)
-    columns = raw.T if raw.ndim == 2 else [raw]
-    coded = known.for_table(columns, [values] if raw.ndim == 1 else columns)
-    if raw.dtype.kind in "biuf" and not (coded or isinstance(raw, np.ma.MaskedArray)):
-        array, found = np.array(raw, dtype=np.float64, order="C"), [unit] * len(columns)
+        table = _split_frame(values, name, names)
     else:
-        array, found = _side_by_side([(column, unit) for column in columns], coded)
-    # A column of dates has lost its zone by now, so ask the original.
-    sources = [split(values)[0]] if raw.ndim == 1 and raw.dtype.kind == "M" else columns
-    layout = _layout(array := array.reshape(raw.shape), found, names, sources, coded)
-    _check(array, layout, columns, name, known, first_row)
-    layout = _with_large(layout, array, columns)
-    return Reading(read_only(array), layout, found)
+        table = _split_array(values, name, names, row_length)
+    return _convert(table, name, known, growing, first_row)
 
 
-@never_trapping
-def _read_frame(
-    frame: Any, names: tuple[str, ...] | None, name: str, known: KnownLabels
-) -> Reading:
-    """Read columns one by one, since each has its own type."""
-    own = frames.labels_of(frame)
-    picked = frames.match_labels(own, names or own, name)
-    check_shape((len(frame), len(picked)), name)
-    sources = [frames.column_of(frame, j) for j in picked]
-    columns = [as_array(source, name) for source in sources]
-    for column, _ in columns:
-        check_shape((len(frame), len(picked), *column.shape[1:]), name)
-    raw = [column for column, _ in columns]
-    coded = known.for_table(raw, sources)
-    array, found = _side_by_side(columns, coded)
-    layout = _layout(array, found, names or own, sources, coded)
-    _check(array, layout, raw, name, known)
-    layout = _with_large(layout, array, raw)
-    return Reading(read_only(array), replace(layout, numbered=frames.is_numbered(frame)), found)
-
-
-def _side_by_side(columns: Sequence[tuple[Any, Unit]], coded: Labels) -> tuple[Array, list[Unit]]:
-    each = (
-        convert_column(column, unit) if own is None else (labels.codes_of(column, own), PLAIN)
-        for (column, unit), own in itertools.zip_longest(columns, coded)
-    )
-    floats, found = zip(*each, strict=True)
-    return np.stack(floats, axis=1), list(found)
-
-
-def _is_plain(values: Any) -> bool:
-    """Recognise what needs only copying: on small problems, the general route would dominate."""
-    return (
-        type(values) is np.ndarray
-        and values.dtype == _FLOAT64
-        and 1 <= values.ndim <= 2
-        and 0 < int(np.count_nonzero(np.isfinite(values))) == values.size
-    )
+def _plain(values: Any) -> Array | None:
+    """A read-only copy of ordinary numbers, which need no other care; None for anything else."""
+    kind = type(values)
+    if kind in (float, int) or (kind is list and set(map(type, values)) <= {float, int}):
+        values = np.array(values, ndmin=1)
+    elif kind not in (np.ndarray, np.memmap):
+        return None
+    if values.dtype.char not in "?bBhHiIlLqQfd" or values.ndim not in (1, 2) or not values.size:
+        return None
+    array = np.array(values, np.float64, order="C")
+    # This also catches NaN and infinity.
+    return read_only(array) if array.min() > -EXACT_BELOW and array.max() < EXACT_BELOW else None
 
 
 @functools.cache
@@ -295,82 +214,81 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} must be a sequence or a table of columns, but has shape {shape}")
 
 
-def _layout(
-    array: Array, found: Sequence[Unit], names: tuple[str, ...] | None, sources: Any, coded: Labels
-) -> Layout:
-    dated = tuple(unit.name in DATES for unit in found)
-    zone = dates.zone_name(dates.first_of(sources[dated.index(True)])) if any(dated) else None
-    units = tuple(unit.name for unit in found) if len(array) else None
-    return Layout(array.ndim, len(found), names, dated, zone, units, labels=coded)
+# ---- All other input goes column by column, since each may have its own type
 
 
-def _check(
-    array: Array, layout: Layout, columns: Any, name: str, known: KnownLabels, first_row: int = 0
-) -> None:
-    """Raise at the first bad row, quoting the unconverted `columns`."""
-    dated = layout.dated
-    for start in range(0, len(array), SCAN_ROWS):
-        finite = np.isfinite(array[start : start + SCAN_ROWS])
-        if np.count_nonzero(finite) < finite.size:
-            i, j = divmod(int(finite.argmin()), layout.n_columns)
-            if (own := layout.labels_of(j)) is not None:
-                wanted, fault = "labels", labels.fault(columns[j][start + i], own)
-            else:
-                wanted = "dates" if dated[j] else "finite, real numbers"
-                fault = _fault(columns[j], start + i)
-                fault += labels.why_not_labels(columns[j]) if known is ANY_LABELS else ""
-            row = f"row {first_row + start + i}{layout.in_column(j)}"
-            raise ValueError(f"{name} must hold {wanted}, but {row} is {fault}")
-    for j, floats in enumerate(array.T if array.ndim == 2 else [array]):
-        check_distinct(merged_pair(columns[j], floats, dated[j]), name + layout.in_column(j))
+class _Table(NamedTuple):
+    columns: Sequence[Any]  # from `as_array`
+    units: Sequence[Unit]
+    sources: Sequence[Any]  # the columns in their own types, which know of zones and categories
+    ndim: int
+    names: tuple[str, ...] | None
+    numbered: bool = False
 
 
-def _with_large(layout: Layout, array: Array, columns: Any) -> Layout:
-    if all(column.dtype.kind not in "iuO" for column in columns):
-        return layout
-    floats = array.T if array.ndim == 2 else [array]
-    large = tuple(
-        np.asarray(column)[(abs(each) >= EXACT_BELOW) & (column.dtype.kind in "iuO")]
-        for column, each in zip(columns, floats, strict=True)
-    )
-    return replace(layout, large=large) if any(map(len, large)) else layout
+def _split_frame(frame: Any, name: str, names: tuple[str, ...] | None) -> _Table:
+    own = frames.labels_of(frame)
+    picked = frames.match_labels(own, names or own, name)
+    check_shape((len(frame), len(picked)), name)
+    sources = [frames.column_of(frame, j) for j in picked]
+    columns, units = zip(*(as_array(source, name) for source in sources), strict=True)
+    for column in columns:
+        check_shape((len(frame), len(picked), *column.shape[1:]), name)
+    return _Table(columns, units, sources, 2, names or own, frames.is_numbered(frame))
+
+
+def _split_array(values: Any, name: str, names: tuple[str, ...] | None, row_length: int) -> _Table:
+    values, names = frames.matched_rows(values, names, name)
+    raw, unit = as_array(values, name)
+    if raw.ndim == 0 or (row_length > 1 and raw.shape == (row_length,)):
+        raw = raw[None]
+    check_shape(raw.shape, name)
+    if raw.ndim == 2:
+        return _Table(columns := list(raw.T), [unit] * len(columns), columns, 2, names)
+    label = frames.label_of(values)
+    return _Table([raw], [unit], [split(values)[0]], 1, None if label is None else (label,))
+
+
+@never_trapping
+def _convert(
+    table: _Table, name: str, known: Labels | None, growing: bool, first_row: int
+) -> Reading:
+    columns, n, d = table.columns, len(table.columns[0]), len(table.columns)
+    coded = labels.of_columns(columns, table.sources, known, growing)
+    floats, units = np.empty((n, d)), [PLAIN] * d
+    for j, column in enumerate(columns):
+        if coded and (own := coded[j]) is not None:
+            floats[:, j] = labels.codes_of(column, own)
+        else:
+            floats[:, j], units[j] = convert_column(column, table.units[j])
+    dated, zone = tuple(unit.name in DATES for unit in units), None
+    if any(dated):
+        j = dated.index(True)
+        source = table.sources[j] if columns[j].dtype.kind == "M" else columns[j]
+        zone = dates.zone_name(dates.first_of(source))
+    unit_names = tuple(unit.name for unit in units) if n else None
+    layout = Layout(table.ndim, d, table.names, dated, zone, unit_names, table.numbered, coded)
+
+    if not (finite := np.isfinite(floats)).all():
+        i, j = divmod(int(finite.argmin()), d)
+        if (own := layout.labels_of(j)) is not None:
+            wanted, fault = "labels", labels.fault(columns[j][i], own)
+        else:
+            wanted = "dates" if dated[j] else "finite, real numbers"
+            fault = cells.fault(columns[j], i)
+            fault += labels.why_not_labels(columns[j]) if known is None else ""
+        row = f"row {first_row + i}{layout.in_column(j)}"
+        raise ValueError(f"{name} must hold {wanted}, but {row} is {fault}")
+    for j, column in enumerate(columns):
+        check_distinct(column, floats[:, j], name + layout.in_column(j), dated[j])
+    large = tuple(map(cells.large_integers, columns, floats.T))
+    if any(map(len, large)):
+        layout = replace(layout, large=large)
+    return Reading(read_only(floats if table.ndim == 2 else floats[:, 0].copy()), layout, units)
 
 
 def _joined(old: Any, new: Any, name: str) -> Any:
     """The large integers of two parts of a column, unless rounding merges two of them."""
     both = np.concatenate([old, new], dtype=old.dtype if old.dtype == new.dtype else object)
-    check_distinct(merged_pair(both, convert_column(both)[0]), f"{name}, with the earlier rows,")
+    check_distinct(both, convert_column(both)[0], f"{name}, with the earlier rows,")
     return both
-
-
-def _fault(column: Any, row: int) -> str:
-    value = column[row]
-    number, unit = convert_value(value)
-    if math.isfinite(number):
-        kind = unit.name if unit.name in DATES else kind_of(unit.name)
-        return f"a {kind}, unlike the rows before it: {describe(value)}"
-    if isinstance(value, str) and value[:4].isdigit() and value[4:5] in ("-", "/"):
-        return f"{describe(value)}; if it is a date, give it as one, such as a numpy.datetime64"
-    if isinstance(value, str) and _spells_number(value):
-        # One such cell in a file turns its whole column into text.
-        texts = ((i, cell) for i, cell in enumerate(column) if isinstance(cell, str))
-        for i, cell in texts:
-            if not _spells_number(cell):
-                return f"{describe(value)}, perhaps because row {i} is {describe(cell)}"
-    return describe(value)
-
-
-def _spells_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
-
-
-def check_distinct(pair: Sequence[Any], name: str) -> None:
-    if len(pair):
-        raise ValueError(
-            f"{name} holds {pair[0]} and {pair[1]}, which are the same number in float64. Subtract "
-            "an origin first or, if they are labels, give them as pandas categories"
-        )

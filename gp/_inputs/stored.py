@@ -9,8 +9,8 @@ import numpy.typing as npt
 
 from gp._backend.rows import SCAN_ROWS, is_dask, over_rows, with_known_chunks
 from gp._inputs import units
-from gp._inputs.cells import EXACT_BELOW, as_array, convert_column, merged_pair
-from gp._inputs.points import Converted, check_distinct, check_shape, plain_layout, read_array
+from gp._inputs.cells import as_array, check_distinct, convert_column, large_integers, merged_pair
+from gp._inputs.points import Converted, check_shape, plain_layout, read
 from gp._util.arrays import Array, read_only
 
 _KEPT_INTEGERS = 2**12  # of a column's distinct large ones, to compare between blocks
@@ -21,8 +21,8 @@ _IN_ONE_PIECE = (
 )
 
 
-class _Findings(NamedTuple):
-    """In some rows of one array."""
+class _Scan(NamedTuple):
+    """What was found in some rows of one array."""
 
     n_rows: int
     bad: tuple[int, Any] | None  # the first bad row's number, and a block of that row alone
@@ -86,16 +86,16 @@ def _check(arrays: Mapping[str, Any]) -> None:
     found = over_rows(search, _join, list(arrays.values()), SCAN_ROWS, as_floats=False)
     for name, (_, bad, large) in zip(arrays, found, strict=True):
         if bad is not None:
-            check_not_negative(read_array(bad[1], name, first_row=bad[0]).array, name, bad[0])
+            check_not_negative(read(bad[1], name, first_row=bad[0]).array, name, bad[0])
         for column in large:
-            check_distinct(merged_pair(column, column.astype(float)), name)
+            check_distinct(column, column.astype(float), name)
 
 
-def _search(names: Sequence[str], *blocks: Any) -> list[_Findings]:
-    return list(map(_findings, names, blocks))
+def _search(names: Sequence[str], *blocks: Any) -> list[_Scan]:
+    return list(map(_scan, names, blocks))
 
 
-def _findings(name: str, chunk: Any) -> _Findings:
+def _scan(name: str, chunk: Any) -> _Scan:
     block, unit = as_array(chunk, name)
     if units.physical(unit.name):
         raise ValueError(f"{name} has the unit {unit.name} in its chunks: give plain numbers")
@@ -104,22 +104,22 @@ def _findings(name: str, chunk: Any) -> _Findings:
     good = np.isfinite(floats) & (floats >= 0) if name == "yerr" else np.isfinite(floats)
     row = None if good.all() else int(good.argmin()) // table.shape[1]
     columns = zip(table.T, floats.T, strict=True) if block.dtype.kind in "iu" else ()
-    large = [_telling(np.asarray(column)[abs(each) >= EXACT_BELOW]) for column, each in columns]
-    return _Findings(len(block), None if row is None else (row, block[row : row + 1]), large)
+    large = [_to_compare(large_integers(column, each)) for column, each in columns]
+    return _Scan(len(block), None if row is None else (row, block[row : row + 1]), large)
 
 
-def _join(firsts: Sequence[_Findings], seconds: Sequence[_Findings]) -> list[_Findings]:
+def _join(firsts: Sequence[_Scan], seconds: Sequence[_Scan]) -> list[_Scan]:
     return [
-        _Findings(
+        _Scan(
             a.n_rows + b.n_rows,
             a.bad or (b.bad and (a.n_rows + b.bad[0], b.bad[1])),
-            [_telling(np.concatenate(pair)) for pair in zip(a.large, b.large, strict=True)],
+            [_to_compare(np.concatenate(pair)) for pair in zip(a.large, b.large, strict=True)],
         )
         for a, b in zip(firsts, seconds, strict=True)
     ]
 
 
-def _telling(integers: npt.NDArray[Any]) -> npt.NDArray[Any]:
+def _to_compare(integers: npt.NDArray[Any]) -> npt.NDArray[Any]:
     """Two that rounding merges, or else some of the distinct ones."""
     distinct = np.unique(integers)
     pair = merged_pair(distinct, distinct.astype(float))

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from gp._backend.rows import computed
 from gp._inputs import Converted, Layout, read_count, read_further
-from gp._inputs.classes import read_classes
 from gp._inputs.columns import Inputs
-from gp._inputs.observed import Observed
+from gp._inputs.observed import Observed, read_classes
 from gp._inputs.order import check_order, indexes_of
 from gp._inputs.stored import check_paired
 from gp._util.arrays import Array, Rows

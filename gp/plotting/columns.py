@@ -1,7 +1,6 @@
 """Input columns as users name them, as models use them, and as axes show them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +9,7 @@ from matplotlib.axis import Axis
 
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
+from gp._inputs.labels import tidied
 from gp._inputs.units import DURATION
 from gp._util.arrays import Array
 from gp.bases import IndicatorBasis
@@ -40,9 +40,10 @@ def by_position(layout: Layout, at: Any) -> dict[int, Any]:
 
 
 def read_column(layout: Layout, j: int, values: Any, name: str) -> Array:
-    own = layout.column(j)
     # An axis of durations shows days, so plain numbers are not ambiguous here.
-    return (replace(own, units=None) if own.unit(0) == DURATION else own).read(values, name)
+    units = None if (unit := layout.unit(j)) is None or unit == DURATION else (unit,)
+    own = Layout(1, 1, None, (layout.dated[j],), units=units, labels=tidied([layout.labels_of(j)]))
+    return own.read(values, name)
 
 
 def categorical_columns(model: Any, layout: Layout) -> set[int]:

@@ -10,6 +10,8 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gp import bases, kernels
 from gp._backend.rows import all_gathered, is_dask
 from gp._inputs import Layout, read_errors, read_points, read_values
@@ -97,7 +99,10 @@ def _read_x(x: Array, layout: Layout) -> Array:
     points, found = read_points(x, "x")
     if (found.ndim, found.n_columns) != (layout.ndim, layout.n_columns):
         raise ValueError(f"x has shape {points.shape}, which does not match {layout}")
-    layout.check_codes(points, "x")
+    for j in layout.labelled:
+        codes = points if points.ndim == 1 else points[:, j]
+        if not np.isin(codes, range(len(set(layout.labels[j] or ())))).all():
+            raise ValueError(f"x has a code without a label{layout.in_column(j)}")
     return points
 
 

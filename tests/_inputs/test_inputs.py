@@ -15,7 +15,15 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
 
-from gp._inputs import Layout, label_of, read_deviations, read_points, read_scalar, read_values
+from gp._inputs import (
+    Layout,
+    label_of,
+    read_deviations,
+    read_observed,
+    read_points,
+    read_scalar,
+    read_values,
+)
 from gp._util.arrays import read_only
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -106,17 +114,17 @@ def test_a_scalar_is_one_point_and_no_points_are_allowed():
 def test_a_memory_map_is_checked_without_being_copied(tmp_path):
     mapped = np.memmap(tmp_path / "x", dtype=float, mode="w+", shape=(1_000_000, 2))
     tracemalloc.start()
-    x, y = read_points(mapped, in_place=True)[0], read_values(mapped[:, 1:], in_place=True)
+    x, _, y, *_ = read_observed(mapped, mapped[:, 1:], in_place=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 500_000
     assert np.shares_memory(x, mapped) and np.shares_memory(y, mapped)
     assert mapped.flags.writeable and not x.flags.writeable and not y.flags.writeable
     in_memory = mapped[:3].copy()
-    assert not np.shares_memory(read_points(in_memory, in_place=True)[0], in_memory)
+    assert not np.shares_memory(read_observed(in_memory, None, in_place=True).x, in_memory)
     mapped[900_001, 1] = np.inf
     with pytest.raises(ValueError, match="row 900001 in column 1 is inf"):
-        read_points(mapped, in_place=True)
+        read_observed(mapped, None, in_place=True)
 
 
 @pytest.mark.parametrize(
