@@ -101,6 +101,18 @@ def test_chunks_and_batches_carry_on_from_each_other(monkeypatch, n):
     assert_same_loo(models)
 
 
+def test_the_covariance_carries_across_chunks_without_new_points(monkeypatch):
+    monkeypatch.setattr(process, "_CHUNK_ENTRIES", 1)
+    assert_agree(pair(mixture(), *irregular(200), s=2), [9.5, 0.4, 9.6], ["cov"])
+
+
+@pytest.mark.parametrize("s", [1e-4, 0])
+def test_the_covariance_holds_at_and_beside_precise_data(s):
+    x = np.random.default_rng(0).uniform(0, 20, 60)
+    xo = np.r_[np.linspace(-2, 22, 20), x[:4], x[:2], x[5] + 1e-7]
+    assert_agree(pair(CosineKernel(1, 3) + MaternKernel(), x, np.sin(x), s), xo, ["cov"])
+
+
 TIMES = {
     "Julian dates": lambda x: x + 2460000,
     "Unix times": lambda x: x + 1.7e9,

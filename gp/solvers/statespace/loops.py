@@ -24,7 +24,7 @@ _KERNEL = f"intp[:, ::1], float64[::1], {_MATRICES}"
 _SIGNATURES = {
     "forward": f"{_KERNEL}, T[::1], T[:, ::1], float64, {_STATE}, T[::1], {_TAPE}",
     "backward": f"{_KERNEL}, {_TAPE}, {_STATE}, Tuple(({_MATRICES}, T[::1], T[:, ::1]))",
-    "combine": "T[:, :, ::1], T[:, :, ::1], T[:, ::1], T[::1]",
+    "combine": f"T[:, :, ::1], T[:, :, ::1], T[:, ::1], T[::1], {_MATRICES}",
     "multiply": f"intp[:, ::1], {_MATRICES}, float64[:, ::1], boolean, {_MATRICES}",
     "simulate": "intp[:, ::1], T[:, ::1], T[:, :, ::1], T[:, ::1]",
 }

@@ -8,6 +8,7 @@ their derivatives added to the inputs, the result's imaginary part is ε times i
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -184,21 +185,52 @@ class Process:
         return result
 
     def variances(self, noise: Array, included: Array, floor: float) -> Array:
-        """The posterior variance of the ``included`` states' sum, where the noise is infinite.
+        """The posterior variance of the ``included`` states' sum, where the noise is infinite."""
+        return np.concatenate([each[0] for each in self._smoothed(noise, included, floor)][::-1])
+
+    def covariance(self, noise: Array, included: Array, floor: float) -> Array:
+        """The lower triangle of the covariance that has those `variances`.
+
+        For i < j it is wⱼᵀ Φⱼᵢ Pᵢ probeᵢ, in the terms of `combine`. Φ carries the filter's error.
+        """
+        chunks = list(self._smoothed(noise, included, floor))[::-1]
+        variances, w, carried = map(np.concatenate, zip(*chunks, strict=True))
+        covariance = np.diag(variances)
+        for j, step in enumerate(self._error_transitions(noise)):
+            carried[:j] = carried[:j] @ step
+            covariance[j, :j] = carried[:j] @ w[j]
+        return covariance
+
+    def _error_transitions(self, noise: Array) -> Iterator[Array]:
+        """Φᵀ to each unobserved point from the one before: a filter of zeros, started from I."""
+        D, ends = self.size, np.flatnonzero(noise == np.inf) + 1
+        (G, m), tape = self._prior(D, float), self._tape(0, D, float)
+        zeros, longest = np.broadcast_to(0.0, (len(noise), D)), self._chunks(D)[0].stop
+        for start, stop in pairwise([0, *ends]):
+            m[:] = np.eye(D)
+            for first in range(start, stop, longest):
+                chunk = slice(first, min(first + longest, stop))
+                _, inputs = self._inputs(chunk, noise, zeros, 0, None)
+                pivots = np.empty(chunk.stop - first)
+                self._run("forward", float, self.damped, *inputs, 0.0, (G, m), pivots, tape)
+            yield m
+
+    def _smoothed(self, noise: Array, included: Array, floor: float) -> Iterator[tuple[Array, ...]]:
+        """The variance, w and P·probe of `combine`, for each chunk from the last.
 
         One filter runs each way, and ``floor`` is that of the one that runs back in time.
         """
-        n, mirror, found = len(noise), self.mirrored(), []
+        n, mirror = len(noise), self.mirrored()
         nothing, later = np.empty((n, 0)), self._prior(0, float)
         checkpoints = self.filter(noise, nothing).checkpoints
         for chunk, earlier in zip(self._chunks(0)[::-1], checkpoints[::-1], strict=True):
             past = self._unexplained(chunk, noise, earlier, 0.0)
             opposite = slice(n - chunk.stop, n - chunk.start)
             future = mirror._unexplained(opposite, noise[::-1], later, floor)[::-1].copy()
-            found.append(np.empty(len(past)))
             probes = np.broadcast_to(self.h(chunk) * included, (len(noise[chunk]), self.size))
-            loop("combine")(past, future, probes[noise[chunk] == np.inf], found[-1])
-        return np.concatenate(found[::-1])
+            found = np.empty(len(past)), *np.zeros((2, len(past), self.size))
+            loop("combine")(past, future, probes[noise[chunk] == np.inf], *found)
+            yield found
 
     def _unexplained(self, chunk: slice, noise: Array, state: Any, floor: float) -> Array:
         """The state's covariance at a chunk's unobserved points, given the points before each."""

@@ -233,11 +233,12 @@ def backward(
     _copy(dG, carried, D)
 
 
-def combine(past: Any, future: Any, probes: Any, out: Any) -> None:
+def combine(past: Any, future: Any, probes: Any, out: Any, w: Any, P_probe: Any) -> None:
     """The variance of probeᵀ·state, from its covariances P given the past and F given the future.
 
     Given both, that is (P⁻¹ + F⁻¹ − I)⁻¹ = P (P + F − FP)⁻¹ F. The smoother's P − PΛP would lose
     eps/s² just before precise data, where P is near I and Λ is what a cancellation leaves.
+    The variance is also wᵀP·probe, and both factors are given.
     """
     D = probes.shape[1]
     system = np.empty((D + 1, D + 1))  # bordered by F·probe and probeᵀP
@@ -253,6 +254,7 @@ def combine(past: Any, future: Any, probes: Any, out: Any) -> None:
                     system[i, j] -= F[i, c] * P[c, j]
             most_F += probe[i] * system[i, D]
             most_P += probe[i] * system[D, i]
+            P_probe[t, i] = system[D, i]
         # Elimination leaves minus the variance in the corner. What both sides know has no pivot.
         for c in range(D):
             best = c
@@ -267,6 +269,10 @@ def combine(past: Any, future: Any, probes: Any, out: Any) -> None:
                     for j in range(c, D + 1):
                         system[i, j] -= ratio * system[c, j]
         out[t] = abs(max(min(-system[D, D], most_P, most_F), 0.0))  # never −0
+        for i in range(D - 1, -1, -1):
+            for j in range(i + 1, D):
+                system[i, D] -= system[i, j] * w[t, j]
+            w[t, i] = system[i, D] / system[i, i] if system[i, i] else 0
 
 
 def multiply(

@@ -1,6 +1,5 @@
 """The solver interface on top of a `Process`."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -223,10 +222,9 @@ class StateSpaceSolver(ExactSolver):
         """The data's times and then the new ones."""
         return Timeline(np.concatenate([self._times(self.x), self._times(xo)]))
 
-    def _batches(self, xo: Array) -> Iterator[tuple[slice, Timeline]]:
+    def _batches(self, xo: Array) -> list[slice]:
         """Each batch costs a pass over the data, so it has at least as many points as they have."""
-        for batch in blocks(len(xo), max(len(self.x), _FEWEST_NEW)):
-            yield batch, self._merged(xo[batch])
+        return blocks(len(xo), max(len(self.x), _FEWEST_NEW))
 
     def cross(self, part: KernelTiles, xo: Array, V: Array, order: int = 0) -> Array:
         if self._regular and len(self.x) <= _FEW_ROWS:
@@ -234,7 +232,8 @@ class StateSpaceSolver(ExactSolver):
             return np.asarray(part.apply(xo, self.x, V, order))
         (n, k), steps = V.shape, self._steps if order else None
         wanted = np.empty((len(self._steps) if order else 1, len(xo), k))
-        for batch, timeline in self._batches(xo):
+        for batch in self._batches(xo):
+            timeline = self._merged(xo[batch])
             padded = timeline.sorted(np.concatenate([V, np.zeros((len(timeline.lags) - n, k))]))
             process = self._along(part, timeline, xo[batch])
             for i, product in enumerate(process.multiply(padded, steps)):
@@ -257,25 +256,30 @@ class StateSpaceSolver(ExactSolver):
         return self._least_floor(back, noise, _FINE)[0]
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
-        self._require_stable(self._factor.pivots)
-        n, variance, included = len(self.x), np.empty(len(xo)), self._included(part)
-        for batch, timeline in self._batches(xo):
-            noise, found = np.full((2, len(timeline.lags)), np.inf)
-            noise[:n] = self.noise
-            noise, process = timeline.sorted(noise), self._along(self.tiles, timeline, xo[batch])
-            found[noise == np.inf] = process.variances(noise, included, self._floor_back)
-            variance[batch] = timeline.unsorted(found)[n:]
+        variance = np.empty(len(xo))
+        for batch in self._batches(xo):
+            process, noise, places = self._unobserved(xo[batch])
+            variance[batch] = process.variances(noise, self._included(part), self._floor_back)[
+                places
+            ]
         return variance
 
     def covariance(self, part: KernelTiles, xo: Array) -> Array:
-        covariance = part.fill(xo, xo)
-        for block in blocks(len(xo), self._columns_at_once(xo)):
-            covariance[:, block] -= self.cross(part, xo, self.solve(part.fill(self.x, xo[block])))
-        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
-        return np.asarray(mirror(covariance))
+        if not len(xo):
+            return np.empty((0, 0))
+        process, noise, places = self._unobserved(xo)
+        covariance = mirror(process.covariance(noise, self._included(part), self._floor_back))
+        return np.asarray(covariance[np.ix_(places, places)])
 
-    def _columns_at_once(self, xo: Array) -> int:
-        return max(4 * CPU.block_entries // (len(self.x) + len(xo) + 1), 4)
+    def _unobserved(self, xo: Array) -> tuple[Process, Array, Rows]:
+        """With new points of infinite noise: the process, the noise, and their ranks in time."""
+        self._require_stable(self._factor.pivots)
+        timeline, n = self._merged(xo), len(self.x)
+        noise = np.full(n + len(xo), np.inf)
+        noise[:n] = self.noise
+        noise = timeline.sorted(noise)
+        places: Any = timeline.unsorted(np.cumsum(noise == np.inf) - 1)[n:]
+        return self._along(self.tiles, timeline, xo), noise, places
 
     def draws(self, part: KernelTiles, xo: Array, size: int, rng: np.random.Generator) -> Array:
         """A prior draw, less the prediction from that draw's own noisy data (Matheron's rule)."""
@@ -284,7 +288,7 @@ class StateSpaceSolver(ExactSolver):
         deviations = np.sqrt(self.noise).reshape(-1, 1)
         views = np.stack([np.ones(process.size), self._included(part)], 1)
         draws = np.empty((size, len(xo)))
-        for block in blocks(size, self._columns_at_once(xo)):
+        for block in blocks(size, max(4 * CPU.block_entries // (n + len(xo) + 1), 4)):
             k = block.stop - block.start
             seen = np.empty((n + len(xo), k, 2))
             for chunk, path in process.paths(k, rng):
