@@ -20,7 +20,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     except limits.TooLarge as error:
         raise ValueError(f"cannot save this {type(model).__name__}: {error}") from None
     for part, probe in probes.take(model):
-        encoder.add_probe(part, probe)
+        record = encoder.objects[encoder.encode(part, "a part")["object"]]
+        record["probe"] = {k: encoder.encode(v, "a probe") for k, v in probe._asdict().items()}
     archive.write(path, encoder.objects, encoder.arrays)
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from gp._backend.cpu import CPU
 from gp.storage.limits import TooLarge
@@ -48,7 +49,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
             raise ValueError(f"{_FOREIGN}: the archive has no {_HEADER!r} entry")
         _check_size(members, os.fstat(file.fileno()).st_size)
         with as_damage():
-            header = json.loads(_text(_array(members, f"{_HEADER}.npy")))
+            header = json.loads(_array(members, f"{_HEADER}.npy").item())
             version = header["version"]
             if type(version) is not int or version < 1:
                 raise ValueError(f"its format version is {version!r}")
@@ -76,27 +77,20 @@ def _check_size(members: zipfile.ZipFile, size: int) -> None:
     CPU.require(unpacked // 4, "Loading this model", "It holds its data twice for a moment.")
 
 
-def _text(array: Any) -> str:
-    if array.dtype.kind != "U":
-        raise ValueError(f"its header is of type {array.dtype}")
-    return str(array.item())
-
-
 def _array(members: zipfile.ZipFile, name: str) -> Any:
-    # The checksum is tested only at an entry's end, and a damaged shape must not be believed.
     with members.open(name) as entry:
-        while entry.read(2**20):
-            pass
-        size = entry.tell()
-    with members.open(name) as entry:
-        if np.lib.format.read_magic(entry) == (1, 0):
-            shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
+        # NumPy would allocate whatever shape a damaged header states.
+        if npy.read_magic(entry) == (1, 0):
+            shape, _, dtype = npy.read_array_header_1_0(entry)
         else:
-            shape, _, dtype = np.lib.format.read_array_header_2_0(entry)
+            shape, _, dtype = npy.read_array_header_2_0(entry)
+        size = members.getinfo(name).file_size
         if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > size:
             raise ValueError(f"{name} has {size:,} bytes, which cannot hold the shape {shape}")
-    with members.open(name) as entry:
-        return np.lib.format.read_array(entry, allow_pickle=False)
+        entry.seek(0)
+        array = npy.read_array(entry, allow_pickle=False)
+        entry.read()  # the checksum is tested only at an entry's end
+    return array
 
 
 @contextmanager

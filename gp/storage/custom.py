@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from collections import defaultdict
 from types import MemberDescriptorType
 from typing import Any
 
@@ -24,7 +23,7 @@ def is_custom(kind: type) -> bool:
 def place_of(kind: type) -> list[str]:
     """The module and qualified name by which `find` gives this class."""
     module, qualname = kind.__module__, kind.__qualname__
-    if "<locals>" in qualname and find(module, qualname, defined_classes()) is not kind:
+    if "<locals>" in qualname and find(module, qualname) is not kind:
         raise ValueError(
             f"cannot save a {qualname}: a later class has the same name, and would be "
             "loaded in its place. Define the class once, outside any function"
@@ -38,9 +37,9 @@ def attributes(part: Any) -> dict[str, Any]:
     return {**(in_dict or {}), **(in_slots or {})}
 
 
-def find(module: str, qualname: str, defined: dict[str, list[type]]) -> type:
-    """The class that a file means, among the `defined_classes`."""
-    namesakes = list(filter(is_custom, defined.get(qualname.rpartition(".")[2], [])))
+def find(module: str, qualname: str) -> type:
+    """The class that a file means, among those that are defined."""
+    namesakes = list(filter(is_custom, _classes_called(qualname.rpartition(".")[2])))
     exact = [k for k in namesakes if (k.__module__, k.__qualname__) == (module, qualname)]
     # Running a notebook's cell again leaves the old class alive, but no longer under its name.
     found = exact or namesakes
@@ -77,18 +76,17 @@ def parameters_of(kind: type) -> list[str]:
     return sorted(kind._declared) if issubclass(kind, Declared) else []
 
 
-def defined_classes() -> dict[str, list[type]]:
-    """All classes so far, by name. Each one's subclasses come in the order of their definition."""
+def _classes_called(name: str) -> list[type]:
+    """Among all that are defined so far. Subclasses come in the order of their definition."""
     classes: list[type] = [object]
-    seen, by_name = set(), defaultdict(list)
+    seen = set()
     for kind in classes:
-        by_name[kind.__name__].append(kind)
         subclasses: list[type] = type.__subclasses__(kind)
         for subclass in subclasses:
             if id(subclass) not in seen:
                 seen.add(id(subclass))
                 classes.append(subclass)
-    return by_name
+    return [kind for kind in classes if kind.__name__ == name]
 
 
 def _is_importable(kind: type) -> bool:

@@ -42,11 +42,6 @@ class Encoder:
             self._open.remove(id(value))
         return self._done[id(value)][1]
 
-    def add_probe(self, part: Any, probe: probes.Probe) -> None:
-        """Store a probe in its part's record."""
-        record = self.objects[self.encode(part, "a part")["object"]]
-        record["probe"] = {k: self.encode(v, "a probe") for k, v in probe._asdict().items()}
-
     def _compound(self, value: Any, where: str) -> Any:
         if is_dask(value):
             value = gathered(value, f"Saving {where}")
@@ -75,7 +70,7 @@ class Encoder:
             record["class"], fields = custom.place_of(kind), custom.attributes(value)
             record["parameters"] = custom.parameters_of(kind)
         else:
-            raise ValueError(f"cannot save {where}: {_objection(value)}")
+            raise ValueError(f"cannot save {where}: {_why_not_saved(value)}")
         if isinstance(value, Kernel) and any(id(part) not in self._done for part in value._parts):
             parts = list(islice(value._walk(), limits.MOST_PARTS + 1))
             limits.check_parts(len(parts))
@@ -87,7 +82,7 @@ class Encoder:
         return {"object": len(self.objects) - 1}
 
 
-def _objection(value: Any) -> str:
+def _why_not_saved(value: Any) -> str:
     kind = type(value)
     if isinstance(value, tuple(MODELS)):
         return "only gp's own model classes can be saved, not subclasses of them"
@@ -135,8 +130,7 @@ def decode(records: Any, arrays: dict[str, Any], check_kernels: bool) -> Any:
         limits.check(records, arrays)
         names = [_name_in(record) for record in records]
     # What this program lacks is not damage, so it is looked for apart.
-    defined = custom.defined_classes() if any(name[0] is not None for name in names) else {}
-    classes = {name: _look_up(*name, defined) for name in dict.fromkeys(names)}
+    classes = {name: _look_up(*name) for name in dict.fromkeys(names)}
     for name, record in zip(names, records, strict=True):
         probe = None
         with as_damage():
@@ -161,14 +155,12 @@ def _name_in(record: Any) -> tuple[str | None, str, tuple[str, ...]]:
     return module, qualname, tuple(map(str, record["parameters"]))
 
 
-def _look_up(
-    module: str | None, name: str, parameters: tuple[str, ...], defined: dict[str, list[type]]
-) -> Any:
+def _look_up(module: str | None, name: str, parameters: tuple[str, ...]) -> Any:
     if module is None:
         if name not in _BUILDERS:
             raise ValueError(f"it holds a {name}, which may come from a newer gp. Upgrade gp")
         return _BUILDERS[name]
-    kind = custom.find(module, name, defined)
+    kind = custom.find(module, name)
     if (declared := custom.parameters_of(kind)) != list(parameters):
         raise ValueError(
             f"{name} was saved with the parameters {list(parameters)}, but the class of that name "

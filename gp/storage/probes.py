@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -58,12 +58,12 @@ def take(model: Any) -> Iterator[tuple[Any, Probe]]:
         return
     _, means, noise = model._parts
     formulas = [part for part in (*means, noise) if isinstance(part, PointwiseFormula)]
-    if not (formulas or any(map(_is_custom, _distinct(model.K)))):
+    if not (formulas or any(map(custom.is_custom, {type(_source(k)) for k in model.K._walk()}))):
         return
     rows = None if model.x is None else as_table(sample_rows([model.x], _ROWS)[0])
     done = set()
     for layout in [model._layout] if model._layout else _guessed_layouts(model.K, formulas):
-        uses = list(_uses(model.K, Inputs.of(layout)))
+        uses = list(_custom_kernels(model.K, Inputs.of(layout)))
         for formula in formulas:
             with suppress(ValueError):  # a guessed layout may lack the columns
                 uses.append((formula, Inputs.of(layout).select(formula.columns)))
@@ -92,7 +92,7 @@ def verify(source: Any, probe: Probe) -> None:
         probe.x, probe.factors, probe.values, probe.tolerances, strict=True
     ):
         try:
-            values = _values(_variant(source, factor), x, probe.names)
+            values = _values(_scaled_copy(source, factor), x, probe.names)
         except Exception as error:
             raise ValueError(
                 f"{changed}: it now fails with {type(error).__name__}: {error}. {advice}"
@@ -110,19 +110,7 @@ def verify(source: Any, probe: Probe) -> None:
 # ---- Where to look
 
 
-def _is_custom(kernel: Kernel) -> bool:
-    return custom.is_custom(type(_source(kernel)))
-
-
-def _distinct(root: Kernel) -> Iterable[Kernel]:
-    return {id(kernel): kernel for kernel in root._walk()}.values()
-
-
-def _source(kernel: Kernel) -> Any:
-    return kernel.source if isinstance(kernel, ThetaKernel) else kernel
-
-
-def _uses(root: Kernel, inputs: Inputs) -> Iterator[tuple[Any, Inputs]]:
+def _custom_kernels(root: Kernel, inputs: Inputs) -> Iterator[tuple[Any, Inputs]]:
     """The user's kernels among the parts, and the columns that each is given at one use."""
     waiting, seen = [(root, inputs)], set()
     while waiting:
@@ -130,11 +118,15 @@ def _uses(root: Kernel, inputs: Inputs) -> Iterator[tuple[Any, Inputs]]:
         if id(kernel) in seen:
             continue
         seen.add(id(kernel))
-        if _is_custom(kernel):
-            yield _source(kernel), inputs.select(None) if kernel.columns is None else inputs
+        if custom.is_custom(type(source := _source(kernel))):
+            yield source, inputs.select(None) if kernel.columns is None else inputs
         else:
             with suppress(ValueError):  # a guessed layout may lack the columns
                 waiting += [(part, inputs.for_parts(kernel.columns)) for part in kernel._parts]
+
+
+def _source(kernel: Kernel) -> Any:
+    return kernel.source if isinstance(kernel, ThetaKernel) else kernel
 
 
 def _guessed_layouts(root: Kernel, formulas: list[PointwiseFormula]) -> Iterator[Layout]:
@@ -177,7 +169,7 @@ def _probe(source: Any, sets: Array, names: tuple[str, ...] | None) -> Probe | N
     found, stretches = [], _POINT_STRETCHES if isinstance(source, PointwiseFormula) else _STRETCHES
     for factor, x in itertools.product(_FACTORS, sets):
         with suppress(Exception):  # these points or parameters may be outside the code's domain
-            part = _variant(source, factor)
+            part = _scaled_copy(source, factor)
             values = _values(part, x, names)
             size = abs(values[np.isfinite(values)]).max()
             errors = [_rounding(part, x, names, values, e, size) for e in stretches]
@@ -206,7 +198,7 @@ def _rounding(part: Any, x: Array, names: Any, values: Array, stretch: float, si
     return 0.0
 
 
-def _variant(source: Any, factor: float) -> Any:
+def _scaled_copy(source: Any, factor: float) -> Any:
     """A copy with its parameters multiplied, since even evaluating a part may change it."""
     twin = custom.restore(type(source), copy.deepcopy(custom.attributes(source)))
     part = twin if isinstance(twin, Kernel | PointwiseFormula) else ThetaKernel(twin)

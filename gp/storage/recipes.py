@@ -34,6 +34,8 @@ from gp.regression import GPRegression
 
 Fields = dict[str, Any]
 
+_DATA_FIELDS = {"x", "layout", "y", "yerr", "y_label", "y_unit"}
+
 
 class Recipe(NamedTuple):
     describe: Callable[[Any], Fields]
@@ -43,24 +45,18 @@ class Recipe(NamedTuple):
 # ---- Kernels, noise, bases and layouts
 
 
-def _keywords(part: Part) -> Fields:
-    return {"name": part.name, "columns": part.columns}
-
-
 def _part_fields(part: Part) -> Fields:
-    return part._arguments() | _keywords(part)
-
-
-def _scaled_fields(kernel: ScaledKernel) -> Fields:
-    return {"factor": kernel.factor, "kernel": kernel.parts[0]} | _keywords(kernel)
-
-
-def _rotated_fields(kernel: RotatedKernel) -> Fields:
-    return {"kernel": kernel.parts[0], "angle": kernel.parts[1]} | _keywords(kernel)
-
-
-def _sphere_fields(kernel: SphereKernel) -> Fields:
-    return {"kernel": kernel.parts[0], "radius": kernel.radius} | _keywords(kernel)
+    arguments: Fields
+    match part:
+        case ScaledKernel():
+            arguments = {"factor": part.factor, "kernel": part.parts[0]}
+        case RotatedKernel():
+            arguments = {"kernel": part.parts[0], "angle": part.parts[1]}
+        case SphereKernel():
+            arguments = {"kernel": part.parts[0], "radius": part.radius}
+        case _:
+            arguments = part._arguments()
+    return arguments | {"name": part.name, "columns": part.columns}
 
 
 def _basis_kernel_fields(kernel: BasisKernel) -> Fields:
@@ -88,8 +84,8 @@ def _build_layout(**saved: Any) -> Layout:
     return layout
 
 
-def _subclasses_among(values: Any, base: type) -> list[type]:
-    return [each for each in values if isinstance(each, type) and issubclass(each, base)]
+def _subclasses_in(module: Any, base: type) -> list[type]:
+    return [k for k in vars(module).values() if isinstance(k, type) and issubclass(k, base)]
 
 
 # ---- Models
@@ -106,19 +102,30 @@ def _read_x(x: Array, layout: Layout) -> Array:
     return points
 
 
-def _data_fields(model: KernelModel) -> Fields:
-    data = model._data
-    data.check_lengths("y", "yerr")
-    return _columns(data, "x", "y", "yerr")
-
-
-def _columns(data: Any, *names: str) -> Fields:
+def _data_fields(data: Any, *names: str) -> Fields:
     """Arrays are gathered at once, as Dask's may share a source that changes its order."""
     arrays = [getattr(data, name) for name in names]
     if any(map(is_dask, arrays)):
         arrays = all_gathered(arrays, "Saving")
     about = {name: getattr(data, name) for name in ("layout", "y_label", "y_unit")}
     return dict(zip(names, arrays, strict=True)) | about
+
+
+def _kernel_model_fields(model: KernelModel) -> Fields:
+    model._data.check_lengths("y", "yerr")
+    own: Fields = {"K": model.K}
+    if isinstance(model, LatentGP):
+        own |= {"likelihood": model.likelihood, "solver": model.solver, "classes": model.classes}
+    else:
+        own["s"] = model.s if isinstance(model.s, Noise) else float(model.s)
+    own["prior_mean"] = model.prior_mean
+    if isinstance(model, GP):
+        own["solver"] = model._choice.solver
+    if isinstance(model, NeighbourGP):
+        own["neighbours"] = model.neighbours
+    if isinstance(model, SparseGP):
+        own |= {"inducing": model.inducing, "inducing_layout": model._inducing_layout}
+    return own | _data_fields(model._data, "x", "y", "yerr")
 
 
 def _with_data(
@@ -138,33 +145,13 @@ def _with_data(
     return model
 
 
-def _kernel_model(kind: type[KernelModel], settings: Callable[[Any], Fields]) -> Recipe:
-    """For a `KernelModel` that can be built without data; `settings` gives its own keywords."""
-
-    def describe(model: KernelModel) -> Fields:
-        s = model.s if isinstance(model.s, Noise) else float(model.s)
-        shared = {"K": model.K, "s": s, "prior_mean": model.prior_mean}
-        return shared | _data_fields(model) | settings(model)
-
-    def build(
-        x: Any, layout: Any, y: Any, yerr: Any, y_label: Any, y_unit: Any = None, **keywords: Any
-    ) -> Any:
-        model = kind(x=None, y=None, yerr=None, **keywords)
-        return _with_data(model, x, layout, y, yerr, y_label, y_unit)
-
-    return Recipe(describe, build)
+def _build_kernel_model(kind: type[KernelModel], **saved: Any) -> Any:
+    data = {name: saved.pop(name) for name in _DATA_FIELDS & saved.keys()}
+    return _with_data(kind(x=None, y=None, yerr=None, **saved), **data)
 
 
-_SPARSE = _kernel_model(SparseGP, lambda model: {})
-
-
-def _sparse_fields(model: SparseGP) -> Fields:
-    own = {"inducing": model.inducing, "inducing_layout": model._inducing_layout}
-    return _SPARSE.describe(model) | own
-
-
-def _build_sparse(inducing: Any, inducing_layout: Layout | None, **shared: Any) -> Any:
-    model = _SPARSE.build(**shared)
+def _build_sparse(inducing: Any, inducing_layout: Layout | None, **saved: Any) -> Any:
+    model = _build_kernel_model(SparseGP, **saved)
     if inducing_layout is None:
         model.inducing = inducing
     else:
@@ -172,26 +159,20 @@ def _build_sparse(inducing: Any, inducing_layout: Layout | None, **shared: Any) 
     return model
 
 
-def _latent_fields(model: LatentGP) -> Fields:
-    parts = {"K": model.K, "likelihood": model.likelihood, "prior_mean": model.prior_mean}
-    return parts | _data_fields(model) | {"solver": model.solver, "classes": model.classes}
-
-
-def _build_latent(
-    K: Kernel, likelihood: Any, prior_mean: Any, solver: str, classes: Any, **data: Any
-) -> LatentGP:
-    model = LatentGP(K, None, None, likelihood, prior_mean=prior_mean, solver=solver)
-    labelled = isinstance(likelihood, Bernoulli) and data["y"] is not None and len(data["y"])
+def _build_latent(classes: Any, **saved: Any) -> Any:
+    likelihood, y = saved["likelihood"], saved["y"]
+    labelled = isinstance(likelihood, Bernoulli) and y is not None and len(y)
     if len(set(classes or ())) != (2 if labelled else 0):
         raise ValueError(f"{likelihood!r} with these data cannot have the classes {classes!r}")
-    _with_data(model, **data)._classes = classes
+    model = _build_kernel_model(LatentGP, **saved)
+    model._classes = classes
     return model
 
 
 def _regression_fields(model: GPRegression) -> Fields:
     # After a fit, s and β agree only to rounding.
     own = {"kernel": model.kernel, "beta": model.beta, "s": float(model._model.s)}
-    return own | _data_fields(model._model)
+    return own | _data_fields(model._model._data, "x", "y", "yerr")
 
 
 def _build_regression(kernel: Any, beta: float, s: float, **data: Any) -> GPRegression:
@@ -205,7 +186,7 @@ def _evidence_fields(model: EvidenceApproximation) -> Fields:
     data.check_lengths()
     alpha = model._alphas().copy() if model._per_weight else float(model.alpha)
     own = {"basis": model.basis, "alpha": alpha, "beta": float(model.beta)}
-    return own | _columns(data, "x", "t")
+    return own | _data_fields(data, "x", "t")
 
 
 def _build_evidence(
@@ -226,26 +207,21 @@ def _build_evidence(
 
 
 MODELS: dict[type, Recipe] = {
-    GP: _kernel_model(GP, lambda model: {"solver": model._choice.solver}),
-    NeighbourGP: _kernel_model(NeighbourGP, lambda model: {"neighbours": model.neighbours}),
-    SparseGP: Recipe(_sparse_fields, _build_sparse),
-    LatentGP: Recipe(_latent_fields, _build_latent),
+    GP: Recipe(_kernel_model_fields, partial(_build_kernel_model, GP)),
+    NeighbourGP: Recipe(_kernel_model_fields, partial(_build_kernel_model, NeighbourGP)),
+    SparseGP: Recipe(_kernel_model_fields, _build_sparse),
+    LatentGP: Recipe(_kernel_model_fields, _build_latent),
     GPRegression: Recipe(_regression_fields, _build_regression),
     EvidenceApproximation: Recipe(_evidence_fields, _build_evidence),
 }
 
+_KERNELS = [*_subclasses_in(kernels, Kernel), ScaledKernel, RotatedKernel, SphereKernel, Turn]
+
 RECIPES: dict[type, Recipe] = {
-    **{k: Recipe(_part_fields, k) for k in _subclasses_among(vars(kernels).values(), Kernel)},
+    **{k: Recipe(_part_fields, k) for k in (*_KERNELS, GroupNoise, VaryingNoise)},
     **{k: Recipe(_part_fields, partial(_build_composite, k)) for k in (SumKernel, ProductKernel)},
-    **{k: Recipe(_part_fields, k) for k in (GroupNoise, VaryingNoise, Turn)},
     **{k: Recipe(Part._arguments, k) for k in (Bernoulli, Poisson, NegativeBinomial, StudentT)},
-    ScaledKernel: Recipe(_scaled_fields, ScaledKernel),
-    RotatedKernel: Recipe(_rotated_fields, RotatedKernel),
-    SphereKernel: Recipe(_sphere_fields, SphereKernel),
-    **{
-        b: Recipe(_dataclass_fields, b)
-        for b in _subclasses_among(vars(bases).values(), bases.Basis)
-    },
+    **{k: Recipe(_dataclass_fields, k) for k in _subclasses_in(bases, bases.Basis)},
     BasisKernel: Recipe(_basis_kernel_fields, BasisKernel),
     Layout: Recipe(_layout_fields, _build_layout),
     **MODELS,

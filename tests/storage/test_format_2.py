@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import gp
+from gp.storage.recipes import RECIPES
 from tests.storage.files import SavedGrowth, SavedPulse
 from tests.storage.test_format_1 import FRAME, XY, YERR, Cauchy, T, Y, answers
 from tests.support import assert_close
@@ -88,6 +89,11 @@ def groups_and_rotation():
     return gp.GP(gp.RotationKernel(1, 4, 2, 0, 0.3) * groups + equal, SITES, Y, s=0.2)
 
 
+def independent_groups():
+    K = gp.MaternKernel(1, 2) * gp.GroupKernel(SITES.site, correlation="none", h=0.7)
+    return gp.NeighbourGP(K, SITES, Y, gp.GroupNoise(SITES.site, [0.1, 0.2, 0.3]), neighbours=11)
+
+
 def turned_axes_and_sphere():
     K = gp.MaternKernel(1, [2, 3]).rotated(-0.4) + gp.RBFKernel(1, 90).on_sphere(3390).named("mars")
     return gp.GP(K, XY, Y, s=0.1)
@@ -128,6 +134,7 @@ NEW_X = {
     formula_noise: [0.5, 11],
     neighbours: [[0.1, 0.2], [1, -1]],
     groups_and_rotation: SITES[:2],
+    independent_groups: SITES[:2],
     turned_axes_and_sphere: XY[:2] + 0.5,
 }
 
@@ -156,7 +163,7 @@ def test_a_file_still_gives_the_recorded_answers(build):
 def test_a_file_says_how_its_data_were_given(build):
     def described(model):
         data = getattr(model, "_model", model)._data
-        return vars(data.layout), data.y_label, data.y_unit
+        return vars(data.layout), data.y_label, data.y_unit, getattr(model, "classes", None)
 
     assert described(gp.load(paths(build)[0])) == described(build())
 
@@ -167,6 +174,11 @@ def test_the_fields_that_are_saved_change_only_with_the_version(build, tmp_path)
     build().save(tmp_path / "new.npz")
     version, fields = fields_by_type(tmp_path / "new.npz")
     assert version > 2 or (version, fields) == fields_by_type(paths(build)[0])
+
+
+def test_every_class_that_can_be_saved_is_in_some_file():
+    saved = {kind for file in FILES.parent.rglob("*.npz") for kind, _ in fields_by_type(file)[1]}
+    assert {kind.__name__ for kind in RECIPES} - saved == {"Basis", "FormulaKernel", "Kernel"}
 
 
 if __name__ == "__main__":
