@@ -139,7 +139,7 @@ def _dot(a: Operand, b: Operand) -> Any:
 def _prod(jet: Jet, axis: int | None = None) -> Any:
     if axis is None:
         jet, axis = jet.reshape(-1), 0
-    leading = (slice(None),) * (axis % jet.ndim)
+    leading = (...,) if axis in (-1, jet.ndim - 1) else (slice(None),) * (axis % jet.ndim)
     return reduce(operator.mul, (jet[(*leading, k)] for k in range(jet.shape[axis])))
 
 

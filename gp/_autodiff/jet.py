@@ -7,7 +7,18 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._autodiff import rules
-from gp._autodiff.partials import ONE, Numeric, Partial, Products, add_to, scaled, scaled_all, times
+from gp._autodiff.partials import (
+    ONE,
+    Numeric,
+    Partial,
+    Products,
+    add_to,
+    column,
+    columns_of,
+    scaled,
+    scaled_all,
+    times,
+)
 from gp._autodiff.wide import Wide
 
 Operand: TypeAlias = "Jet | Numeric"
@@ -149,6 +160,19 @@ class Jet(NDArrayOperatorsMixin):
         zero = np.zeros_like(self.value)
         return self.linear(lambda array, *rest: operation(array + zero, *rest), *others)
 
+    def _by_column(self, value: Numeric, chosen: Callable[[list[int]], list[int]]) -> "Jet":
+        """The sum of some columns of the last axis. Each derivative visits only its own."""
+        d = self.shape[-1]
+
+        def summed(partials: dict[Any, Partial]) -> dict[Any, Partial]:
+            found: dict[Any, Partial] = {}
+            for key, partial in partials.items():
+                for k in chosen(columns_of(partial, d)):
+                    add_to(found, key, column(partial, k))
+            return found
+
+        return Jet(value, summed(self.first), self.second and summed(self.second))
+
     def _assign(self, other: "Jet") -> "Jet":
         self.value, self.first, self.second = other.value, other.first, other.second
         return self
@@ -172,6 +196,9 @@ class Jet(NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Jet":
+        if type(index) is tuple and len(index) == 2 and index[0] is ... and type(index[1]) is int:
+            value, k = self.value[index], index[1] % self.shape[-1]
+            return self._by_column(value, lambda columns: [k] * (k in columns))
         return self._along_axes(lambda array: array[index])
 
     def __setitem__(self, index: Any, new: Operand) -> None:
@@ -182,6 +209,8 @@ class Jet(NDArrayOperatorsMixin):
         self._assign(self._along_axes(assign, as_jet(new)))
 
     def sum(self, axis: Any = None, keepdims: bool = False) -> "Jet":
+        if self.ndim == 3 and axis in (2, -1) and not keepdims:
+            return self._by_column(self.value.sum(axis=-1), lambda columns: columns)
         return self._along_axes(lambda array: array.sum(axis=axis, keepdims=keepdims))
 
     def mean(self, axis: Any = None, keepdims: bool = False) -> "Jet":

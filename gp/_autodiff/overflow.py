@@ -91,6 +91,8 @@ class _RangeCheck:
 def _squares(array: Numeric) -> Numeric:
     if isinstance(array, float):
         return array * array
+    if type(array) is np.ndarray and array.ndim == 3:  # in memory, each column is a block
+        array = array.transpose(2, 0, 1)
     return sum_of_products(array, array) if hasattr(array, "shape") else np.square(array).sum()
 
 

@@ -5,8 +5,10 @@ factor is free, and lets a consumer share work: the d²/2 second derivatives of 
 scale per column are contracted with a weight matrix without any of them being formed.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -104,6 +106,31 @@ def add_to(partials: dict[Key, Partial], key: Key, partial: Partial) -> None:
 
 def _merged(partial: Partial) -> Partial:
     return partial if len(partial) == 1 else scaled(ONE, Products().evaluate(partial))
+
+
+def columns_of(partial: Partial, d: int) -> list[int]:
+    """The places along a last axis of length d where the partial may not be zero.
+
+    A derivative in one of d parameters has a factor (d,) that is zero in all other places.
+    """
+    found = np.zeros(d, bool)
+    for _, arrays in partial:
+        vectors = [each != 0 for each in arrays if type(each) is np.ndarray and each.ndim == 1]
+        found |= reduce(operator.and_, vectors, True)
+    return found.nonzero()[0].tolist()
+
+
+def column(partial: Partial, k: int) -> Partial:
+    """The partial at place k of its last axis, multiplied out."""
+
+    def entry(factor: Factor) -> Factor:
+        if not np.ndim(factor):
+            return factor
+        place = k if factor.shape[-1] > 1 else 0
+        return factor[place] if factor.ndim == 1 else factor[..., place]
+
+    terms = [term(number, *map(entry, arrays)) for number, arrays in partial]
+    return scaled(ONE, Products().evaluate(terms))
 
 
 class Products:

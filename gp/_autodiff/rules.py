@@ -4,6 +4,7 @@ A caller takes as many as it needs, so an unwanted derivative is never computed.
 may be a `term`, which saves multiplying it out.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
@@ -25,14 +26,14 @@ def quick_exp(x: Numeric, out: Numeric = None) -> Numeric:
     if not (isinstance(x, np.ndarray) and x.size > 1000 and x.min() < _EXP_UNDERFLOW):
         return np.exp(x) if out is None else np.exp(x, out=out)
     kept = x >= _EXP_UNDERFLOW
-    value = np.maximum(x, _EXP_UNDERFLOW, out=out)
+    value = x.clip(_EXP_UNDERFLOW, np.inf, out=out)
     np.exp(value, out=value)
     value *= kept
     return value
 
 
 def exp(x: Numeric) -> Derivatives:
-    yield from [quick_exp(x)] * 3
+    return itertools.repeat(quick_exp(x))
 
 
 def expm1(x: Numeric) -> Derivatives:

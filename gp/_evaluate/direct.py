@@ -21,7 +21,7 @@ def run(evaluate: Callable[[Any, Any], Jet], job: Job, backend: Backend, p: int)
     totals: dict[int, Any] = defaultdict(float)
     DV = None if job.V is None else backend.zeros((job.depth, n, job.V.shape[1]))
     DU = None if job.U is None else backend.zeros((job.depth, m, job.U.shape[1]))
-    entries = tile_entries(backend, n * m, d, p)
+    entries = tile_entries(backend, n * m, d, p if job.order else 0)
     with long_rows(m):
         for tile in tiling(n, None if job.upper else m, entries, backend.tile_height):
             rows, columns = tile

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gp._evaluate.program import Arrays
 from gp._evaluate.tiles import KernelTiles
-from gp._evaluate.tracing import Request
+from gp._evaluate.traced.run import compiling_pays, engine
+from gp._evaluate.traced.tracing import Request
 from gp._util.arrays import Array
 
 
@@ -30,22 +30,20 @@ class Groups:
         self._tiles, self._order, self._depth = tiles, order, tiles.n_params**order
         request = Request(order, None, self._depth, False, True, None, 0, 0, paired=True)
         with np.errstate(all="ignore"):
-            self._found = tiles._tracer.find(request, origin) if tiles._tracer.possible else None
-        if self._found and (runner := self._found[0].runner):
-            self._engine = runner.choose(pairs, pairs)
+            self._found = tiles._tracer.find(request, origin)
+        if self._found:
+            self._engine = engine(self._found[0], compiling_pays(tiles._tracer, request, pairs))
 
     def __call__(self, points: Array) -> Array:
         """From points (d, M, B), with B a multiple of 16, to (depth, H, M, B)."""
         d, M, B = points.shape
         out = (np.zeros if self._order else np.empty)((self._depth, M // 2 + 1, M, B))
         if self._found:
-            (program, _, _), scalars = self._found
-            flat = (M // 2 + 1, M * B)
+            (program, scalars), shape = self._found, (M // 2 + 1, M * B)
+            matrices = partners(points).reshape(d, *shape), out.reshape(len(out), *shape)
             with np.errstate(all="ignore"):
                 values = program.points(scalars, {}, {"right": points.reshape(d, -1)})
-                matrices = partners(points).reshape(d, *flat), out.reshape(len(out), *flat)
-                sums = (np.empty((0, length)) for length in flat)
-                if self._engine(Arrays(values, False, *matrices, *sums)):
+                if self._engine(values, shape, False, *matrices):
                     return out
         rows, columns = np.arange(M), partners(np.arange(M)[:, None])[..., 0]
         for b in range(B):

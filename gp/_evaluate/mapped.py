@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gp._autodiff import Jet, chain, value_of
-from gp._evaluate.pairs import Angle, Pairs, PerColumn
-from gp._evaluate.scaling import divided
+from gp._evaluate.pairs import Angle, Pairs, PerColumn, divided
 
 
 class Axis(NamedTuple):

@@ -11,12 +11,24 @@ import numpy as np
 from gp._autodiff import Jet, chain, value_of
 from gp._evaluate.distances import Distances
 from gp._evaluate.jobs import Moving
-from gp._evaluate.scaling import divided, is_moderate
 from gp._inputs.columns import Columns, Inputs
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 
 _WORTH_AN_IMPORT = 180_000  # differences in a job, for SciPy's distances to repay loading them
+
+
+def divided(distance: Any, scale: Any, factor: float = 1.0) -> Any:
+    """factor · distance / scale, in any units."""
+    if _is_moderate(value_of(scale)):
+        return distance * (factor / scale)
+    unit = 1 / float(abs(value_of(scale)))
+    return (distance * unit) * (factor / (scale * unit))
+
+
+def _is_moderate(scale: Any) -> bool:
+    """Whether its powers in second derivatives, which a jet keeps apart, stay in range."""
+    return bool(1e-30 < abs(scale) < 1e30)
 
 
 class PerColumn(NamedTuple):
@@ -134,7 +146,8 @@ class Pairs:
         ``steep`` says that the caller's function of it has an infinite slope at 0.
         """
         distances, per_column = self._distances, isinstance(w, PerColumn)
-        if not all(map(is_moderate, (w.values.min(), w.values.max()) if per_column else (w,))):
+        extremes = (w.values.min(), w.values.max()) if per_column else (value_of(w),)
+        if not all(map(_is_moderate, extremes)):
             scales = w.vector() if per_column else w
             each = (scales[..., k] if per_column else w for k in range(self.n_columns))
             ratios = (divided(self.difference(k), scale) for k, scale in enumerate(each))
@@ -171,7 +184,7 @@ class Pairs:
         angle = Angle(np.sin(a), np.cos(a), np.sin(b), np.cos(b))
         if not self.order:
             return next(rule(angle))
-        if not is_moderate(period):
+        if not _is_moderate(value_of(period)):
             return chain(
                 lambda _: rule(angle), divided(self.difference(column), period, 2 * math.pi)
             )

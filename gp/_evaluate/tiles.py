@@ -1,17 +1,19 @@
 """The four operations through which every model evaluates a kernel."""
 
 import math
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gp._autodiff import Jet, Products, as_jet
 from gp._backend.cpu import CPU, Backend
-from gp._evaluate import direct, traced
+from gp._evaluate import direct
 from gp._evaluate.jobs import Job, Moving, Sums, Weights
 from gp._evaluate.pairs import Pairs
 from gp._evaluate.tiling import tile_entries
-from gp._evaluate.tracing import Tracer
+from gp._evaluate.traced import run as traced
+from gp._evaluate.traced.tracing import Tracer
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array, blocks
@@ -25,6 +27,7 @@ __all__ = ["KernelTiles", "Weights"]
 
 _MOST_ROWS = 2**14  # in one job, which holds a few numbers for each
 _STRIP_ENTRIES = 2**17
+_DIAGONAL_BLOCK = 64
 
 
 class KernelTiles:
@@ -87,20 +90,23 @@ class KernelTiles:
     def paired(self, x1: Any, x2: Any = None, order: int = 0, moving: Moving = None) -> list[Any]:
         """k(x1ᵢ, x2ᵢ), (n,); then, up to the order, its derivatives in each variable alone, (p, n).
 
-        Here ``x2`` is None for x1 itself, which is all that a classic kernel can take.
+        Here ``x2`` is None for x1 itself.
         """
         n, p, left = len(x1), self._depth(1, moving), _by_column(x1)[:, :, None]
         right = left if x2 is None else _by_column(x2)[:, :, None]
         found = [self.backend.zeros((p if k else 1, n, 1)) for k in range(order + 1)]
-        for rows in blocks(n, tile_entries(self.backend, n, len(left), self.n_params)):
-            points = left[:, rows], right[:, rows], right[:, 0, 0]
-            pairs = Pairs(*points, self.inputs, order, self._offsets, moving, x2 is None)
-            jet = as_jet(self.kernel._tile(pairs))
-            found[0][0, rows] = jet.value
-            for k in range(1, order + 1):
-                for key in range(p):
+        if self._takes_pairs(left, right):
+            for rows in blocks(n, tile_entries(self.backend, n, len(left), self.n_params)):
+                points = left[:, rows], right[:, rows], right[:, 0, 0]
+                jet = self._tile(*points, order, moving, coincident=x2 is None)
+                found[0][0, rows] = jet.value
+                for k, key in product(range(1, order + 1), range(p)):
                     if partial := jet.partials(k).get(key if k == 1 else (key, key)):
                         found[k][key, rows] = Products().evaluate(partial)
+        else:
+            for rows, k in product(blocks(n, _DIAGONAL_BLOCK), range(order + 1)):
+                whole = self.fill(x1[rows], (x1 if x2 is None else x2)[rows], k, moving)
+                found[k][:, rows, 0] = np.einsum(("ii->i", "pii->pi", "ppii->pi")[k], whole)
         return [found[0][0, :, 0], *(each[..., 0] for each in found[1:])]
 
     def apply(self, x1: Any, x2: Any, V: Any, order: int = 0, moving: Moving = None) -> Any:
@@ -152,6 +158,32 @@ class KernelTiles:
         self.on_cpu().fill(x1, x2, order, out=np.asarray(out))
         return out
 
+    def _tile(
+        self, left: Any, right: Any, origin: Any, order: int, moving: Moving = None, **hints: Any
+    ) -> Jet:
+        """The kernel on points that broadcast to a tile; see `Pairs`."""
+        pairs = Pairs(left, right, origin, self.inputs, order, self._offsets, moving, **hints)
+        return as_jet(self.kernel._tile(pairs))
+
+    def _takes_pairs(self, left: Any, right: Any) -> bool:
+        """Whether the kernel can pair two columns of points, as well as a column with a row.
+
+        One that computes its own matrices cannot. Nor can a formula such as
+        ``cdist(x1[:, 0], x2[0])``, which shows on a few of the pairs.
+        """
+        if self._tracer.is_ours or self.backend is not CPU or not self._tracer.possible:
+            return self._tracer.possible
+        a, b = (side[:, :: side.shape[1] // 8 + 1] for side in (left, right))
+        if not a.size:
+            return True
+        grid = self._tile(a, b.transpose(0, 2, 1), b[:, 0, 0], 0).value
+        expected = np.broadcast_to(grid, (a.shape[1],) * 2).diagonal()[:, None]
+        try:
+            error = abs(self._tile(a, b, b[:, 0, 0], 0).value - expected).max()
+        except Exception:  # users' code can raise anything, and did not on the grid
+            return False
+        return bool(error <= 1e-9 * abs(expected).max())
+
     def _depth(self, order: int, moving: Moving) -> int:
         return int((self.layout.n_columns if moving else self.n_params) ** order)
 
@@ -163,15 +195,12 @@ class KernelTiles:
         left = _by_column(x1)
         right = left if x2 is None else _by_column(x2)
         job = Job(left, right, x2 is None, order, moving, self._depth(order, moving), **arrays)
-        traceable = self.backend is CPU and left.size and right.size and self._tracer.possible
-        if traceable and (sums := traced.run(self._tracer, job)) is not None:
+        if self.backend is CPU and (sums := traced.run(self._tracer, job)) is not None:
             return sums
-
         size = len(x1) * right.shape[1] if self.backend is CPU else 0
 
         def evaluate(a: Any, b: Any) -> Jet:
-            pairs = Pairs(a, b, right[:, 0], self.inputs, order, self._offsets, moving, False, size)
-            return as_jet(self.kernel._tile(pairs))
+            return self._tile(a, b, right[:, 0], order, moving, job_size=size)
 
         return direct.run(evaluate, job, self.backend, self.n_params)
 

@@ -15,8 +15,6 @@ from gp._util.arrays import Array
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel
 
-_DIAGONAL_BLOCK = 64
-
 
 def tile(kernel: "Kernel", pairs: Pairs) -> Any:
     if pairs.moving:
@@ -52,22 +50,15 @@ def parameter_names(kernel: "Kernel") -> list[str]:
 
 
 def _matrices(kernel: "Kernel", method: str, order: int, pairs: Pairs) -> Array:
-    def call(x1: Array, x2: Array) -> Array:
-        # A copy, as the kernel may reuse its array while a tile still needs it.
-        result = np.array(getattr(kernel, method)(x1, x2), dtype=float)
-        shape = (len(kernel.params),) * order + (len(x1), len(x2))
-        if result.shape != shape:
-            raise ValueError(
-                f"{type(kernel).__name__}.{method} returned shape {result.shape}, not {shape}"
-            )
-        return result
-
     x1, x2 = (
         np.array(side.ravel() if pairs.inputs.flat else side.reshape(len(side), -1).T, order="C")
         for side in (pairs.left, pairs.right)
     )
-    if pairs.right.shape[1] == 1:
-        return call(x1, x2)
-    blocks = np.array_split(x1, -(-len(x1) // _DIAGONAL_BLOCK))
-    diagonals = [call(block, block).diagonal(axis1=-2, axis2=-1) for block in blocks]
-    return np.concatenate(diagonals, axis=-1)[..., None]
+    # A copy, as the kernel may reuse its array while a tile still needs it.
+    result = np.array(getattr(kernel, method)(x1, x2), dtype=float)
+    shape = (len(kernel.params),) * order + pairs.shape
+    if result.shape != shape:
+        raise ValueError(
+            f"{type(kernel).__name__}.{method} returned shape {result.shape}, not {shape}"
+        )
+    return result

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from gp._autodiff import Jet
 from gp._autodiff.symbols import as_floats
-from gp._evaluate.loadings import features, gram
 from gp._evaluate.pairs import Pairs
 from gp._inputs import Layout, label_of
 from gp._inputs.cells import describe
@@ -19,6 +18,7 @@ from gp._inputs.groups import by_group, read_groups, shown
 from gp._util.arrays import Array, read_only
 from gp.kernels.base import Kernel
 from gp.kernels.correlations import cholesky, decomposed, root
+from gp.kernels.loadings import features, gram
 from gp.kernels.native import AMPLITUDE, NativeKernel
 from gp.kernels.transition import Transition, require_few
 from gp.parameters.names import read_params

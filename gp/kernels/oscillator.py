@@ -10,8 +10,7 @@ import numpy as np
 
 from gp._autodiff import chain, value_of
 from gp._autodiff.rules import exp
-from gp._evaluate.pairs import Pairs
-from gp._evaluate.scaling import divided
+from gp._evaluate.pairs import Pairs, divided
 from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, ParametricKernel
 from gp.kernels.transition import Transition, rotation

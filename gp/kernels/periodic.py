@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from gp._autodiff import term, value_of
-from gp._evaluate.pairs import Angle, Pairs
-from gp._evaluate.scaling import divided
+from gp._evaluate.pairs import Angle, Pairs, divided
 from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, ParametricKernel
 from gp.kernels.transition import Transition, rotation

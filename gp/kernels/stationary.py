@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from gp._autodiff import chain, term
 from gp._autodiff.rules import exp
-from gp._evaluate.pairs import Pairs, PerColumn
-from gp._evaluate.scaling import divided
+from gp._evaluate.pairs import Pairs, PerColumn, divided
 from gp._util.arrays import Array
 from gp.kernels.native import AMPLITUDE, ParametricKernel
 from gp.kernels.transition import Transition

@@ -10,7 +10,7 @@ from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
 from gp._autodiff import Jet, Products, as_jet, overflow
-from gp._evaluate.differences import differenced
+from gp._autodiff.differences import differenced
 from gp._inputs import Layout, read_points
 from gp._inputs.columns import Inputs
 from gp._inputs.units import PLAIN, split

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from gp._autodiff.graph import PAIR, Graph, function
-from gp._evaluate.compiled.elementary import FUNCTIONS
-from gp._evaluate.compiled.run import Loop
-from gp._evaluate.program import Arrays, Destinations, Program
+from gp._evaluate.traced.elementary import FUNCTIONS
+from gp._evaluate.traced.loop import Loop
+from gp._evaluate.traced.program import Destinations, Program
 
 TINY, HUGE = np.finfo(float).tiny, np.finfo(float).max
 SPECIAL = [0.0, -0.0, 1, -1, 2, -2, 3, 0.5, -0.5, np.inf, -np.inf, np.nan, 800, -800, 1e-300]
@@ -19,8 +19,8 @@ def compiled(name, *arguments):
     inputs = [graph.input("weights", k, PAIR) for k in range(len(arguments))]
     program = Program(graph, Destinations(stores=((0, graph.number(graph.apply(name, *inputs))),)))
     given = np.stack([np.resize(each, (1, count + 16)) for each in arguments]).astype(float)
-    out, sums = np.empty((1, 1, count + 16)), (np.zeros((0, 1)), np.zeros((0, count + 16)))
-    done = Loop(program.form)(Arrays(program.scalars({}), False, given, out, *sums))
+    out = np.empty((1, 1, count + 16))
+    done = Loop(program.form)(program.scalars({}), out.shape[1:], False, given, out)
     return out[0, 0, :count] if done else None
 
 

@@ -10,8 +10,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import gp
-from gp._evaluate import runner
-from gp._evaluate.compiled import run
+from gp._evaluate.traced import loop, run
 from tests._evaluate.ways import going
 from tests.kernels.test_formula import kernel_of
 from tests.support import assert_close, noisy_sine
@@ -74,7 +73,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 
 def test_the_number_of_threads_changes_no_digit(monkeypatch):
-    monkeypatch.setattr(run, "_WORK_FOR_A_THREAD", 10)
+    monkeypatch.setattr(loop, "_WORK_FOR_A_THREAD", 10)
     model, found = gp.GP(gp.RBFKernel(), *noisy_sine(), s=0.1), []
     with going("loop"):
         model.mean([0])
@@ -85,7 +84,7 @@ def test_the_number_of_threads_changes_no_digit(monkeypatch):
 
 
 def test_a_worker_goes_by_the_size_of_its_job_alone(monkeypatch):
-    monkeypatch.setattr(runner, "_REPAYS", 0)
+    monkeypatch.setattr(run, "_REPAYS", 0)
     kernel, x = gp.RBFKernel(), np.linspace(0, 9, 400)
 
     def ways(x):

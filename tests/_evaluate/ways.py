@@ -4,9 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from gp._evaluate import direct, traced
-from gp._evaluate.compiled.run import Loop
-from gp._evaluate.replay import Replay
+from gp._evaluate import direct
+from gp._evaluate.traced import run
+from gp._evaluate.traced.loop import Loop
+from gp._evaluate.traced.replay import Replay
 
 TRACED = ["replay", "loop"]
 
@@ -21,10 +22,10 @@ def going(way):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GP_COMPILE", "always" if way == "loop" else "never")
-        patch.setattr(traced, "_replay_pays", lambda *_: True)
-        patch.setattr(traced, "_FEWEST_PAIRS", 0)
+        patch.setattr(run, "_replay_pays", lambda *_: True)
+        patch.setattr(run, "_FEWEST_PAIRS", 1)
         if way == "direct":
-            patch.setattr(traced, "run", lambda *_: None)
+            patch.setattr(run, "run", lambda *_: None)
         patch.setattr(direct, "run", watched("direct", direct.run))
         patch.setattr(Replay, "__call__", watched("replay", Replay.__call__))
         patch.setattr(Loop, "__call__", watched("loop", Loop.__call__))

@@ -4,10 +4,12 @@ import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 
 import gp
 from gp.kernels import check_kernel
 from tests.strategies import assert_matrices_close, differentiate
+from tests.support import assert_close, scattered
 
 X = np.random.default_rng(0).uniform(0, 3, (600, 2))
 
@@ -181,3 +183,17 @@ def test_mistakes_in_a_formula_are_explained():
         kernel_of(lambda _, a, b, params: params)
     with pytest.raises(TypeError, match="width"):
         Damped(width=1)
+
+
+def test_a_formula_that_needs_a_column_and_a_row_of_points_has_the_right_variances():
+    def formula(self, x1, x2, h, w):
+        return h**2 * np.exp(-cdist(x1[:, 0], x2[0], "sqeuclidean") / (2 * w**2))
+
+    (x, y), xo = scattered(70, 2), scattered(70, 2, seed=1)[0]
+    found, expected = (
+        gp.SparseGP(kernel, x, y, 0.3, inducing=x[:9])
+        for kernel in (kernel_of(formula, 1.5, 2), gp.RBFKernel(1.5, 2))
+    )
+    assert_close(found.K.diag(xo), np.full(70, 1.5**2))
+    assert_close(found.var(xo), expected.var(xo))
+    assert_close(found.dloglh_dtheta, expected.dloglh_dtheta)

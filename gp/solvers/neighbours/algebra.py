@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gp._evaluate.groups import partners
-from gp._evaluate.runner import SETTING
+from gp._evaluate.traced.run import SETTING
 from gp._util import jit
 from gp._util.arrays import EPS, Array
 

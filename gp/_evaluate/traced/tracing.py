@@ -1,8 +1,8 @@
 """Running a kernel once on symbols, to learn the `Program` for a kind of job.
 
-A program is kept by the kernel's form, and takes the values of its parameters when it runs. A
+A program is kept by the kernel's structure, and takes the values of its parameters when it runs. A
 user's formula can read anything, so its value is traced afresh for each job, and is part of the
-form. What a program keeps of the formula can therefore never be out of date.
+key. What a program keeps of the formula can therefore never be out of date.
 """
 
 import operator
@@ -17,14 +17,13 @@ from gp._autodiff.graph import LEFT, PAIR, RIGHT, SCALAR, Graph, Untraceable
 from gp._autodiff.symbols import Symbols
 from gp._evaluate.jobs import Moving, matrices
 from gp._evaluate.pairs import Pairs
-from gp._evaluate.program import Destinations, Program
-from gp._evaluate.runner import Runner, runner_for
+from gp._evaluate.traced.program import Destinations, Program
 from gp._inputs.columns import Inputs
 
 if TYPE_CHECKING:
     from gp.kernels.base import Kernel
 
-_MOST_BRANCHES = 32  # programs of one form, for the ways that its Python branches can go
+_MOST_BRANCHES = 32  # programs of one kernel, for the ways that its Python branches can go
 _PLAIN = frozenset([type(None), bool, int, float, str])
 
 
@@ -42,14 +41,12 @@ class Request(NamedTuple):
     paired: bool = False  # whether each right point has partners of its own, given as the weights
 
 
-class Traced(NamedTuple):
-    program: Program  # of guards alone, if the kernel could not be traced
-    runner: Runner | None
-    keys: Any  # the matrices that are not zero, in the order of each group of sums
-
-
 class Tracer:
-    """For one kernel, whose parameters may change but whose settings do not."""
+    """For one kernel, whose parameters may change but whose settings do not.
+
+    ``structure`` is all of it but those numbers. ``is_ours`` says that it runs no code of a user's,
+    and ``possible`` that every part has a formula.
+    """
 
     def __init__(self, kernel: "Kernel", inputs: Inputs, offsets: Mapping[int, int]) -> None:
         self._kernel, self._inputs, self._offsets = kernel, inputs, offsets
@@ -57,24 +54,26 @@ class Tracer:
         position = dict(zip(parts, range(len(parts)), strict=True))
         self._numbers: list[tuple[Any, str]] = []  # each is an attribute of a part
         self.is_ours, self.possible = True, True
-        form: list[Any] = [inputs]
+        structure: list[Any] = [inputs]
         for part in parts.values():
             names = part._numbers()
             self._numbers += [(part, name) for name in names]
-            form += type(part), *[position[id(each)] for each in part._parts]
+            structure += type(part), *[position[id(each)] for each in part._parts]
             for name, value in vars(part).items():
                 if name in names:
-                    form.append(len(value) if type(value) is tuple else None)
+                    structure.append(len(value) if type(value) is tuple else None)
                 elif _is_plain(value):
-                    form += name, value
+                    structure += name, value
                 elif name != "_parts":
                     self.is_ours = False
             self.is_ours &= type(part).__module__.startswith("gp.")
             self.possible &= part._traceable
-        self._form = tuple(form)
+        self.structure = tuple(structure)
 
-    def find(self, request: Request, origin: Any) -> tuple[Traced, list[Any]] | None:
+    def find(self, request: Request, origin: Any) -> tuple[Program, list[Any]] | None:
         """The program for the present values, with its scalars; None if there is none."""
+        if not self.possible:
+            return None
         numbers: list[float] = []
         for part, name in self._numbers:
             value = vars(part)[name]
@@ -83,14 +82,15 @@ class Tracer:
         formulas = None if self.is_ours else self._formulas(numbers)
         if not (self.is_ours or formulas):
             return None
-        known = _programs(self._form, formulas, request)
-        for traced in known:
-            if (scalars := traced.program.scalars(given)) is not None:
-                return (traced, scalars) if traced.runner else None
-        traced = self._trace(request, numbers)
-        known[:] = traced, *known[: _MOST_BRANCHES - 1]
-        scalars = traced.program.scalars(given)
-        return (traced, scalars) if traced.runner and scalars is not None else None
+        known = _programs(self.structure, formulas, request)
+        for program in known:
+            if (scalars := program.scalars(given)) is not None:
+                break
+        else:
+            program = self._trace(request, numbers)
+            known[:] = program, *known[: _MOST_BRANCHES - 1]
+            scalars = program.scalars(given)
+        return None if program.keys is None or scalars is None else (program, scalars)
 
     def _formulas(self, numbers: list[float]) -> Hashable:
         """All that the kernel's value is made of just now; None if it cannot be traced."""
@@ -101,7 +101,7 @@ class Tracer:
         except Exception:  # users' code can raise anything, and will again if it is at fault
             return None
 
-    def _trace(self, request: Request, numbers: list[float]) -> Traced:
+    def _trace(self, request: Request, numbers: list[float]) -> Program:
         graph = Graph()
         try:
             if not self.is_ours:
@@ -118,13 +118,12 @@ class Tracer:
                 doubts.sort(key=lambda each: graph.stages[each.nodes])
                 outputs = outputs._replace(doubt=int(reduce(operator.or_, doubts).nodes))
         except Exception:
-            return Traced(Program(graph, Destinations()), None, None)
-        program = Program(graph, outputs, factors)
-        return Traced(program, runner_for(program.form), np.array(list(partials), np.intp))
+            return Program(graph, Destinations())
+        return Program(graph, outputs, factors, np.array(list(partials), np.intp))
 
 
 @lru_cache(maxsize=256)
-def _programs(*key: Hashable) -> list[Traced]:
+def _programs(*key: Hashable) -> list[Program]:
     return []
 
 

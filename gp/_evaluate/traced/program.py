@@ -4,8 +4,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gp._autodiff.graph import LEFT, PAIR, RIGHT, SCALAR, Graph, function
 
 Step = tuple[int, str, tuple[int, ...]]
@@ -57,10 +55,14 @@ class Program:
     """Steps for the parameters, for each left point, for each right point, and for each pair.
 
     NumPy takes the first three here, and leaves the `Form` to a replay or a compiled loop. The
-    ``factors`` are scalars by which the caller has yet to multiply the sums.
+    ``factors`` are scalars by which the caller has yet to multiply the sums. ``keys`` are the
+    matrices that are not zero, in the order of each group of sums; without them, the kernel could
+    not be traced, and the program only tells where that is so.
     """
 
-    def __init__(self, graph: Graph, outputs: Destinations, factors: Sequence[int] = ()) -> None:
+    def __init__(
+        self, graph: Graph, outputs: Destinations, factors: Sequence[int] = (), keys: Any = None
+    ) -> None:
         needed = outputs.nodes().union(factors, graph.guards)
         steps: list[list[Step]] = [[], [], [], []]
         inputs: list[list[tuple[int, str, int]]] = [[], [], [], []]
@@ -76,7 +78,8 @@ class Program:
         given = [tuple(n for n in used if graph.stages[n] == stage) for stage in range(PAIR)]
         truths = frozenset(graph.truths.intersection(used))
         self.form = Form(tuple(given), tuple(inputs[PAIR]), tuple(steps[PAIR]), truths, outputs)
-        self.factors = factors
+        self.factors, self.keys = factors, keys
+        self.engines: dict[bool, Any] = {}  # for its form, by whether they are compiled
         self._guards = list(graph.guards.items())
         self._start = [graph.constants.get(node) for node in range(len(graph.nodes))]
         self._inputs = inputs
@@ -112,18 +115,3 @@ def _function(name: str, stage: int) -> Callable[..., Any]:
 def getter(nodes: Sequence[int]) -> Callable[[list[Any]], Any]:
     """What picks these entries from a list, as a sequence even if there is only one."""
     return operator.itemgetter(*nodes if len(nodes) > 1 else [slice(nodes[0], nodes[0] + 1)])
-
-
-class Arrays(NamedTuple):
-    """What a `Form` is run on, and where its results go."""
-
-    values: list[Any]  # from `Program.points`
-    upper: bool
-    weights: Any  # (·, n, m), or None
-    out: Any  # (·, n, m), or None
-    row_sums: np.ndarray[Any, Any]  # (·, n), zeros
-    column_sums: np.ndarray[Any, Any]  # (·, m), zeros
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.row_sums.shape[1], self.column_sums.shape[1]

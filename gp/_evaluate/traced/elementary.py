@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from gp._evaluate.compiled.vectors import REAL, WHOLE, Vector, bits
+from gp._evaluate.traced.vectors import REAL, WHOLE, Vector, bits
 
 _TINY = sys.float_info.min
 _EXP_RANGE = math.nextafter(math.log(_TINY), 0), math.log(sys.float_info.max)

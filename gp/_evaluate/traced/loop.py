@@ -1,35 +1,90 @@
-"""A `Form` as the text of a loop over rows and, a vector at a time, over columns."""
+"""A `Form` as a loop over rows and, a vector at a time, over columns: its text, and calling it."""
+
+import ctypes
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
 
 from gp._autodiff.graph import LEFT, RIGHT, SCALAR
-from gp._evaluate.compiled.elementary import FUNCTIONS
-from gp._evaluate.compiled.vectors import REAL, TRUTH, WHOLE, Code, Vector
-from gp._evaluate.program import Form
+from gp._evaluate.traced.elementary import FUNCTIONS
+from gp._evaluate.traced.program import Form
+from gp._evaluate.traced.vectors import REAL, TRUTH, WHOLE, Code, Vector
+from gp._util import jit, threads
+from gp._util.arrays import Array
 
 # The loop takes rows first ≤ i < last of an (n, m) matrix, in which m is at least a vector long.
 # Matrices have these distances from one to the next, and from row to row; the tables of values and
 # of sums are contiguous, with a row for each node. It returns whether the results are in doubt.
-NUMBERS = [
-    "first",
-    "last",
-    "n",
-    "m",
-    "upper",
-    "weights_plane",
-    "weights_row",
-    "out_plane",
-    "out_row",
-]
-ARRAYS = ["scalars", "left", "right", "weights", "out", "row_sums", "column_sums"]
+_NUMBERS = ["first", "last", "n", "m", "upper"]
+_NUMBERS += ["weights_plane", "weights_row", "out_plane", "out_row"]
+_ARRAYS = ["weights", "out", "scalars", "left", "right", "row_sums", "column_sums"]
+_SIGNATURE = ctypes.CFUNCTYPE(
+    ctypes.c_int32, *[ctypes.c_int64] * len(_NUMBERS), *[ctypes.c_void_p] * len(_ARRAYS)
+)
 
+MOST_LANES = 16
+_LONGEST = 2500  # steps in a loop, beyond which it would take seconds to compile
+_WORK_FOR_A_THREAD = 5_000_000  # steps times pairs: a few times what it costs to start one
 _FLUSH_TO_ZERO = 0x8000  # in the MXCSR register
 
 
-def source(form: Form, lanes: int, x86: bool) -> str:
-    """A module in LLVM's assembly language, with the function ``loop``."""
-    code = _Writer(form, lanes).write(x86)
-    parameters = [f"i64 %{name}" for name in NUMBERS] + [f"ptr %{name}" for name in ARRAYS]
-    header = f"define i32 @loop({', '.join(parameters)}) nounwind alignstack(64) {{"
-    return "\n".join([*code.declarations, header, *code.lines, "}"])
+@lru_cache(maxsize=1024)
+def loop_for(form: Form) -> "Loop | None":
+    """None if the form is too long, or uses a function that loops lack."""
+    length = len(form.steps) + 2 * len(form.outputs.row_sums + form.outputs.column_sums)
+    known = all(name in FUNCTIONS for _, name, _ in form.steps)
+    return Loop(form) if known and length <= _LONGEST and jit.can_assemble() else None
+
+
+class Loop:
+    def __init__(self, form: Form) -> None:
+        triple, _, features = jit.processor()
+        # Two registers' worth, so that one can advance while the other waits for a result.
+        self._form, lanes = form, MOST_LANES if "+avx512f" in features else 8
+        code = _Writer(form, lanes).write(x86=triple.startswith("x86_64"))
+        parameters = [f"i64 %{name}" for name in _NUMBERS] + [f"ptr %{name}" for name in _ARRAYS]
+        header = f"define i32 @loop({', '.join(parameters)}) nounwind alignstack(64) {{"
+        text = "\n".join([*code.declarations, header, *code.lines, "}"])
+        self._call = _SIGNATURE(jit.assembled(text, "loop"))
+
+    def __call__(
+        self, values: list[Any], shape: tuple[int, int], upper: bool, weights: Any, out: Any
+    ) -> tuple[Array, Array] | None:
+        """The sums along rows, (·, n), and along columns, (·, m).
+
+        ``values`` are from `Program.points`; ``weights`` and ``out`` are (·, n, m) or None. The
+        result is None if it is in doubt, or if an array is not laid out as the loop needs.
+        """
+        (n, m), form = shape, self._form
+        numbers, matrices = [n, m, upper], []
+        for each in weights, out:
+            if each is not None and not (each.shape[1:] == shape and _has_plain_rows(each)):
+                return None
+            numbers += (0, 0) if each is None else (each.strides[0] // 8, each.strides[1] // 8)
+            matrices.append(0 if each is None else each.ctypes.data)
+        # The tables share one array, as finding an address takes longer than a small job's loop.
+        (scalars, left, right), sums = form.given, form.outputs
+        sizes = len(scalars), len(left) * n, len(right) * m, len(sums.row_sums) * n
+        starts = [0, *accumulate(sizes)]
+        given = [[values[k] for k in scalars], *[values[k] for k in left + right]]
+        tables = np.zeros(starts[4] + len(sums.column_sums) * m)
+        np.concatenate(given, out=tables[: starts[3]])
+        address = tables.ctypes.data
+        arguments = *numbers, *matrices, *[address + 8 * start for start in starts]
+        # Idle BLAS threads hold the other cores for a while after each call, and of all the jobs
+        # only a product with new points is not usually among such calls. Threads take whole rows,
+        # so their number changes no digit.
+        alone = weights is None and out is None and not sums.column_sums
+        most = alone * n * m * len(form.steps) // _WORK_FOR_A_THREAD
+        doubts = threads.over_range(lambda *span: self._call(*span, *arguments), n, most)
+        rows, columns = tables[starts[3] : starts[4]], tables[starts[4] :]
+        return None if any(doubts) else (rows.reshape(-1, n), columns.reshape(-1, m))
+
+
+def _has_plain_rows(array: Any) -> bool:
+    return bool(array.dtype == np.float64 and array.flags.aligned and array.strides[2] == 8)
 
 
 class _Writer:
