@@ -9,6 +9,8 @@ from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Converted, read_points
 from gp._util.arrays import Array
 from gp.evidence.estimator import EvidenceRegressor
+from gp.fitting import FitResult, maximise
+from gp.fitting.constraints import Constraints
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 from gp.gp import GP
 from gp.kernels import Kernel
@@ -20,19 +22,10 @@ from gp.models.kernel_model import KernelModel
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.models.unseen import read_with_unseen, with_spare_labels
-from gp.models.weights import Weighted, as_known_errors
+from gp.models.weights import Weighted
 from gp.noise import Noise
 
 __all__ = ["EvidenceRegressor", "GPClassifier", "GPRegressor"]
-
-
-def _predicted(
-    model: Any, X: Any, return_std: bool, return_cov: bool
-) -> Array | tuple[Array, Array]:
-    mean: Array = model.mean(X)
-    if return_std:
-        return mean, np.sqrt(model.var(X, noise=True))
-    return (mean, model.cov(X, noise=True)) if return_cov else mean
 
 
 class GPRegressor(Regressor):
@@ -77,6 +70,9 @@ class GPRegressor(Regressor):
         The fitted kernel.
     s_ : float or noise object
         The fitted noise.
+    weight_power_ : float
+        The power of ``sample_weight`` that divides the noise's variance: 1, unless the data
+        :ref:`contradict steep weights <estimator-weights>`.
     result_ : FitResult or None
         The fit's report; None without `optimize`. Predictions come from its ``predict``, so they
         count the parameters' own uncertainty. Once you change `model_` or `kernel_`, as by
@@ -147,28 +143,50 @@ class GPRegressor(Regressor):
         # The fit changes the parts that own parameters, so it gets copies of them.
         s, prior_mean = copy.deepcopy(self.s), with_own_formulas(self.prior_mean)
         model, result = self._model(K, X, y, s, yerr=yerr, prior_mean=prior_mean), None
-        fitted = weighted.for_fitting(model) if weighted else model
         if self.optimize:
-            local = self.kernel is None and self.restarts is None and not _needs_search(fitted)
-            local &= self.priors in ("auto", None)
-            starts = [model._parts._replace(kernel=each).params for each in others if local]
-            request = self.fixed, self.bounds, self.priors, 0 if local else self.restarts
-            seed = seed_from(self.random_state)
-            result = fitted._fit(*request, seed, False, None, starts)
-            warn_of_bounds(result, self.bounds)
-            model.params = result.params
-            if isinstance(model, SparseGP) and isinstance(fitted, SparseGP):
-                model._take(result, fitted.inducing)
+            result, weighted = self._optimized(model, weighted, others)
         self.model_, self.kernel_, self.result_ = model, model.K, result
         self.s_ = model.s if isinstance(model.s, Noise) else float(model.s)
-        if weighted and weights is not None:
-            as_known_errors(model, weights / weighted.unit)
+        self.weight_power_ = weighted.power if weighted else 1.0
+        # What the likelihood is of, and without a fit the predictions too.
+        twin = weighted.for_fitting(model) if weighted else model
+        self._log_jacobian = getattr(twin._noise, "log_jacobian", 0.0)
+        self._unfitted: Any = None if result else twin
+        if weighted and (weights is not None or weighted.power < 1):
+            weighted.as_known_errors(model)
         self._fitted = _State.of(model)
-        self._unfitted: Any = None if result else fitted
-        self._log_jacobian = getattr(fitted._noise, "log_jacobian", 0.0)
+
+    def _optimized(
+        self, model: KernelModel, weighted: Weighted | None, others: list[Kernel]
+    ) -> tuple[FitResult, Weighted | None]:
+        """Fit the model, also from the other kernels, and give the weights that it then has."""
+        n = len(weighted.rows if weighted else model._whole_data().observations.y)
+        # The default kernel's own starts will do, unless few rows leave several maxima plausible.
+        local = self.kernel is None and self.restarts is None and self.priors in ("auto", None)
+        local &= n >= min(ROWS_PER_PARAMETER * len(model.params), 150)
+        starts = [model._parts._replace(kernel=each).params for each in others if local]
+        restarts, seed = 0 if local else self.restarts, seed_from(self.random_state)
+        request = self.fixed, self.bounds, self.priors, restarts, seed, False, None, starts
+        result = None
+        if weighted and weighted.steep and self.priors is not None and self._fits_noise(model):
+            weighted, result = weighted.flattened(model, lambda each: maximise(each, *request))
+        twin: Any = weighted.for_fitting(model) if weighted else model
+        if isinstance(model, SparseGP):  # whose fit may add inducing points
+            result = twin._fit(*request)
+            model._take(result, twin.inducing)
+        else:
+            result = result or maximise(twin, *request)
+            result._warn()
+            model.params = result.params
+        warn_of_bounds(result, self.bounds)
+        return result, weighted
+
+    def _fits_noise(self, model: KernelModel) -> bool:
+        free = Constraints(model._slots(), self.fixed, None, None).slots
+        return any(slot.role.owner == "noise" for slot in free)
 
     def _combine(self, estimators: list[Any]) -> None:
-        for name in ("model_", "kernel_", "s_", "result_"):
+        for name in ("model_", "kernel_", "s_", "result_", "weight_power_"):
             setattr(self, name, [getattr(each, name) for each in estimators])
 
     @property
@@ -180,14 +198,17 @@ class GPRegressor(Regressor):
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
         if self._spare and (layout := self.model_._layout):
             X = read_with_unseen(layout, X)
-        if self._unfitted is self.model_ or not self._fitted.matches(_State.of(self.model_)):
-            return _predicted(self.model_, X, return_std, return_cov)
-        if self.result_ is None:
-            return _predicted(self._unfitted, X, return_std, return_cov)
-        average = self.result_._average
+        unchanged = self._unfitted is self.model_ or self._fitted.matches(_State.of(self.model_))
+        if unchanged and self.result_:
+            average = self.result_._average
+            if return_std:
+                return average.mixture(X, noise=True, yerr=None).moments()
+            return average.mean_and_cov(X) if return_cov else average.mean(X)
+        model = self._unfitted if unchanged else self.model_
+        mean: Array = model.mean(X)
         if return_std:
-            return average.mixture(X, noise=True, yerr=None).moments()
-        return average.mean_and_cov(X) if return_cov else average.mean(X)
+            return mean, np.sqrt(model.var(X, noise=True))
+        return (mean, model.cov(X, noise=True)) if return_cov else mean
 
 
 class _State(NamedTuple):
@@ -216,10 +237,3 @@ class _State(NamedTuple):
             and all(map(np.array_equal, self.data, other.data))
             and np.allclose(self.covariances, other.covariances, 0, rounding)
         )
-
-
-def _needs_search(model: KernelModel) -> bool:
-    """The default kernel's own starts will do, unless few rows leave several maxima plausible."""
-    return len(model._whole_data().observations.y) < min(
-        ROWS_PER_PARAMETER * len(model.params), 150
-    )

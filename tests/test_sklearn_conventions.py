@@ -8,6 +8,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 from sklearn.linear_model import ARDRegression, BayesianRidge
@@ -66,6 +67,24 @@ def test_the_fitted_model_weighs_copies_of_a_row_as_the_fit_did():
     model = GPRegressor(gp.RBFKernel(), prior_mean=None).fit(X, y, sample_weight=weights)
     once = clone(model).fit(X[::3], y[::3], sample_weight=weights[::3])
     assert_close(model.model_.mean(X), once.model_.mean(X), 1e-5)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_steep_weights_among_equally_noisy_rows_do_not_make_the_fit_follow_the_noise(copies):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 10, (500, 1))
+    y, weights = np.sin(X[:, 0]) + 0.3 * rng.standard_normal(500), 0.9 ** np.arange(100)
+    X_old, y_old, weights = (each[:100].repeat(copies, axis=0) for each in (X, y, weights))
+    model = GPRegressor().fit(X_old, y_old, sample_weight=weights)
+    mean, std = model.predict(X[100:], return_std=True)
+    unweighted = GPRegressor().fit(X[:100], y[:100]).predict(X[100:])
+    assert (mean - y[100:]).std() < 1.05 * (unweighted - y[100:]).std()
+    assert 0.92 < np.mean(abs(mean - y[100:]) < 1.96 * std) < 0.99
+    assert np.ptp(model.model_.yerr**2 * weights**model.weight_power_) < 1e-12
+    assert_close(model.model_.mean(X), model.predict(X), 1e-6)
+    for as_given in ({"priors": None}, {"s": 0.3, "fixed": "s"}):
+        model = GPRegressor(**as_given).fit(X[:40], y[:40], sample_weight=0.8 ** np.arange(40))
+        assert model.weight_power_ == 1
 
 
 def test_weights_apply_to_a_noise_object():
@@ -208,12 +227,11 @@ def test_ard_integrates_the_intercept_out_and_needs_no_scaling(yerr):
     assert model.coef_[-1] == 0
 
 
-@pytest.mark.filterwarnings("ignore::gp.FitWarning")
-@pytest.mark.parametrize("size", [25, 100])
-def test_ards_deviations_hold_on_new_data(size):
+@pytest.mark.parametrize(("size", "yerr"), [(25, None), (100, None), (60, 0.1)])
+def test_ards_deviations_hold_on_new_data(size, yerr):
     (new, t), shares = sparse(300, size, 99), []
-    for seed in range(8):
-        model = EvidenceRegressor(ard=True).fit(*sparse(40, size, seed))
+    for seed in range(2 if yerr else 6):
+        model = EvidenceRegressor(ard=True).fit(*sparse(40, size, seed), yerr)
         mean, std = model.predict(new, return_std=True)
         shares.append(np.mean(abs(mean - t) < 1.96 * std))
     assert 0.93 < np.mean(shares) < 0.995
@@ -242,8 +260,17 @@ def test_a_linear_model_takes_labels_as_an_encoder_would_give_them(ard):
     X, y = sites(40, 0)
     encoded = np.c_[pd.get_dummies(X.site), X.x].astype(float)
     direct, given = (EvidenceRegressor(ard=ard).fit(each, y) for each in (X, encoded))
-    assert_close(direct.coef_, given.coef_, 1e-7)
+    assert_close(direct.weights_, given.coef_, 1e-7)
     assert_close(direct.predict(X, return_std=True), given.predict(encoded, return_std=True), 1e-7)
+
+
+def test_a_selector_keeps_or_drops_a_column_of_labels_whole():
+    X, y = sites(80, 0)
+    X["shift"], X["other"] = ["day", "night"] * 40, np.cos(np.arange(80))
+    selector = SelectFromModel(EvidenceRegressor(ard=True), threshold=0.5).fit(X, y)
+    assert selector.get_feature_names_out().tolist() == ["site", "x"]
+    assert selector.transform(X).shape == (80, 2)
+    assert abs(selector.estimator_.coef_[0] - np.std([0, 31.25, -20, 5])) < 0.2
 
 
 @pytest.mark.parametrize("left_out_by", ["rows", "weights"])

@@ -27,14 +27,14 @@ class Summary:
 
 def summarise(basis: FeatureMap, x: Array, t: Array) -> Summary:
     """The summary of one block of rows."""
-    return Summary(_rotated(augmented(basis, x, t)), len(t))
+    return Summary(rotated(augmented(basis, x, t)), len(t))
 
 
 def merge(first: Summary, second: Summary) -> Summary:
     """The summary of both sets of rows."""
     a, b = first.rows, second.rows
     stacked = np.concatenate([a, b], out=np.empty((len(a) + len(b), a.shape[1]), order="F"))
-    return Summary(_rotated(stacked), first.n + second.n)
+    return Summary(rotated(stacked), first.n + second.n)
 
 
 def merge_all(summaries: Iterable[Summary]) -> Summary:
@@ -57,7 +57,7 @@ def augmented(basis: FeatureMap, x: Array, t: Array) -> Array:
     return rows
 
 
-def _rotated(rows: Array) -> Array:
+def rotated(rows: Array) -> Array:
     """The R of a QR factorisation, which overwrites `rows`; or the rows, if they are no more."""
     height, width = rows.shape
     if height <= width:

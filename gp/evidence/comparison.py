@@ -10,8 +10,8 @@ from gp._inputs import read_scalar
 from gp._util.arrays import read_only
 from gp._util.errstate import never_trapping
 from gp.bases import Basis
+from gp.evidence.fitting import maximise_evidence
 from gp.evidence.model import EvidenceApproximation
-from gp.evidence.request import given_precisions
 from gp.fitting import FitResult
 
 if TYPE_CHECKING:
@@ -138,12 +138,15 @@ def compare_bases(
     if not given:
         raise ValueError("bases is empty: there is nothing to compare")
     names = list(map(str, bases)) if isinstance(bases, Mapping) else _names(given)
-    fixed = given_precisions(None if alpha is None else read_scalar(alpha, "alpha"), beta)
+    precisions = {"alpha": alpha, "beta": beta}
+    fixed = {name: read_scalar(v, name) for name, v in precisions.items() if v is not None}
     first = EvidenceApproximation(given[0], x, t, **fixed)
     models = [first.copy(deep=False) for _ in given]  # they share one copy of the data
     for model, basis in zip(models[1:], given[1:], strict=True):
         model.basis = basis
-    results = [model._fit_without_warning(fixed) for model in models]
+    results = [maximise_evidence(model, list(fixed)) for model in models]
+    for model, result in zip(models, results, strict=True):
+        model.params = result.params
     comparison = BasisComparison(names, models, results)
     best = comparison._order[0]
     results[best]._warn_unless_converged(f"The fit of the best basis, {names[best]},")

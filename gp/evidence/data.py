@@ -35,18 +35,10 @@ class BasisData:
             )
         check_order(self.indexes)
 
-    def require_room(self) -> None:
-        self.check_lengths()
-        n, size = len(self.t), self.basis.size
-        CPU.require(
-            8 * min(n, size) * size,
-            f"A basis of {size:,} functions on {n:,} points",
-            "Use fewer functions.",
-        )
-
     @lazy
     def summary(self) -> Summary:
-        self.require_room()
+        self.check_lengths()
+        require_room(len(self.t), self.basis.size)
         return summarise_all(self.basis, self.x, self.t)
 
     @lazy
@@ -68,6 +60,12 @@ class BasisData:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, tuple(getattr(self, field.name) for field in fields(self))
+
+
+def require_room(n: int, size: int) -> None:
+    """For a summary and its decomposition."""
+    job = f"A basis of {size:,} functions on {n:,} points"
+    CPU.require(8 * min(n, size) * size, job, "Use fewer functions.")
 
 
 def _restore(*values: Any) -> BasisData:

@@ -1,19 +1,21 @@
 """The linear model as a scikit-learn regressor."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from gp._backend.cpu import CPU
 from gp._inputs import Layout, read_points
-from gp._util.arrays import Array
+from gp._util.arrays import Array, blocks
 from gp._util.cache import Caching, operation
 from gp._util.user_code import user_code
 from gp.bases import FeatureMap, bind
 from gp.bases.bound import check_size, require_room
+from gp.bases.summary import block_height
 from gp.evidence.decomposition import outer, row_squares
-from gp.evidence.weighted import Table, WeightedRegression
-from gp.inference.data import Data
+from gp.evidence.held_out import Observations
+from gp.evidence.weighted import WeightedRegression
 from gp.models.estimator import Regressor
 from gp.models.unseen import read_with_unseen, with_spare_labels
 
@@ -40,13 +42,15 @@ class EvidenceRegressor(Regressor):
         only without a `basis`, as a basis has its own bias column.
     ard : bool, default False
         Give each weight its own α, which :ref:`prunes <relevance>` the features that the data do
-        not need. The first ``return_std`` or ``return_cov`` then fits five times more, to count
-        what the pruning hides.
+        not need.
 
     Attributes
     ----------
-    coef_ : ndarray of shape (M,)
+    weights_ : ndarray of shape (M,)
         The posterior mean of the weights.
+    coef_ : ndarray
+        The same, but a column of labels has one entry: the standard deviation of their weights.
+        So without a `basis` there is one for each column of `X`, as ``SelectFromModel`` needs.
     intercept_, beta_ : float
     alpha_ : float, or with `ard` an ndarray of shape (M,)
         It is ``inf`` for a pruned feature.
@@ -85,10 +89,15 @@ class EvidenceRegressor(Regressor):
         if self.ard not in (True, False):
             raise ValueError(f"ard is True or False, not {self.ard!r}")
         intercept = self.basis is None if self.fit_intercept == "auto" else bool(self.fit_intercept)
-        data = Data(*read_points(X, "X"), y.points, yerr and yerr.points)
-        self._linear = _Linear(
-            self.basis, data, weights, intercept, self.alpha, self.beta, self.ard
-        )
+        x, layout = read_points(X, "X")
+        data = Observations.plain(x, y.points)
+        if yerr is not None:
+            data = replace(data, yerr=yerr.points)
+        if weights is not None and (weights % 1).any():
+            data = replace(data, weights=weights / weights.mean())  # as counts would give
+        elif weights is not None:
+            data = replace(data, counts=weights)
+        self._linear = _Linear(self.basis, data, layout, intercept, self.ard, self.alpha, self.beta)
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
         return self._linear.predict(X, return_std, return_cov)
@@ -96,13 +105,13 @@ class EvidenceRegressor(Regressor):
     def _fitted(self, name: str) -> Any:
         if hasattr(self, "estimators_"):
             return np.array([each._fitted(name) for each in self.estimators_])
-        value = getattr(self._linear.fit(), name)
-        return value[self._linear.shown] if np.ndim(value) else value
+        return self._linear.fitted(name)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_linear") or hasattr(self, "estimators_")
 
-    coef_ = property(lambda self: self._fitted("weights"))
+    weights_ = property(lambda self: self._fitted("weights"))
+    coef_ = property(lambda self: self._fitted("coef"))
     intercept_ = property(lambda self: self._fitted("intercept"))
     alpha_ = property(lambda self: self._fitted("alpha"))
     beta_ = property(lambda self: self._fitted("beta"))
@@ -113,64 +122,54 @@ class EvidenceRegressor(Regressor):
 class _Linear(Caching):
     """A fit that is repeated when a basis function changes, since its weights then mean nothing."""
 
-    def __init__(
-        self, basis: Any, data: Data, weights: Array | None, intercept: bool, *settings: Any
-    ) -> None:
+    def __init__(self, basis: Any, data: Observations, layout: Layout, *settings: Any) -> None:
         self._basis, self._settings = tuple(basis) if isinstance(basis, list) else basis, settings
-        self._data, self._weights, self._intercept = data, weights, intercept
+        self._one_hot = None
+        if basis is None and layout.labels:
+            layout = with_spare_labels(layout)
+            self._one_hot = _OneHot(layout, data.x)
+        self._data, self._layout, self._typical_error = data, layout, float(np.median(data.yerr))
         self._renew_data()
         self._data_changed()
         if not user_code(basis):  # nothing can change, so the rows need not be kept
-            self._data, self._weights = Data(), None
+            self._data = Observations.plain(np.empty(0), np.empty(0))
 
     @operation
-    def fit(self) -> WeightedRegression:
-        return self._fit
+    def fitted(self, name: str) -> Any:
+        value = getattr(self._fit, "weights" if name == "coef" else name)
+        if not (self._one_hot and np.ndim(value)):
+            return value
+        return self._one_hot.by_column(value) if name == "coef" else value[self._one_hot.seen]
 
     @operation
     def predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
-        if isinstance(self._phi, _OneHot):
-            X = read_with_unseen(self._layout, X)
-        design = self._phi.design(self._layout.read(X, "X"))
-        unseen: list[Array] = []
-        if isinstance(self._phi, _OneHot) and np.ndim(self._fit.alpha):
-            design, unseen = self._phi.like_the_others(design, self._fit.weights)
-        mean = self._fit.mean(design)
-        if not (return_std or return_cov):
-            return mean
-        root, noise = self._fit.root(design)
-        if unseen:
-            root = np.hstack([root, *unseen])
-        if return_std:
-            return mean, np.sqrt(row_squares(root) + noise)
-        CPU.require(2 * len(root) ** 2, f"cov at {len(root):,} points", "Ask for return_std.")
-        cov = outer(root)
-        cov[np.diag_indices(len(cov))] += noise
-        return mean, cov
+        points = self._layout.read(read_with_unseen(self._layout, X) if self._one_hot else X, "X")
+        noise = 1 / self._fit.beta + self._typical_error**2
+        if return_cov:
+            CPU.require(2 * len(points) ** 2, f"cov at {len(points):,} points", "Use return_std.")
+            mean, root = self._mean_and_root(points, True)
+            cov = outer(root)
+            cov[np.diag_indices(len(cov))] += noise
+            return mean, cov
+        mean, variance = np.empty((2, len(points)))
+        for rows in blocks(len(points), block_height(self._phi.size)):
+            mean[rows], root = self._mean_and_root(points[rows], return_std)
+            variance[rows] = row_squares(root) + noise
+        return (mean, np.sqrt(variance)) if return_std else mean
+
+    def _mean_and_root(self, points: Array, with_root: bool) -> tuple[Array, Array]:
+        design, unseen = self._phi.design(points), list[Array]()
+        if self._one_hot and np.ndim(self._fit.alpha):
+            design, unseen = self._one_hot.like_the_others(design, self._fit.weights)
+        root = np.hstack([self._fit.root(design), *unseen]) if with_root else design[:, :0]
+        return self._fit.mean(design), root
 
     def _callables(self) -> tuple[Any, Any]:
         return None, self._basis
 
     def _renew_data(self) -> None:
-        data = self._data
-        assert data.x is not None and data.layout is not None and data.y is not None
-        self._phi: FeatureMap
-        self.shown: Any
-        if self._basis is None and data.layout.labels:
-            self._layout = with_spare_labels(data.layout)
-            self._phi = one_hot = _OneHot(self._layout, data.x)
-            self.shown = one_hot.seen
-        else:
-            self._layout, self.shown = data.layout, slice(None)
-            self._phi = bind(self._basis, data.x, data.layout)
-        CPU.require(4 * len(data.y) * self._phi.size, "The design matrix", "Use fewer functions.")
-        counts = weights = np.ones(len(data.y))
-        if self._weights is not None and (self._weights % 1).any():
-            weights = self._weights / self._weights.mean()  # the noise then is what counts give
-        elif self._weights is not None:
-            counts = self._weights
-        table = Table(self._phi.design(data.x), data.y, counts, self._intercept)
-        self._fit = WeightedRegression(table, weights, data.yerr, *self._settings)
+        self._phi = self._one_hot or bind(self._basis, self._data.x, self._layout)
+        self._fit = WeightedRegression(self._phi, self._data, *self._settings).fit()
 
 
 class _OneHot(FeatureMap):
@@ -191,6 +190,11 @@ class _OneHot(FeatureMap):
             has_rows = np.bincount(x[:, j].astype(int), minlength=widths[j]) > 0
             columns = np.arange(self._starts[j], ends[j])
             self._with_and_without_rows.append((columns[has_rows], columns[~has_rows]))
+
+    def by_column(self, weights: Array) -> Array:
+        entries = weights[self._starts]
+        entries[self._labelled] = [weights[known].std() for known, _ in self._with_and_without_rows]
+        return np.asarray(entries)
 
     def like_the_others(self, design: Array, weights: Array) -> tuple[Array, list[Array]]:
         """Pruning leaves a label without rows no prior, and its zero is some other label's level.

@@ -1,4 +1,4 @@
-"""Choosing α and β: by a scan of α/β, or by re-estimation."""
+"""Maximising the evidence: the choice of method, and the fit of one α for all the weights."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gp._inputs import read_count, read_scalar
 from gp._util.arrays import Array
-from gp.evidence.profile import EvidenceProfile, ProfileMaximum, highest
-from gp.fitting import FitResult
+from gp.evidence.profile import EvidenceProfile, ProfileMaximum, best_of, highest, status_of
+from gp.evidence.pruning import PruningFit
+from gp.fitting import FitResult, maximise
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
 from gp.fitting.report.error_bars import Report
@@ -19,21 +21,58 @@ if TYPE_CHECKING:
 
 _DISTINCT = 1e-3  # maxima that differ by less in log evidence count as one
 
-_LIMITS = (
-    "alpha runs to infinity, where all the weights are zero and t is taken for noise",
-    "beta runs to infinity, where the basis passes through every point",
-)
+
+def maximise_evidence(
+    model: "EvidenceApproximation",
+    fixed: Any = (),
+    bounds: Any = None,
+    priors: Any = None,
+    restarts: int | None = None,
+    rng: Any = 0,
+    progress: bool | None = None,
+    executor: Any = None,
+    method: str = "global",
+    max_iter: int = 1000,
+    tol: float = 1e-10,
+) -> FitResult:
+    """`EvidenceApproximation.fit`, but it gives no warning and leaves the model as it is."""
+    if method not in ("global", "fixed-point"):
+        raise ValueError(f'method must be "global" or "fixed-point", not {method!r}')
+    max_iter, tol = read_count(max_iter, "max_iter", 1), read_scalar(tol, "tol", zero_ok=True)
+    restarts = None if restarts is None else read_count(restarts, "restarts")
+    constraints = Constraints(model._slots(), fixed, bounds, priors)
+    if method == "fixed-point" and constraints.priors:
+        raise ValueError('method="fixed-point" takes no priors: use the default method')
+    if not model._likelihood().n_rows:
+        raise ValueError("there are no data to fit")
+    low, high = model.params, model.params  # a fixed value is both its bounds
+    low[constraints.free], high[constraints.free] = constraints.low, constraints.high
+    request = (PruningFit if np.ndim(model.alpha) else PrecisionFit)(
+        model, constraints, (low, high)
+    )
+    if method == "fixed-point":
+        return request.re_estimate(max_iter, tol)
+    if not constraints.priors:
+        return request.search(restarts, rng, max_iter)
+
+    def climb(start: Array, restarts: int | None) -> FitResult:
+        seeded = model.copy(deep=False)
+        seeded.params = start
+        held = np.array(model.param_names)[(low == high) | (start == np.inf)].tolist()
+        return maximise(seeded, held, bounds, priors, restarts, rng, progress, executor)
+
+    return request.with_priors(climb, restarts)
 
 
 class PrecisionFit:
-    """One request to fit. None of its methods changes a model, or warns."""
+    """One request to fit α and β. None of its methods changes a model, or warns."""
 
-    def __init__(self, model: "EvidenceApproximation", constraints: Constraints) -> None:
-        self._model, params, spectrum = model, model.params, model._data.decomposition.spectrum
-        if not spectrum.n_rows:
-            raise ValueError("there are no data to fit")
-        self._target = Target(spectrum, params, constraints)
-        self._profile = EvidenceProfile(spectrum, *box_of(params, constraints))
+    def __init__(
+        self, model: "EvidenceApproximation", constraints: Constraints, box: tuple[Array, Array]
+    ) -> None:
+        self._model, spectrum = model, model._data.decomposition.spectrum
+        self._target = Target(spectrum, model.params, constraints)
+        self._profile = EvidenceProfile(spectrum, *box)
 
     def search(self, restarts: int | None, rng: Any, max_iter: int) -> FitResult:
         """The highest maximum, or the one that lies uphill from the start."""
@@ -44,16 +83,16 @@ class PrecisionFit:
         n_evaluations = self._profile.n_evaluations
         return self._result([start, best.params], best.infinite, status, n_evaluations, (), others)
 
-    def start_for_priors(self, local: bool) -> Array:
-        """The point of the profile that evidence and priors together favour."""
-        if local:
-            return self._target.start
+    def with_priors(self, climb: Any, restarts: int | None) -> Any:
+        """The general search, from the point of the profile that evidence and priors favour."""
+        if restarts == 0:
+            return climb(self._target.start, 0)
         params, values = self._profile.points(self._profile.grid())
         constraints = self._target.constraints
         with np.errstate(all="ignore"):
             for k, prior in constraints.priors.items():
                 values += prior.distribution.logpdf(params[constraints.free[k]])
-        return np.asarray(params[:, np.where(np.isfinite(values), values, -np.inf).argmax()])
+        return climb(params[:, np.where(np.isfinite(values), values, -np.inf).argmax()], restarts)
 
     def re_estimate(self, max_iter: int, tol: float) -> FitResult:
         profile, history, converged = self._profile, [self._target.start], False
@@ -68,7 +107,7 @@ class PrecisionFit:
         )
         best, remarks = highest(profile.maxima()), []
         if best.log_lh > profile.spectrum.at(history[-1]).log_lh + _DISTINCT:
-            remarks.append(f"fit() finds a higher maximum, {_describe(best)}.")
+            remarks.append(f"fit() finds a higher maximum, {best}.")
         return self._result(history, infinite, status, len(history) - 1, remarks)
 
     def _step(self, alpha: float, beta: float) -> Array:
@@ -111,31 +150,3 @@ class PrecisionFit:
         steps = np.array([*history[:-1], points[0].params])
         report = Report(status, n_evaluations, steps, limits, remarks=remarks)
         return FitResult(self._model._snapshot(), target, optima, report)
-
-
-def box_of(params: Array, constraints: Constraints) -> tuple[Array, Array]:
-    """The bounds of all the parameters. A fixed value is both its bounds."""
-    low, high = params.copy(), params.copy()
-    low[constraints.free], high[constraints.free] = constraints.low, constraints.high
-    return low, high
-
-
-def best_of(maxima: list[ProfileMaximum]) -> tuple[ProfileMaximum, str]:
-    """The highest, and how a fit that ends there has ended."""
-    best = highest(maxima)
-    status = status_of(best.infinite)
-    if any(best.infinite) and (finite := [p for p in maxima if not any(p.infinite)]):
-        status += f"; the best finite maximum is {_describe(highest(finite))}"
-    return best, status
-
-
-def status_of(infinite: tuple[bool, bool]) -> str:
-    reasons = [reason for reason, applies in zip(_LIMITS, infinite, strict=True) if applies]
-    return (
-        f"found that the evidence rises as {', and as '.join(reasons)}" if reasons else "converged"
-    )
-
-
-def _describe(maximum: ProfileMaximum) -> str:
-    alpha, beta = np.where(maximum.infinite, np.inf, maximum.params)
-    return f"{maximum.log_lh:.5f}, at alpha = {alpha:.5g} and beta = {beta:.5g}"

@@ -24,6 +24,7 @@ from gp.bases import bind
 from gp.evidence import validation
 from gp.evidence.data import BasisData
 from gp.evidence.decomposition import outer
+from gp.evidence.fitting import maximise_evidence
 from gp.evidence.kernel import equivalent_gp
 from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
 from gp.evidence.posterior import PrunedPosterior, WeightPosterior
@@ -34,7 +35,6 @@ from gp.evidence.relevance import (
     slots_for,
     without_infinities,
 )
-from gp.evidence.request import maximise_evidence
 from gp.fitting import FitResult, Objective
 from gp.gp import GP
 from gp.inference.loo import LeaveOneOut
@@ -276,7 +276,7 @@ class EvidenceApproximation(Model):
         self,
         fixed: str | Iterable[str] = (),
         bounds: Mapping[str, tuple[Any, Any]] | None = None,
-        priors: Mapping[str, Any] | str | None = None,
+        priors: Mapping[str, Any] | str | None = "auto",
         restarts: int | None = None,
         rng: Any = 0,
         progress: bool | None = None,
@@ -289,7 +289,7 @@ class EvidenceApproximation(Model):
         r"""Maximise the evidence, plus any log priors, and leave the model at the best point.
 
         For a given α/β the best β has a closed form, so one scan of that ratio finds every
-        maximum, whatever the start and the units. With `priors`, the scan supplies a start for
+        maximum, whatever the start and the units. With your `priors`, the scan supplies a start for
         the search that `GP.fit` uses.
 
         With an α a weight, it starts from no weights, and adds, re-estimates and prunes them until
@@ -298,16 +298,20 @@ class EvidenceApproximation(Model):
 
         Parameters
         ----------
-        fixed, bounds, priors : optional
+        fixed, bounds : optional
             As for `objective`.
+        priors : "auto", None or dict, default "auto"
+            ``"auto"`` is the evidence alone, with one exception. With an α a weight and under 8
+            rows for each precision that stays finite, :ref:`cross-validation bounds β
+            <few-rows-for-ard>`. None is always the evidence alone, and a dict adds your priors.
         restarts : int, optional
             0 goes to the maximum that lies uphill from the present values. With an α a weight,
             `k` > 0 also tries `k` random changes to the best set of weights.
         rng, progress, executor : optional
-            As for `GP.fit`. Only `restarts` and the search with `priors` have a use for them.
+            As for `GP.fit`. Only `restarts` and the search with priors have a use for them.
         method : {"global", "fixed-point"}, default "global"
             The second re-estimates from the present values (PRML 3.92 and 3.95), and so finds a
-            local maximum. It takes no `priors`.
+            local maximum of the evidence alone.
 
             .. math:: \alpha \leftarrow \gamma / m_N^\top m_N, \qquad
                       \beta \leftarrow (N - \gamma) / \|t - \Phi m_N\|^2
@@ -563,13 +567,6 @@ class EvidenceApproximation(Model):
         if self._per_weight:
             return PrunedPosterior(self._data.summary, self._alphas(), self._beta)
         return WeightPosterior(self._data.decomposition, self._alpha, self._beta)
-
-    @operation
-    def _fit_without_warning(self, fixed: Iterable[str]) -> FitResult:
-        """`fit`, for a caller that fits many models and warns only about the one that it keeps."""
-        result = maximise_evidence(self, list(fixed))
-        self.params = result.params
-        return result
 
     def _points_and_noise(
         self, xo: ArrayLike, noise: bool, yerr: ArrayLike | None

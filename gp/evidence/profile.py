@@ -13,11 +13,20 @@ _FAR = 1e12  # with α/β this factor beyond the eigenvalues, the evidence is at
 ROUNDING = 1e-26  # a residual with this share of tᵀt is an exact fit
 _FLAT = 1e-14  # a slope this small beside its terms is a rounding error
 
+_LIMITS = (
+    "alpha runs to infinity, where all the weights are zero and t is taken for noise",
+    "beta runs to infinity, where the basis passes through every point",
+)
+
 
 class ProfileMaximum(NamedTuple):
     params: Array
     log_lh: float
     infinite: tuple[bool, bool]  # whether α, and β, stand in for infinity
+
+    def __str__(self) -> str:
+        alpha, beta = np.where(self.infinite, np.inf, self.params)
+        return f"{self.log_lh:.5f}, at alpha = {alpha:.5g} and beta = {beta:.5g}"
 
 
 class EvidenceProfile:
@@ -139,3 +148,19 @@ class EvidenceProfile:
 def highest(maxima: list[ProfileMaximum]) -> ProfileMaximum:
     """The best, where a finite one wins a tie."""
     return max(maxima, key=lambda each: each.log_lh - 1e-9 * any(each.infinite))
+
+
+def best_of(maxima: list[ProfileMaximum]) -> tuple[ProfileMaximum, str]:
+    """The highest, and how a fit that ends there has ended."""
+    best = highest(maxima)
+    status = status_of(best.infinite)
+    if any(best.infinite) and (finite := [p for p in maxima if not any(p.infinite)]):
+        status += f"; the best finite maximum is {highest(finite)}"
+    return best, status
+
+
+def status_of(infinite: tuple[bool, bool]) -> str:
+    reasons = [reason for reason, applies in zip(_LIMITS, infinite, strict=True) if applies]
+    return (
+        f"found that the evidence rises as {', and as '.join(reasons)}" if reasons else "converged"
+    )

@@ -1,18 +1,22 @@
 """A fit of one α a weight, and its result."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gp._backend.cpu import CPU
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp._util.errstate import never_trapping
-from gp.bases.summary import summarise_all
-from gp.evidence.fitting import box_of, status_of
-from gp.evidence.refits import Refits, folds_of
+from gp.bases.summary import augmented, summarise_all
+from gp.evidence.decomposition import row_squares
+from gp.evidence.held_out import FOLDS, Observations, supported_beta
+from gp.evidence.posterior import PrunedPosterior
 from gp.evidence.relevance import RelevanceLikelihood
-from gp.evidence.sequential import Selection, Sequential, pruned_posterior
+from gp.evidence.sequential import Selection, Sequential
+from gp.evidence.validation import complements
 from gp.fitting import FitResult
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
@@ -24,63 +28,71 @@ from gp.fitting.target import Target
 if TYPE_CHECKING:
     from gp.evidence.model import EvidenceApproximation
 
+_HELD_OUT = (
+    "With so few rows for each weight, the evidence takes some of the noise for signal. So beta is "
+    "bounded by the value that predicts held-out rows best; priors=None lifts that bound."
+)
+
 
 class PruningFit:
     """One request to fit. None of its methods changes a model, or warns."""
 
-    def __init__(self, model: "EvidenceApproximation", constraints: Constraints) -> None:
-        self._model, self._constraints = model, constraints
-        model._alphas()
+    def __init__(
+        self, model: "EvidenceApproximation", constraints: Constraints, box: tuple[Array, Array]
+    ) -> None:
+        self._model, self._constraints, self._box = model, constraints, box
         self._likelihood = RelevanceLikelihood(model._data.summary)
-        if not self._likelihood.n_rows:
-            raise ValueError("there are no data to fit")
-        self._box = box_of(model.params, constraints)
-        self._search = Sequential(self._likelihood, *self._box)
 
     def search(self, restarts: int | None, rng: Any, max_iter: int) -> FitResult:
-        if restarts == 0:
-            return self._result(self._search.run(self._model.params, max_iter))
-        return self._result(self._search.best_of(restarts or 0, rng, max_iter))
+        low, high = map(np.copy, self._box)
+
+        def run(needs_rows: bool) -> Selection:
+            search = Sequential(self._likelihood, low, high, needs_rows)
+            if restarts == 0:
+                return search.run(self._model.params, max_iter)
+            return search.best_of(restarts or 0, rng, max_iter)
+
+        found = run(needs_rows=self._constraints.automatic and low[-1] < high[-1])
+        if not found.few_rows:
+            return self._result(found)
+        x, t = self._model._data.in_memory("fit")
+        rows = augmented(self._model._data.basis, x, t)
+        most = supported_beta(rows, Observations.plain(x, t), low[:-1], high[:-1])
+        high[-1] = self._constraints.high[-1] = np.clip(most, low[-1], high[-1])
+        found = run(needs_rows=False)
+        return self._result(found, [_HELD_OUT] if found.evidence.params[-1] == most else [])
 
     def re_estimate(self, max_iter: int, tol: float) -> FitResult:
-        return self._result(self._search.fixed_point(self._model.params, max_iter, tol))
+        search = Sequential(self._likelihood, *self._box)
+        return self._result(search.fixed_point(self._model.params, max_iter, tol))
 
-    def start_for_priors(self, local: bool) -> Array:
-        """An α with a prior of its own cannot be infinite, so it starts in that prior's middle."""
-        params = self._model.params if local else self._search.run().history[-1].copy()
+    def with_priors(self, climb: Any, restarts: int | None) -> FitResult:
+        """One climb from the pruned fit, as a wide search in so many parameters would not pay."""
+        start = self._model.params
+        if restarts != 0:
+            start = Sequential(self._likelihood, *self._box).run().evidence.params.copy()
         for k, prior in self._constraints.priors.items():
-            if params[i := self._constraints.free[k]] == np.inf:
-                params[i] = prior.quantiles(0.5)
-        return params
+            if start[i := self._constraints.free[k]] == np.inf:  # which its prior rules out
+                start[i] = prior.quantiles(0.5)
+        found = climb(start, 0)
+        end = self._likelihood.at(found.params)
+        return self._result(Selection(end, list(found.history), found.status, found.n_evaluations))
 
-    def reported(self, found: FitResult) -> FitResult:
-        """The result of the general climb, with the pruning counted."""
-        selection = Selection(list(found.history), True, False, found.n_evaluations)
-        return self._result(selection, found.status)
-
-    def _result(self, found: Selection, status: str | None = None) -> FitResult:
-        params = found.history[-1]
-        pruned = [i for i in self._constraints.free.tolist() if params[i] == np.inf]
-        constraints = self._constraints.holding(pruned)
+    def _result(self, found: Selection, remarks: Any = ()) -> FitResult:
+        evidence, params = found.evidence, found.evidence.params
+        constraints = self._constraints.holding(np.flatnonzero(params == np.inf).tolist())
         target = Target(self._likelihood, params, constraints)
-        u, evidence = np.log(params[constraints.free]), self._likelihood.at(params)
+        u = np.log(params[constraints.free])
         optimum = Optimum(u, -evidence.log_lh - target.log_prior(u), "converged", 0)
         upper = (u >= target.high - 1e-9) | (found.no_noise & (constraints.free == len(params) - 1))
         limits = np.where(u <= target.low + 1e-9, -1, upper)
-        remark = (
+        count = (
             f"{len(evidence.kept):,} of {len(params) - 1:,} weights are relevant. Any others are "
             "pruned: their alpha is infinite, and they are 0."
         )
         steps = np.array([*found.history[:-1], target.params(u)])
-        status = status or status_for(found)
-        report = Report(status, found.n_evaluations, steps, limits, remarks=[remark])
+        report = Report(found.status, found.n_evaluations, steps, limits, remarks=[count, *remarks])
         return PrunedResult(self._model._snapshot(), target, optimum, report, self._box)
-
-
-def status_for(found: Selection) -> str:
-    if found.converged or found.no_noise:
-        return status_of((False, found.no_noise))
-    return f"stopped at max_iter={len(found.history) - 1}, before every precision had settled"
 
 
 class PrunedResult(FitResult):
@@ -103,22 +115,43 @@ class PrunedResult(FitResult):
         noise: bool = True,
         yerr: ArrayLike | None = None,
     ) -> Prediction:
-        level, model = read_level(level), self._model
+        from scipy.special import stdtrit
+
         self._average._require_same_code()
-        points, added = model._points_and_noise(xo, noise, yerr)
-        variance = model._data.map(self._refits.variance, points)
-        variance += added + noise * self._refits.excess
-        return Mixture.single(model.mean(xo), variance).prediction(level, xo)
+        level, model, moves = read_level(level), self._model, self._moves
+        points, summary = model._layout.read(xo), model._data.summary
+        # As much as the jackknife finds at the training rows, the fit has already taken for noise.
+        counted = noise * (CPU.matmul(summary.rows[:, :-1], moves) ** 2).sum() / summary.n
+        jackknife = model._data.map(lambda design: row_squares(CPU.matmul(design, moves)), points)
+        variance = model.var(xo, noise=noise, yerr=yerr) + np.maximum(jackknife - counted, 0)
+        mixture = Mixture.single(model.mean(xo), variance)
+        found = mixture.prediction(level, xo)
+        if len(self.params) - 1 not in self._free:
+            return found
+        reach = stdtrit(max(summary.n - 1, 1), (1 + level) / 2) * found.std  # β is an estimate
+        return replace(found, lower=found.mean - reach, upper=found.mean + reach)
 
     @lazy
-    def _refits(self) -> Refits:
-        data = self._model._data
-        folds = [summarise_all(data.basis, data.x[k], data.t[k]) for k in folds_of(len(data.t))]
+    def _moves(self) -> Array:
+        """An F with FFᵀ the jackknife covariance of the weights, from fits without each fold.
+
+        The posterior lacks it, as it takes the pruned weights for known zeros. The refits go by
+        the evidence alone, as under the held-out bound they would all prune much the same weights.
+        """
+        data, whole = self._model._data, self._model.mN
+        count = min(len(data.t), FOLDS)
+        folds = [
+            summarise_all(data.basis, data.x[k::count], data.t[k::count]) for k in range(count)
+        ]
         # An α with a prior was not free to be pruned, so it is not in a refit either.
         (low, high), constraints = map(np.copy, self._box), self._target.constraints
         held = constraints.free[list(constraints.priors)]
         low[held] = high[held] = self.params[held]
-        return Refits(self._model._posterior, folds, lambda rows: pruned_posterior(rows, low, high))
+        moves = np.zeros((len(whole), count))
+        for k, training in enumerate(complements(folds, [])):
+            params = Sequential(RelevanceLikelihood(training), low, high).run().evidence.params
+            moves[:, k] = PrunedPosterior(training, params[:-1], params[-1]).weights - whole
+        return np.asarray(moves * np.sqrt(1 - 1 / count))
 
     @lazy
     def _table(self) -> tuple[list[table.Row], list[str]]:

@@ -14,11 +14,10 @@ from scipy import linalg
 from gp._backend.cpu import CPU
 from gp._util.arrays import EPS, Array
 from gp._util.threads import one_blas_thread
-from gp.bases.summary import Summary
 from gp.evidence.decomposition import row_squares
-from gp.evidence.posterior import PrunedPosterior
-from gp.evidence.profile import ROUNDING
+from gp.evidence.profile import ROUNDING, status_of
 from gp.evidence.relevance import RelevanceEvidence, RelevanceLikelihood
+from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 
 _SETTLED = 1e-9  # a gain in log evidence, for each row, that rounding errors could not fake
 _GROWTH = 2, 0.5  # columns added in a round, and for each that is in, so that β keeps pace
@@ -33,20 +32,29 @@ _CROWDED, _FAINT = 0.9, 1e-6
 
 
 class Selection(NamedTuple):
+    evidence: RelevanceEvidence  # at the end
     history: list[Array]  # the parameters at the start, and after each round
-    converged: bool
-    no_noise: bool  # whether β stands in for infinity
+    status: str
     n_evaluations: int
+    no_noise: bool = False  # whether β stands in for infinity
+    few_rows: bool = False  # whether it stopped for want of rows
 
 
 class Sequential:
-    """Maximises within bounds on (α₀, α₁, …, β). A fixed value is both its bounds."""
+    """Maximises within bounds on (α₀, α₁, …, β). A fixed value is both its bounds.
 
-    def __init__(self, likelihood: RelevanceLikelihood, low: Array, high: Array) -> None:
+    With ``needs_rows``, it gives up once the rows are too few for the evidence to judge β.
+    """
+
+    def __init__(
+        self, likelihood: RelevanceLikelihood, low: Array, high: Array, needs_rows: bool = False
+    ) -> None:
         self._likelihood, self._low, self._high = likelihood, low, high.copy()
+        self._most_finite = likelihood.n_rows / ROWS_PER_PARAMETER if needs_rows else np.inf
         self._given_most, self._n = high[-1], likelihood.n_rows
         self._variance = (likelihood.squares[-1] or 1.0) / self._n
-        self._high[-1] = max(min(high[-1], 1 / (ROUNDING * self._variance)), low[-1])
+        self._exact = 1 / (ROUNDING * self._variance)  # the β of rounding errors
+        self._high[-1] = max(min(high[-1], self._exact), low[-1])
         self._least_gain = _SETTLED * max(1, self._n / 1e4)
         self._n_evaluations = 0
 
@@ -64,21 +72,23 @@ class Sequential:
                 now = self._newton(now)
                 history.append(now.params)
                 converged = now.log_lh - before < self._least_gain or self._interpolates(now)
-            return self._selection(history, converged)
+                if len(now.finite) > 2 * self._most_finite:  # too many for later rounds to prune
+                    break
+            return self._selection(now, history, converged)
 
     def best_of(self, restarts: int, rng: Any, max_iter: int) -> Selection:
         """`run`, and again from the best so far with half its columns traded for others."""
         best, rng = self.run(None, max_iter), np.random.default_rng(rng)
         squares = self._likelihood.squares[:-1]
         for _ in range(restarts):
-            start = best.history[-1].copy()
+            start = best.evidence.params.copy()
             kept = np.flatnonzero(start[:-1] < np.inf)
             start[rng.choice(kept, len(kept) // 2, replace=False)] = np.inf
             new = rng.choice(len(squares), min(len(kept) + 1, len(squares)), replace=False)
             # Each could carry all of t.
             start[new] = np.where(squares[new], squares[new] / self._n / self._variance, np.inf)
             found = self.run(start, max_iter)
-            best = max(best, found, key=lambda each: self._at(each.history[-1]).log_lh)
+            best = max(best, found, key=lambda each: each.evidence.log_lh)
         return best._replace(n_evaluations=self._n_evaluations)
 
     def fixed_point(self, start: Array, max_iter: int, tol: float) -> Selection:
@@ -96,13 +106,16 @@ class Sequential:
                 change = now.params[old.finite] / old.params[old.finite] - 1
             history.append(now.params)
             converged = bool((abs(change) <= tol).all())
-        return self._selection(history, converged)
+        return self._selection(now, history, converged)
 
-    def _selection(self, history: list[Array], converged: bool) -> Selection:
-        end = self._at(history[-1])
-        exact = self._n - end.gamma < _NO_RESIDUAL or end.params[-1] > self._high[-1] / 2
-        no_noise = (exact and end.params[-1] < self._given_most) or self._interpolates(end)
-        return Selection(history, converged, bool(no_noise), self._n_evaluations)
+    def _selection(self, end: RelevanceEvidence, history: list[Array], settled: bool) -> Selection:
+        exact = self._n - end.gamma < _NO_RESIDUAL or end.params[-1] > self._exact / 2
+        no_noise = bool(exact and end.params[-1] < self._given_most) or self._interpolates(end)
+        status = status_of((False, no_noise))
+        if not (settled or no_noise):
+            status = f"stopped at max_iter={len(history) - 1}, before every precision had settled"
+        few_rows = len(end.finite) > self._most_finite
+        return Selection(end, history, status, self._n_evaluations, no_noise, few_rows)
 
     def _interpolates(self, now: RelevanceEvidence) -> bool:
         faint = self._given_most == np.inf and now.params[-1] * self._variance > 1 / _FAINT
@@ -181,11 +194,6 @@ class Sequential:
             if (new := self._better(now, now.params * np.exp(fraction * step))) is not now:
                 return new
         return now
-
-
-def pruned_posterior(summary: Summary, low: Array, high: Array) -> PrunedPosterior:
-    params = Sequential(RelevanceLikelihood(summary), low, high).run().history[-1]
-    return PrunedPosterior(summary, params[:-1], params[-1])
 
 
 def _uphill(curvature: Array, slopes: Array) -> Array:

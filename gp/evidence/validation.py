@@ -15,7 +15,7 @@ from gp._inputs import read_values
 from gp._util.arrays import Array, read_only
 from gp.bases import FeatureMap
 from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
-from gp.evidence.data import BasisData
+from gp.evidence.data import BasisData, require_room
 from gp.evidence.decomposition import Decomposition, row_squares
 from gp.evidence.posterior import WeightPosterior
 from gp.inference.loo import LeaveOneOut
@@ -76,7 +76,8 @@ def read_grid(given: ArrayLike, name: str) -> Array:
 
 
 def by_folds(data: BasisData, folds: int, alphas: Array, betas: Array) -> CrossValidation:
-    data.require_room()
+    data.check_lengths()
+    require_room(len(data.t), data.basis.size)
     if folds > len(data.t):
         raise ValueError(f"folds must not exceed the {len(data.t)} points, but is {folds}")
     parts = [(data.x[k::folds], data.t[k::folds]) for k in range(folds)]

@@ -8,160 +8,185 @@ Beside known errors, β changes the rows and so their summary. It then needs a s
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gp._backend.cpu import CPU
+from gp._backend.rows import over_rows
 from gp._inputs import read_scalar
 from gp._util.arrays import Array
-from gp._util.cache import lazy
 from gp._util.warn import warn
-from gp.bases.bound import Identity
-from gp.bases.summary import Summary, merge_all, summarise_all
+from gp.bases import FeatureMap
+from gp.bases.summary import Summary, augmented, block_height, merge, rotated
+from gp.evidence.data import require_room
 from gp.evidence.decomposition import Decomposition
-from gp.evidence.fitting import best_of
+from gp.evidence.held_out import Observations, mean_precision, supported_beta
 from gp.evidence.posterior import PrunedPosterior, WeightPosterior
-from gp.evidence.profile import EvidenceProfile
-from gp.evidence.pruning import status_for
-from gp.evidence.refits import Refits, folds_of
+from gp.evidence.profile import EvidenceProfile, best_of
 from gp.evidence.relevance import RelevanceLikelihood
-from gp.evidence.sequential import Sequential, pruned_posterior
+from gp.evidence.sequential import Sequential
 from gp.fitting import FitWarning
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
 _SCANS_PER_DECADE = 3
+_FLAT = 1e-6  # a prior's precision, beside that of the targets
 
 
-@dataclass(frozen=True)
-class Table:
-    """A design and its targets. Each row stands for ``counts`` equal observations."""
+class LinearFit(NamedTuple):
+    posterior: WeightPosterior  # of the weights of the centred columns
+    centre: Array  # of [Φ t]; zeros without an intercept
+    centre_variance: float  # of the function there
+    alpha: Any
+    beta: float
+    log_evidence: float
+    status: str
+    few_rows: bool  # for the evidence to judge β
 
-    Phi: Array
-    y: Array
-    counts: Array
-    intercept: bool
+    @property
+    def weights(self) -> Array:
+        return self.posterior.weights.copy()
+
+    @property
+    def intercept(self) -> float:
+        return float(self.centre[-1] - self.centre[:-1] @ self.weights)
+
+    def mean(self, design: Array) -> Array:
+        return np.asarray(self.centre[-1] + self.posterior.mean(design - self.centre[:-1]))
+
+    def root(self, design: Array) -> Array:
+        """An F with FFᵀ the covariance of the function."""
+        level = np.full((len(design), 1), math.sqrt(self.centre_variance))
+        return np.hstack([self.posterior.root(design - self.centre[:-1]), level])
+
+
+class _Whitened(NamedTuple):
+    summary: Summary
+    centre: Array
+    centre_variance: float
+    log_jacobian: float  # from the summary's evidence to that of the targets
 
 
 class WeightedRegression:
-    """A row's noise has the variance 1/(β weight) + yerr². An α or β that is None is fitted.
-
-    New observations have the weight 1, and the median of the known errors.
-    """
+    """One request to fit. An α or β that is None is fitted."""
 
     def __init__(
-        self, table: Table, weights: Array, yerr: Array | None, alpha: Any, beta: Any, ard: bool
+        self, phi: FeatureMap, data: Observations, intercept: bool, ard: bool, alpha: Any, beta: Any
     ) -> None:
+        require_room(len(data.t), phi.size)
         alpha = None if alpha is None else read_scalar(alpha, "alpha")
         beta = None if beta is None else read_scalar(beta, "beta")
-        if table.intercept and table.counts.sum() == 1 and None in (alpha, beta):
+        self._n = round(data.counts.sum()) - intercept
+        if not self._n and None in (alpha, beta):
             warn("One row determines only the intercept: alpha and beta are not fitted", FitWarning)
-            alpha, beta = (1.0 if each is None else each for each in (alpha, beta))
-        if yerr is None or not yerr.any():
-            fit = _Whitened(table, weights**-0.5, alpha, beta, ard)
-            self.beta, self._noise_variance = fit.posterior.beta, 1 / fit.posterior.beta
+            alpha, beta = alpha or 1.0, beta or 1.0
+        self._phi, self._data, self._intercept, self._ard = (
+            phi,
+            data,
+            intercept,
+            ard and self._n > 0,
+        )
+        given = [alpha] * (phi.size if self._ard else 1) + [beta]
+        self._low, self._high = np.array([(v or 0, v or np.inf) for v in given]).T
+        self._common = None if data.yerr.any() else self._whitened(1.0)  # which serves every β
+
+    def fit(self) -> LinearFit:
+        low, high = self._low[-1], self._high[-1]
+        found = self._best(low, high, needs_rows=low < high)
+        if found.few_rows:
+            found = self._best(low, self._supported_beta(found.centre))
+        if found.status != "converged":
+            warn(f"The fit {found.status}.", FitWarning)
+        return found
+
+    def _best(self, low: float, high: float, needs_rows: bool = False) -> LinearFit:
+        """The maximum of the evidence, with β between these bounds."""
+        from scipy.optimize import minimize_scalar
+
+        if self._common:
+            return self._maximised(self._common, low, high, needs_rows)
+
+        def at(beta: float) -> LinearFit:
+            return self._maximised(self._whitened(beta), 1, 1, needs_rows)._replace(beta=beta)
+
+        def cost(log_beta: float) -> float:
+            return -at(math.exp(log_beta)).log_evidence
+
+        if low == high:
+            return at(low)
+        yerr = self._data.yerr
+        grid = self._log_betas(min(high, (_NEGLIGIBLE * yerr[yerr > 0].min()) ** -2))
+        best = int(np.argmin([cost(log_beta) for log_beta in grid]))
+        around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        return at(math.exp(minimize_scalar(cost, bounds=around, options={"xatol": 1e-6}).x))
+
+    def _log_betas(self, most: float) -> Array:
+        """A grid from noise that is larger than the targets."""
+        least = (2 * max(abs(self._data.t).max(), self._data.yerr.max())) ** -2
+        low, high = math.log(min(least, most / 10)), math.log(most)
+        return np.linspace(
+            low, high, 1 + math.ceil(_SCANS_PER_DECADE * (high - low) / math.log(100))
+        )
+
+    def _supported_beta(self, centre: Array) -> float:
+        """The bound on β where the rows are too few for the maximum of the evidence."""
+        data, low, high = self._data, self._low[:-1], self._high[:-1]
+        variance = np.average((data.t - centre[-1]) ** 2, weights=data.counts) or 1.0
+        if not self._ard:  # no column was chosen, so the evidence holds: it is only flat
+            betas = np.geomspace(0.1, 1e8, 50) / variance
+            return mean_precision(betas, np.array([self._best(b, b).log_evidence for b in betas]))
+        rows = augmented(self._phi, data.x, data.t) - centre
+        if self._intercept:  # which each fold must find for itself
+            flat = _FLAT / variance
+            rows, low, high = np.c_[np.ones(len(rows)), rows], np.r_[flat, low], np.r_[flat, high]
+        return supported_beta(rows, data, low, high)
+
+    def _whitened(self, beta: float) -> _Whitened:
+        data, variances = self._data, self._data.variances(beta)
+        precisions, origin = data.counts / variances, np.zeros(self._phi.size + 1)
+        if self._intercept:  # one of the rows, so that a constant column becomes exactly zero
+            heaviest = [precisions.argmax()]
+            origin = augmented(self._phi, data.x[heaviest], data.t[heaviest])[0]
+
+        def summarise(x: Array, t: Array, precisions: Array) -> Summary:
+            rows = np.ones((len(t), len(origin) + 1), order="F")
+            rows[:, 1:-1], rows[:, -1] = self._phi.design(x), t
+            rows[:, 1:] -= origin
+            rows *= np.sqrt(precisions)[:, None]
+            return Summary(rotated(rows), len(t))
+
+        arrays = [data.x, data.t, precisions]
+        ones, rows = np.hsplit(
+            over_rows(summarise, merge, arrays, block_height(len(origin))).rows, [1]
+        )
+        log_jacobian = -(data.counts * np.log(variances)).sum() / 2
+        if not self._intercept:
+            return _Whitened(Summary(rows, self._n), origin, 0.0, log_jacobian)
+        total = precisions.sum()
+        mean = CPU.matmul(ones.T, rows)[0] / (ones**2).sum()
+        summary = Summary(rows - ones * mean, self._n)
+        return _Whitened(summary, origin + mean, 1 / total, log_jacobian - math.log(total) / 2)
+
+    def _maximised(self, rows: _Whitened, least: float, most: float, needs_rows: bool) -> LinearFit:
+        """Over α, and over the precision of these rows between two bounds."""
+        low, high = np.append(self._low[:-1], least), np.append(self._high[:-1], most)
+        posterior: WeightPosterior
+        if self._ard:
+            found = Sequential(RelevanceLikelihood(rows.summary), low, high, needs_rows).run()
+            alpha: Any = found.evidence.params[:-1]
+            posterior = PrunedPosterior(rows.summary, alpha, float(found.evidence.params[-1]))
+            log_lh, status, few_rows = found.evidence.log_lh, found.status, found.few_rows
         else:
-
-            def at(s: float) -> _Whitened:
-                return _Whitened(table, np.hypot(s / np.sqrt(weights), yerr), alpha, 1.0, ard)
-
-            s = _best_noise(at, table.y, yerr) if beta is None else beta**-0.5
-            fit, self.beta, self._noise_variance = at(s), s**-2, s**2 + np.median(yerr) ** 2
-        if fit.status != "converged":
-            warn(f"The fit {fit.status}.", FitWarning)
-        self._fit, self.alpha, self.log_evidence = fit, fit.alpha, fit.log_evidence
-        self.weights = fit.posterior.weights.copy()
-        self.intercept = float(fit.y_mean - fit.centre @ self.weights)
-
-    def mean(self, design: Array) -> Array:
-        return self._fit.y_mean + self._fit.posterior.mean(design - self._fit.centre)
-
-    def root(self, design: Array) -> tuple[Array, float]:
-        """F and v, such that new observations have the covariance FFᵀ + vI."""
-        fit, centred = self._fit, design - self._fit.centre
-        root = fit.refits.root(centred)
-        excess = 1 + fit.refits.excess * fit.posterior.beta
-        level = np.full((len(design), 1), math.sqrt(excess * fit.y_mean_variance))
-        return np.hstack([root, level]), excess * self._noise_variance
-
-
-class _Whitened:
-    """The fit in which the noise has the variances deviations² / β."""
-
-    posterior: WeightPosterior
-
-    def __init__(
-        self, table: Table, deviations: Array, alpha: float | None, beta: float | None, ard: bool
-    ) -> None:
-        precisions, (n, size) = table.counts / deviations**2, table.Phi.shape
-        rows, origin = np.column_stack([table.Phi, table.y]), np.zeros(size + 1)
-        if table.intercept:
-            # About one of the rows first, so that a constant column becomes exactly zero.
-            origin = rows[precisions.argmax()].copy()
-            rows -= origin
-            mean = CPU.matmul(rows.T, precisions[:, None] / precisions.sum())[:, 0]
-            rows -= mean
-            origin += mean
-        rows *= np.sqrt(precisions)[:, None]
-        self.centre, self.y_mean = origin[:-1], float(origin[-1])
-
-        def summarised(part: slice) -> Summary:
-            found = summarise_all(Identity(tuple(range(size))), rows[part, :-1], rows[part, -1])
-            return Summary(found.rows, round(table.counts[part].sum()))
-
-        self._folds = [summarised(part) for part in folds_of(n)] if ard else []
-        whole = merge_all(self._folds) if self._folds else summarised(slice(None))
-        summary = Summary(whole.rows, whole.n - table.intercept)
-        given = [alpha] * (size if ard else 1) + [beta]
-        self._box = np.array([(0, np.inf) if each is None else (each, each) for each in given]).T
-        log_lh = self._maximise(summary, ard) if summary.n else self._keep(summary, alpha, beta)
-        self.y_mean_variance = table.intercept / (self.posterior.beta * precisions.sum())
-        log_jacobian = (table.counts * np.log(deviations)).sum()
-        self.log_evidence = log_lh - log_jacobian - table.intercept * np.log(precisions.sum()) / 2
-
-    def _maximise(self, summary: Summary, ard: bool) -> float:
-        if ard:
-            likelihood = RelevanceLikelihood(summary)
-            found = Sequential(likelihood, *self._box).run()
-            params, self.status = found.history[-1], status_for(found)
-            self.alpha: Any = params[:-1]
-            self.posterior = PrunedPosterior(summary, self.alpha, float(params[-1]))
-            return likelihood.at(params).log_lh
-        decomposition, (params, high) = Decomposition(summary), self._box
-        self.status = "converged"
-        if (params < high).any():
-            best, self.status = best_of(
-                EvidenceProfile(decomposition.spectrum, *self._box).maxima()
-            )
-            params = best.params
-        self.alpha = float(params[0])
-        self.posterior = WeightPosterior(decomposition, self.alpha, float(params[1]))
-        return decomposition.spectrum.at(params).log_lh
-
-    def _keep(self, summary: Summary, alpha: Any, beta: Any) -> float:
-        """The intercept has used up the only row."""
-        self.alpha, self.status = alpha, "converged"
-        self.posterior = WeightPosterior(Decomposition(summary), alpha, beta)
-        return 0.0
-
-    @lazy
-    def refits(self) -> Refits:
-        """Without `ard` there are no folds, and this is the posterior alone."""
-        return Refits(self.posterior, self._folds, lambda rows: pruned_posterior(rows, *self._box))
-
-
-def _best_noise(at: Callable[[float], _Whitened], y: Array, yerr: Array) -> float:
-    """Scan the noise from negligible up to the size of y, and refine the best."""
-    from scipy.optimize import minimize_scalar
-
-    def cost(log_s: float) -> float:
-        return -float(at(math.exp(log_s)).log_evidence)
-
-    low = math.log(_NEGLIGIBLE * yerr[yerr > 0].min())
-    high = math.log(2 * max(abs(y).max(), yerr.max()))
-    grid = np.linspace(low, high, math.ceil(_SCANS_PER_DECADE * (high - low) / math.log(10)))
-    best = int(np.argmin([cost(log_s) for log_s in grid]))
-    around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    return math.exp(minimize_scalar(cost, bounds=around, options={"xatol": 1e-6}).x)
+            decomposition, params, status = Decomposition(rows.summary), low, "converged"
+            if (low < high).any():
+                best, status = best_of(EvidenceProfile(decomposition.spectrum, low, high).maxima())
+                params = best.params
+            alpha, evidence = float(params[0]), decomposition.spectrum.at(params)
+            posterior = WeightPosterior(decomposition, alpha, float(params[1]))
+            # The noise has under one degree of freedom, so the evidence says little of its size.
+            log_lh, few_rows = evidence.log_lh, needs_rows and self._n - evidence.gamma < 0.999
+        beta, log_evidence = posterior.beta, log_lh + rows.log_jacobian
+        variance = rows.centre_variance / beta
+        return LinearFit(
+            posterior, rows.centre, variance, alpha, beta, log_evidence, status, few_rows
+        )

@@ -1,6 +1,7 @@
 """One α a weight, against the book's formulas on whole matrices and scikit-learn."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -105,7 +106,7 @@ def test_the_diabetes_data_give_scikit_learns_weights(method):
 @pytest.mark.parametrize("seed", range(4))
 def test_no_single_precision_can_improve_on_a_fit(seed):
     model = machine(seed=seed)
-    result = model.fit()
+    result = model.fit(priors=None)
     Phi, t = model.Phi, model.t
     inverse = np.linalg.inv(covariance(Phi, model.params))
     S, Q = (Phi.T @ inverse @ Phi).diagonal(), Phi.T @ inverse @ t
@@ -128,7 +129,7 @@ def test_the_fit_does_not_depend_on_the_units_of_any_column():
 def test_repeated_and_empty_columns_change_nothing():
     Phi, t = sparse(50, 5)
     plain, padded = unfitted(Phi, t), unfitted(np.c_[Phi, Phi, 0 * t], t)
-    assert_close(padded.fit().log_lh, plain.fit().log_lh, 1e-9)
+    assert_close(padded.fit(priors=None).log_lh, plain.fit(priors=None).log_lh, 1e-9)
 
 
 def test_fixed_values_and_bounds_hold_and_the_rest_is_at_its_best():
@@ -173,12 +174,12 @@ def test_restarts_never_lose_and_sometimes_gain():
 
 
 def test_the_table_has_the_relevant_weights_with_their_standard_errors():
-    model = machine()
-    result = model.fit()
+    model = machine(100)
+    result = model.fit(priors=None)
     names = [f"alpha[{i}]" for i in model.relevant]
     assert result.to_frame().index.tolist() == [*names, "beta"]
-    assert f"{len(names)} of 61 weights are relevant" in str(result)
-    assert f"{len(names)} of 61 weights" in repr(result)
+    assert f"{len(names)} of 101 weights are relevant" in str(result)
+    assert f"{len(names)} of 101 weights" in repr(result)
     finite = np.flatnonzero(model.params < np.inf)
     cov = np.linalg.inv(-model.d2loglh_dtheta2[np.ix_(finite, finite)])
     assert_close(result.stderr[-1], cov[-1, -1] ** 0.5, 1e-4)
@@ -213,16 +214,57 @@ def covered(found, truth):
     return np.mean((found.lower < truth) & (truth < found.upper))
 
 
-@pytest.mark.filterwarnings("ignore::gp.FitWarning")
 @pytest.mark.parametrize("size", [25, 100])
-def test_a_results_intervals_hold_on_new_data_where_the_posteriors_do_not(size):
-    shares = []
-    for seed in range(8):
-        model, (new, t) = unfitted(*sparse(40, size, seed)), sparse(300, size, 99)
-        shares.append([covered(each.predict(new), t) for each in (model.fit(), model)])
-    counted, plain = np.mean(shares, axis=0)
-    assert 0.93 < counted < 0.995
-    assert plain < 0.92
+def test_with_few_rows_a_default_fit_holds_on_new_data_where_the_evidence_alone_does_not(size):
+    (new, t), shares = sparse(300, size, 99), []
+    for seed in range(6):
+        model, plain = (unfitted(*sparse(40, size, seed)) for _ in range(2))
+        assert model.fit().converged
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            plain.fit(priors=None)
+        shares.append([covered(each.predict(new), t) for each in (model, plain)])
+    bounded, alone = np.mean(shares, axis=0)
+    assert 0.93 < bounded < 0.99
+    assert alone < 0.92
+
+
+def test_the_held_out_bound_is_reported_and_leaves_each_alpha_at_its_best():
+    model = unfitted(*sparse(40, 100))
+    assert "predicts held-out rows best" in " ".join(str(model.fit()).split())
+    assert 0.25 < 1 / model.beta < 1  # the truth is 0.25
+    assert_close(model.copy().fit("beta", restarts=0).log_lh, model.log_lh, 1e-8)
+
+
+def test_a_bound_that_beta_does_not_reach_changes_nothing():
+    free = unfitted(*sparse(200, 4)).fit()
+    assert unfitted(*sparse(200, 4)).fit(bounds={"beta": (0, 1.5 * free.params[-1])}).converged
+
+
+def test_copies_of_a_row_do_not_pass_for_held_out_data():
+    Phi, t = sparse(30, 100)
+    model = unfitted(np.r_[Phi, Phi[::-1]], np.r_[t, t[::-1]])
+    model.fit()
+    assert 1 / model.beta > 0.2
+
+
+def test_columns_that_all_matter_are_not_taken_for_noise_though_a_fold_cannot_determine_them():
+    Phi, t = random_design(48, 40)
+    model = unfitted(Phi, t)
+    model.fit()
+    least_squares = np.linalg.lstsq(Phi, t)[1][0]
+    assert_close(model.beta, stats.chi2(8).ppf(0.025) / least_squares)
+
+
+@pytest.mark.parametrize(("n", "size"), [(6, 3), (40, 25)])
+def test_a_results_intervals_hold_for_the_function_too_and_with_very_few_rows(n, size):
+    (new, t), f, shares = sparse(300, size, 99), sparse(300, size, 99, noise=0)[1], []
+    for seed in range(6):
+        result = (model := unfitted(*sparse(n, size, seed))).fit()
+        found = result.predict(new)
+        shares.append([covered(found, t), covered(result.predict(new, noise=False), f)])
+        assert (found.std >= model.predict(new).std).all()
+        assert_close(found.upper, stats.t(n - 1, found.mean, found.std).ppf(0.975))
+    assert np.mean(shares, axis=0).min() > 0.93
 
 
 def test_a_fitted_model_survives_a_file_and_its_result_a_pickle(tmp_path):

@@ -1,10 +1,14 @@
 """The evidence estimator against the same model as a GP."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import gp
+from gp.evidence.fitting import maximise_evidence
 from gp.sklearn import EvidenceRegressor
+from tests.evidence.reference import log_evidences, random_design
 from tests.support import assert_close
 
 
@@ -42,3 +46,32 @@ def test_one_row_gives_the_intercept_and_says_that_the_rest_is_not_fitted():
     with pytest.warns(gp.FitWarning, match="only the intercept"):
         model = EvidenceRegressor().fit([[2.0]], [3.0])
     assert model.predict([[7.0]]).tolist() == [3]
+
+
+def test_as_many_columns_as_rows_do_not_leave_the_estimator_sure_of_no_noise():
+    for seed in range(40):  # until the evidence is highest at an exact fit
+        X, y = random_design(512, 12, seed=seed)
+        if not maximise_evidence(gp.EvidenceApproximation(None, X[:12], y[:12])).converged:
+            break
+    model = EvidenceRegressor(fit_intercept=False).fit(X[:12], y[:12])
+    s, alphas = np.linspace(1e-3, 3 * y[:12].std(), 300), np.geomspace(1e-2, 1e6, 200)
+    masses = np.exp(log_evidences(X[:12], y[:12], alphas[:, None], s**-2).max(axis=0))
+    assert_close(1 / model.beta_, np.average(s**2, weights=masses), 0.02)
+    mean, std = model.predict(X[12:], return_std=True)
+    assert np.mean(abs(mean - y[12:]) < 1.96 * std) > 0.9
+
+
+def test_points_on_a_line_still_give_that_line():
+    with pytest.warns(gp.FitWarning, match="beta runs to infinity"):
+        model = EvidenceRegressor().fit([[0], [1], [2]], [1, 3, 5])
+    assert_close(model.predict([[3]]), [7])
+
+
+def test_the_design_is_never_held_whole():
+    X = np.linspace(0, 1, 60_000)[:, None]
+    model = EvidenceRegressor(gp.GaussianBasis(np.linspace(0, 1, 99), 0.01), fit_intercept=True)
+    tracemalloc.start()
+    model.fit(X, np.sin(9 * X[:, 0]) + np.arange(len(X)) % 2).predict(X, return_std=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 100 * len(X)
