@@ -43,8 +43,12 @@ class Curve:
         self.band = section.band(self.grid, self.mean, nstd) if nstd else None
         self.coarse = self.grid[spaced(len(self.grid), _MOST_IN_A_DRAW)]
         self.draws = section.draws(self.coarse, samples, rng) if samples else None
-        rows = view.rows if len(view.rows) <= FEW else inside
-        self.points = section.points(rows if with_data else rows[:0])
+        if not with_data:
+            self.points = section.points(inside[:0])
+        elif len(view.rows) <= FEW:
+            self.points = section.points(view.rows)
+        else:  # a prediction for each of many rows could cost far more than the curve
+            self.points = section.points(inside, (self.grid, self.mean))
 
     def draw(self, ax: Axes, color: Any, markercolor: Any, label: str | None = None) -> Any:
         """Give the mean's line."""

@@ -10,6 +10,7 @@ from gp._inputs import read_scalar
 from gp._util.arrays import Array, Rows
 from gp.likelihoods import StudentT
 from gp.models.latent import LatentGP
+from gp.plotting.axes import FEW, spaced
 from gp.plotting.columns import categorical_columns, columns_outside_kernel
 from gp.plotting.data import MOST_ROWS, left_out
 from gp.plotting.view import View
@@ -79,11 +80,11 @@ class Section:
     def outlying(self, rows: Rows) -> Any:
         return np.isin(rows, getattr(self.model, "outliers", ()))
 
-    def points(self, rows: Rows) -> Points:
+    def points(self, rows: Rows, curve: tuple[Array, Array] | None = None) -> Points:
         """y itself or, if part of the model is not shown, the mean plus leave-one-out residuals.
 
         Ordinary residuals would not do: the hidden part can absorb noise, which would then seem to
-        lie on a smooth curve.
+        lie on a smooth curve. The mean is interpolated on a ``curve``, if one is given.
         """
         view = self.view
         if not len(rows) or (self._linked and self._part):  # y has no place on the latent scale
@@ -94,24 +95,29 @@ class Section:
             return Points(rows, view.y[rows], "data, whatever their held columns")
         if len(rows) > MOST_ROWS:
             rows = np.sort(sample_rows([rows], MOST_ROWS)[0]).astype(np.intp)
-        shown = self.mean(*view.coordinates(rows))
-        if not self._part and (shifted := self._less_offsets(rows, shown)):
+        if not self._part and (shifted := self._less_offsets(rows)):
             return shifted
+        at = view.coordinates(rows)
+        shown = self.mean(*at) if curve is None else np.interp(at[0], *curve)
         values = shown + left_out(self.model, rows, view.data_points(rows), view.y, view.yerr)
         known = np.isfinite(values)
         return Points(rows[known], values[known], "mean + leave-one-out residuals")
 
-    def _less_offsets(self, rows: Rows, shown: Array) -> Points | None:
+    def _less_offsets(self, rows: Rows) -> Points | None:
         """The data shifted onto the view, if the held columns add nothing but an offset."""
         model, view, held = self.model, self.view, self.view.held.keys()
         kinds = categorical_columns(model, view.layout), columns_outside_kernel(model, view.layout)
         if not any(held <= columns for columns in kinds):
             return None
-        fitted = model.mean(view.data_points(rows))
-        offsets, values = fitted - shown, view.x[rows][:, list(held)]
+        values = view.x[rows][:, list(held)]
         _, first, group = np.unique(values, axis=0, return_index=True, return_inverse=True)
+        # One row gives its group's offset, and a sample of the rest must agree.
+        tried = np.union1d(first, spaced(len(rows), FEW))
+        fitted = model.mean(view.data_points(rows[tried]))
+        shown = self.mean(*view.coordinates(rows[tried]))
+        offsets = (fitted - shown)[np.searchsorted(tried, first)][group.ravel()]
         tolerance = max(1e-6 * np.ptp(shown), 1e-12 * abs(fitted).max())
-        if abs(offsets - offsets[first][group.ravel()]).max() > tolerance:
+        if abs(fitted - shown - offsets[tried]).max() > tolerance:
             return None
         whose = "their groups'" if 2 * len(first) <= len(rows) else "the held columns'"
         meaning = f"data, less {whose} offsets" if offsets.any() else None

@@ -131,6 +131,21 @@ def test_the_components_of_dask_data_are_those_of_arrays():
     assert_close(lazy.get_xydata(), eager.get_xydata())
 
 
+def test_many_points_are_moved_without_a_prediction_for_each(monkeypatch):
+    x, _ = scattered(6000, 2)
+    group = np.arange(6000) % 3
+    y, asked, mean = np.sin(x[:, 0]) + 5 * group, [], SparseGP.mean
+    monkeypatch.setattr(SparseGP, "mean", lambda m, xo: asked.append(len(xo)) or mean(m, xo))
+    K, offsets = RBFKernel(columns=0), IndicatorBasis(columns=1)
+    model = SparseGP(K, np.c_[x[:, 0], group], y, 0.1, inducing=20, prior_mean=offsets)
+    assert_close(model.plot(at={1: 0}).lines[1].get_ydata(), np.sin(x[:, 0]), 1e-5)
+    assert max(asked) < 3000
+
+    line = EvidenceApproximation(quadratic, x, y, beta=50)
+    found = drawn_residuals(line, line.plot(plt.figure().gca(), column=0))
+    assert_close(found, y - line.loo().mean, 1e-5)
+
+
 # ---- Maps
 
 
