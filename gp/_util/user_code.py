@@ -9,8 +9,9 @@ import numbers
 import sys
 import sysconfig
 import weakref
-from collections.abc import Iterable
-from itertools import islice
+import zlib
+from collections.abc import Collection, Iterable
+from itertools import compress, islice
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,8 +20,9 @@ import numpy as np
 _PLAIN_DATA = (numbers.Number, str, tuple, list, set, dict, np.ndarray)
 _ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, np.float64, np.int64])
 
-# A fingerprint is taken at every call, so it looks at a bounded part of large data.
-_MOST_VALUES, _MOST_ITEMS, _MOST_ENTRIES = 1000, 128, 2**13
+# A fingerprint is taken at every call, so it follows a bounded number of objects.
+_MOST_VALUES, _MOST_ITEMS = 1000, 128
+_BLOCK = 2**13  # entries of an array
 _SAMPLE = np.linspace(0, 1, 500) ** 1.01  # uneven, so that no column of a table is passed over
 
 
@@ -84,13 +86,14 @@ def _opened(value: Any) -> tuple[Any, Iterable[Any]]:
     """A mark that stands for a value, and the values that it holds."""
     kind = type(value)
     if kind is dict:
-        return len(value), [part for item in islice(value.items(), _MOST_ITEMS) for part in item]
+        mark = _plain_items(value), _plain_items(value.values())
+        return mark, [part for item in islice(value.items(), _MOST_ITEMS) for part in item]
     if kind is list and value and type(value[0]) is weakref.ref:  # pandas' record of its views
         return None, ()
     if kind is list or kind is tuple:
-        return len(value), value[:: 1 + len(value) // _MOST_ITEMS]
+        return _plain_items(value), value[:: 1 + len(value) // _MOST_ITEMS]
     if kind is set or kind is frozenset:
-        return len(value), islice(value, _MOST_ITEMS)
+        return _plain_items(value), islice(value, _MOST_ITEMS)
     if kind is FunctionType:
         return value.__code__, _variables(value)
     if issubclass(kind, ModuleType) or (kind is np.memmap and value.filename):
@@ -106,14 +109,32 @@ def _opened(value: Any) -> tuple[Any, Iterable[Any]]:
     return id(value), held[:: 1 + len(held) // _MOST_ITEMS]
 
 
+def _plain_items(items: Collection[Any]) -> Any:
+    """A long collection's numbers and texts, all of them. Its other items are only sampled."""
+    if len(items) < _MOST_ITEMS:
+        return len(items)
+    return len(items), tuple(compress(items, map(_ATOMS.__contains__, map(type, items))))
+
+
 def _entries(value: Any) -> tuple[Any, Iterable[Any]]:
     entries = np.asarray(value)
-    mark: tuple[Any, ...] = entries.shape
-    if entries.size > _MOST_ENTRIES:
+    mark: Any = entries.shape, entries.strides
+    if entries.size > _BLOCK and _is_frozen(entries):
         mark, entries = (mark, id(value)), entries.flat[(_SAMPLE * (entries.size - 1)).astype(int)]
     if entries.dtype.hasobject:
         return mark, [entries.ravel().tolist()]
-    return (mark, entries.tobytes()), getattr(value, "__dict__", {}).values()  # a mask, a unit
+    checksum = 0
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    for block in np.nditer(entries, flags, buffersize=_BLOCK):
+        checksum = zlib.crc32(np.asarray(block).tobytes(), checksum)
+    return (mark, checksum), getattr(value, "__dict__", {}).values()  # a mask, a unit
+
+
+def _is_frozen(array: Any) -> bool:
+    """Whether it is read-only, and no view of an array that is not."""
+    while isinstance(array, np.ndarray) and not array.flags.writeable:
+        array = array.base
+    return not isinstance(array, np.ndarray)
 
 
 def _variables(function: FunctionType) -> list[Any]:

@@ -248,12 +248,31 @@ def test_a_model_follows_what_its_kernel_reads(route, monkeypatch):
     assert_follows(lambda: GP(Reading(), X, Y, 0.1), change, QUESTIONS["log_lh"])
 
 
-def test_large_captured_data_are_only_sampled():
-    array = np.zeros((10**6, 2))[:, 0]
-    table, items = pd.DataFrame({"a": array}), [0.0] * 10**6
-    functions = [lambda: (array, table, items)]
-    assert len(fingerprint(functions)) < 1000
-    assert peak_bytes(lambda: fingerprint(functions)) < array.nbytes / 20
+@pytest.mark.parametrize("kind", [np.array, list, lambda values: dict(enumerate(values))])
+def test_a_model_follows_one_entry_of_a_large_table_that_its_kernel_reads(kind):
+    table = kind([1.0] * 20_000)
+
+    class Reading(gp.FormulaKernel):
+        def formula(self, x1, x2, w):
+            return table[12_345] * np.exp(-abs(x1 - x2) / w)
+
+    def change():
+        table[12_345] = 2.0
+
+    assert_follows(lambda: GP(Reading(), X, Y, 0.1), change, QUESTIONS["log_lh"])
+
+
+def test_a_large_captured_array_is_not_copied_and_only_sampled_if_nothing_can_write_to_it():
+    whole = np.zeros((10**6, 2))
+    view = whole[:, 0]
+    view.flags.writeable = False
+    functions = [lambda: view]
+    assert peak_bytes(lambda: fingerprint(functions)) < view.nbytes / 20
+    before = fingerprint(functions)
+    whole[12_345] = 1
+    assert fingerprint(functions) != before
+    whole.flags.writeable = False
+    assert peak_bytes(lambda: fingerprint(functions)) < 2**16  # less than a block of it
 
 
 def test_the_evidence_estimator_follows_its_basis_function():
