@@ -11,6 +11,7 @@ import numpy as np
 from gp._autodiff import rules
 from gp._autodiff.jet import Jet, Operand, as_jet, chain, value_of
 from gp._autodiff.partials import ONE, Numeric, Products, scaled
+from gp._util.array_methods import clip, mean, polyval
 
 
 def call(name: str, args: Any, options: dict[str, Any]) -> Any:
@@ -100,20 +101,6 @@ def _absolute(a: Jet) -> Jet:
     return a.scaled(np.where(_is_greater(a, 0.0), 1.0, -1.0)[()], abs(a.value))
 
 
-def _clip(
-    a: Operand, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
-) -> Any:
-    for limit, bound in (
-        (np.maximum, a_min),
-        (np.maximum, min),
-        (np.minimum, a_max),
-        (np.minimum, max),
-    ):
-        if bound is not None:
-            a = limit(a, bound)
-    return a
-
-
 def _arctan2(y: Operand, x: Operand) -> Any:
     # The angle from the present direction is zero, so it is far from any branch cut.
     y0, x0 = value_of(y), value_of(x)
@@ -193,10 +180,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": _where,
     "maximum": lambda a, b: _where(_is_greater(a, b), a, b),
     "minimum": lambda a, b: _where(_is_greater(b, a), a, b),
-    "clip": _clip,
+    "clip": clip,
     "sum": Jet.sum,
-    "mean": Jet.mean,
-    "max": Jet.max,
+    "mean": mean,
+    "max": lambda a: a.ravel()[np.argmax(a.value)],
     "copy": Jet.copy,
     "prod": _prod,
     "norm": _norm,
@@ -205,9 +192,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         for join in (np.stack, np.hstack, np.vstack, np.column_stack, np.concatenate)
     },
     "vander": _vander,
-    "ravel": Jet.ravel,
+    "ravel": lambda a: a.reshape(-1),
     "outer": lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
-    "polyval": lambda p, x: reduce(lambda total, c: total * x + c, p, 0.0),
+    "polyval": polyval,
     "dot": _dot,
     "matmul": _dot,
 }

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._autodiff import rules
 from gp._autodiff.partials import (
@@ -20,6 +19,7 @@ from gp._autodiff.partials import (
     times,
 )
 from gp._autodiff.wide import Wide
+from gp._util.array_methods import ArrayMethods
 
 Operand: TypeAlias = "Jet | Numeric"
 """What a formula computes with: a jet if it depends on a variable, and plain numbers if not."""
@@ -27,7 +27,7 @@ Operand: TypeAlias = "Jet | Numeric"
 _MOST_COLUMNS = 256
 
 
-class Jet(NDArrayOperatorsMixin):
+class Jet(ArrayMethods):
     """A number or array that carries exact derivatives through NumPy expressions.
 
     Variables are known by integer keys. ``first[i]`` and ``second[i, j]`` (i ≤ j) hold the
@@ -213,15 +213,6 @@ class Jet(NDArrayOperatorsMixin):
             return self._by_column(self.value.sum(axis=-1), lambda columns: columns)
         return self._along_axes(lambda array: array.sum(axis=axis, keepdims=keepdims))
 
-    def mean(self, axis: Any = None, keepdims: bool = False) -> "Jet":
-        return self._along_axes(lambda array: array.mean(axis=axis, keepdims=keepdims))
-
-    def prod(self, axis: int | None = None) -> Any:
-        return np.prod(self, axis=axis)
-
-    def clip(self, min: Any = None, max: Any = None) -> Any:
-        return np.clip(self, min, max)
-
     def copy(self) -> "Jet":
         return self * 1.0
 
@@ -229,16 +220,8 @@ class Jet(NDArrayOperatorsMixin):
         """Whole numbers, such as the codes of labels, have no derivatives."""
         return self.copy() if np.dtype(dtype).kind == "f" else self.value.astype(dtype)
 
-    def max(self) -> "Jet":
-        return self.ravel()[np.argmax(self.value)]
-
     def reshape(self, *shape: Any) -> "Jet":
         return self._along_axes(lambda array: array.reshape(*shape))
-
-    def ravel(self) -> "Jet":
-        return self.reshape(-1)
-
-    flatten = ravel
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"

@@ -5,13 +5,13 @@ Formulas and jets run on them unchanged. Whatever they cannot record raises an e
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, partial, partialmethod, reduce
+from functools import cache, partial, partialmethod
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gp._autodiff.graph import PREDICATES, Graph, Untraceable, function
+from gp._util.array_methods import ArrayMethods, clip, mean, polyval
 
 _MOST_CONSTANTS = 1000  # in one array
 
@@ -20,7 +20,7 @@ _BITWISE["invert"] = "logical_not"
 _SYNONYMS = {"fabs": "absolute", "float_power": "power"}
 
 
-class Symbols(NDArrayOperatorsMixin):
+class Symbols(ArrayMethods):
     """An array of nodes. Views share them, as NumPy's share numbers."""
 
     __slots__ = ("graph", "nodes")
@@ -156,21 +156,9 @@ class Symbols(NDArrayOperatorsMixin):
     def _rearranged(self, name: str, *args: Any, **options: Any) -> "Symbols":
         return Symbols(self.graph, getattr(self.nodes, name)(*args, **options))
 
-    def _as_function(self, name: str, *args: Any, **options: Any) -> Any:
-        return _FUNCTIONS[name](self, *args, **options)
-
     copy = partialmethod(_rearranged, "copy")
     reshape = partialmethod(_rearranged, "reshape")
     transpose = partialmethod(_rearranged, "transpose")
-    sum = partialmethod(_as_function, "sum")
-    mean = partialmethod(_as_function, "mean")
-    prod = partialmethod(_as_function, "prod")
-    min = partialmethod(_as_function, "min")
-    max = partialmethod(_as_function, "max")
-    any = partialmethod(_as_function, "any")
-    all = partialmethod(_as_function, "all")
-    clip = partialmethod(_as_function, "clip")
-    dot = partialmethod(_as_function, "dot")
 
 
 def as_floats(values: Any) -> Any:
@@ -195,11 +183,6 @@ def _reduction(name: str, dtype: type) -> Callable[..., Symbols]:
     return run
 
 
-def _mean(a: Symbols, axis: Any = None, *, keepdims: bool = False) -> Any:
-    total = a.sum(axis, keepdims=keepdims)
-    return total / (a.nodes.size // total.nodes.size)
-
-
 def _matmul(a: Symbols, b: Any) -> Any:
     b = a.like(b)
     if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
@@ -220,12 +203,6 @@ def _norm(a: Symbols, ord: Any = None, axis: Any = None, keepdims: bool = False)
         raise Untraceable("a norm other than that of vectors")
     total = (abs(a) if ord == 1 else a * a).sum(axis, keepdims=keepdims)
     return total if ord == 1 else np.sqrt(total)
-
-
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    low, high = a_min if min is None else min, a_max if max is None else max
-    a = a.copy() if low is None else np.maximum(a, low)
-    return a if high is None else np.minimum(a, high)
 
 
 def _sinc(a: Symbols) -> Any:
@@ -252,7 +229,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "square": lambda a: a * a,
     "reciprocal": lambda a: 1 / a,
     "where": lambda condition, a, b: condition.each("where", condition, a, b),
-    "clip": _clip,
+    "clip": clip,
     "sinc": _sinc,
     "isclose": _isclose,
     "sum": _reduction("add", float),
@@ -261,11 +238,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": _reduction("maximum", float),
     "any": _reduction("logical_or", bool),
     "all": _reduction("logical_and", bool),
-    "mean": _mean,
+    "mean": mean,
     "norm": _norm,
     "matmul": _matmul,
     "dot": _dot,
-    "polyval": lambda p, x: reduce(lambda total, c: total * x + c, p, 0.0),
+    "polyval": polyval,
     "zeros_like": partial(_filled, 0.0),
     "ones_like": partial(_filled, 1.0),
 }

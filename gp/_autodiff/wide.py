@@ -6,13 +6,12 @@ made of NumPy's functions alone, so that they also hold arrays on a device.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from gp._autodiff.partials import Numeric
-from gp._util.array_methods import ArrayMethods
+from gp._util.array_methods import ArrayMethods, clip, mean, polyval
 
 # Far below the exponent of any other number, and far enough from -inf for arithmetic.
 _EXPONENT_OF_ZERO = -1e100
@@ -237,24 +236,11 @@ def _maximum(a: Numeric, b: Numeric) -> Any:
     return _where((a > b) | np.isnan(a), a, b)
 
 
-def _clip(
-    a: Numeric, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
-) -> Any:
-    low, high = a_min if min is None else min, a_max if max is None else max
-    a = a if low is None else np.maximum(a, low)
-    return a if high is None else np.minimum(a, high)
-
-
 def _sum(a: Wide, axis: Any = None, *, keepdims: bool = False) -> Wide:
     top = np.max(a.exponent, axis=axis, keepdims=True)
     terms = a.mantissa * np.exp2(np.maximum(a.exponent - top, -900))
     total = np.sum(terms, axis=axis, keepdims=keepdims)
     return _normalised(total, top.reshape(np.shape(total)))
-
-
-def _mean(a: Wide, axis: Any = None, *, keepdims: bool = False) -> Any:
-    total = _sum(a, axis, keepdims=keepdims)
-    return total / (a.size // total.size)
 
 
 def _prod(a: Wide, axis: Any = None, *, keepdims: bool = False) -> Wide:
@@ -315,13 +301,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": _where,
     "maximum": _maximum,
     "minimum": lambda a, b: -_maximum(-a, -b),
-    "clip": _clip,
+    "clip": clip,
     "sum": _sum,
-    "mean": _mean,
+    "mean": mean,
     "prod": _prod,
     "norm": _norm,
     **dict.fromkeys(("dot", "matmul"), _dot),
     "ravel": lambda a: a.reshape(-1),
-    "polyval": lambda p, x: reduce(lambda total, c: total * x + c, p, 0.0),
+    "polyval": polyval,
     "zeros_like": lambda a, dtype=None: widen(np.zeros_like(a.mantissa)),
 }

@@ -9,6 +9,7 @@ import numpy as np
 
 from gp._autodiff import Jet, chain, value_of
 from gp._evaluate.pairs import Angle, Pairs, PerColumn, divided
+from gp._util.cache import lazy
 
 
 class Axis(NamedTuple):
@@ -35,7 +36,7 @@ class MappedPairs(Pairs):
         given = {each.name: getattr(pairs, each.name) for each in fields(pairs)}
         return MappedPairs(**given, axes=axes)
 
-    @property
+    @lazy
     def _axes(self) -> list[Axis]:
         found = []
         for k, position in enumerate(self.inputs.positions):

@@ -1,6 +1,7 @@
-"""Operators and methods for a class that answers NumPy's functions."""
+"""What the classes that answer NumPy's functions have in common."""
 
-from functools import partialmethod
+import math
+from functools import partialmethod, reduce
 from typing import Any
 
 import numpy as np
@@ -25,3 +26,19 @@ class ArrayMethods(NDArrayOperatorsMixin):
     clip = partialmethod(_as_function, "clip")
     dot = partialmethod(_as_function, "dot")
     ravel = flatten = partialmethod(_as_function, "ravel")
+
+
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = a_min if min is None else min, a_max if max is None else max
+    a = a.copy() if low is None and high is None else a
+    a = a if low is None else np.maximum(a, low)
+    return a if high is None else np.minimum(a, high)
+
+
+def mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    total = a.sum(axis, keepdims=keepdims)
+    return total / (math.prod(a.shape) // math.prod(total.shape))
+
+
+def polyval(p: Any, x: Any) -> Any:
+    return reduce(lambda total, c: total * x + c, p, 0.0)

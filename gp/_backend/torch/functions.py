@@ -1,7 +1,6 @@
 """NumPy's functions by name, on tensors. Where the libraries differ, NumPy's meaning holds."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import DTypeLike
 from torch import Tensor
 
 from gp._backend.torch.tensors import DTYPES
+from gp._util.array_methods import polyval
 
 
 def _matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -104,7 +104,7 @@ ON_NUMBERS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "dot": (_dot, ("a", "b")),
     "vdot": (lambda a, b: torch.dot(a.ravel(), b.ravel()), ("a", "b")),
     "outer": (lambda a, b: torch.outer(a.ravel(), b.ravel()), ("a", "b")),
-    "polyval": (lambda p, x: reduce(lambda total, c: total * x + c, p, 0.0), ("p", "x")),
+    "polyval": (polyval, ("p", "x")),
     "vander": (torch.vander, ("x",)),
 }
 
