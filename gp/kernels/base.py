@@ -178,7 +178,7 @@ class Kernel(Part):
         return bool(self._parts)
 
     def _numbers(self) -> Collection[str]:
-        """The attributes that are symbols when it is traced. All others are part of its form."""
+        """The attributes that are symbols when it is traced. The others are its structure."""
         return ()
 
     def _transition(
@@ -193,7 +193,7 @@ class Kernel(Part):
 
     def _check(self, inputs: Inputs) -> None:
         """Raise a ValueError unless the kernel applies to these input columns."""
-        inputs.select(self._columns)
+        self._seen(inputs)
 
     def _seen(self, inputs: Inputs) -> Inputs:
         """The columns that a leaf reads."""
@@ -244,12 +244,11 @@ class Kernel(Part):
 
     def _state(self) -> object:
         """What a model compares, to learn whether the parameters or the settings have changed."""
-        parts = self._walk() if self._parts else (self,)
-        return np.asarray(self.params, dtype=float).tobytes(), [each._form() for each in parts]
+        return [each._own_state() for each in self._walk()] if self._parts else self._own_state()
 
-    def _form(self) -> object:
-        """The settings of its own that `set_params` can change and that its values depend on."""
-        return self._columns
+    def _own_state(self) -> object:
+        """Its own part of `_state`: what `set_params` can change and its values depend on."""
+        return np.asarray(self.params, dtype=float).tobytes(), self._columns
 
     def _snapshot(self, done: dict[int, "Kernel"]) -> "Kernel":
         """A copy that later changes do not reach; ``done`` keeps shared parts shared."""
@@ -260,12 +259,13 @@ class Kernel(Part):
     def _detached(self, done: dict[int, "Kernel"]) -> "Kernel":
         return copy.deepcopy(self)
 
-    def _walk(self) -> Iterator["Kernel"]:
+    def _walk(self) -> list["Kernel"]:
         """Every use of every part, parents first, from left to right."""
-        waiting = [self]
+        found, waiting = [], [self]
         while waiting:
-            yield (kernel := waiting.pop())
-            waiting += reversed(kernel._parts)
+            found.append(kernel := waiting.pop())
+            waiting += kernel._parts[::-1]
+        return found
 
     def _uses(self, inputs: Inputs) -> Iterator[tuple["Kernel", Inputs]]:
         """Every use of every leaf, with the columns that it chooses its own among."""

@@ -90,9 +90,12 @@ class CompositeKernel(NativeKernel):
 
     def _snapshot(self, done: dict[int, Kernel]) -> Kernel:
         if id(self) not in done:
-            for kernel in reversed(list(self._walk())):  # so each one's parts are done before it
+            for kernel in reversed(self._walk()):  # so each one's parts are done before it
                 Kernel._snapshot(kernel, done)
         return done[id(self)]
+
+    def _own_state(self) -> object:
+        return self._columns
 
     def _tile(self, pairs: Pairs) -> Any:
         return fold(self, _VALUES, lambda leaf, seen: leaf._tile(seen), pairs)
@@ -252,7 +255,7 @@ class ScaledKernel(CompositeKernel):
     def _numbers(self) -> tuple[str]:
         return ("_factor",)
 
-    def _form(self) -> object:
+    def _own_state(self) -> object:
         return self._columns, self._factor
 
     def _nested_settings(self) -> dict[str, Any]:

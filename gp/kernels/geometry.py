@@ -29,8 +29,7 @@ class MappedKernel(CompositeKernel):
     def __init__(self, *parts: Kernel, name: str | None, columns: Any) -> None:
         super().__init__(*parts, name=name, columns=columns)
         for part in parts[0]._walk():
-            formula = getattr(part, "_by_formula", False) and part._traceable
-            if not (part._parts or formula):
+            if not part._traceable:
                 raise ValueError(
                     f"{self._method} needs a formula, but {type(part).__name__} computes its own "
                     "matrices; write it as a FormulaKernel"
@@ -82,12 +81,8 @@ class MappedKernel(CompositeKernel):
 class Turn(ParametricKernel):
     """The factor 1, which holds the angle of a `RotatedKernel`."""
 
-    angle = Parameter(Role("unknown", low=-math.inf, dimension=Dimension((), 0)))
+    angle = Parameter(Role("unknown", low=-math.inf, dimension=Dimension((), 0)), default=0.0)
     _varies = False
-
-    def __init__(self, angle: float = 0.0, *, name: str | None = None, columns: Any = None) -> None:
-        super().__init__(name=name, columns=columns)
-        self.angle = angle
 
     def _covariance(self, pairs: Pairs, angle: Any) -> Any:
         return 1.0
@@ -152,7 +147,7 @@ class SphereKernel(MappedKernel):
     def _suffix(self) -> str:
         return f".on_sphere({self._radius!r})"
 
-    def _form(self) -> object:
+    def _own_state(self) -> object:
         return self._columns, self._radius
 
     def _check_own(self, inputs: Inputs) -> None:

@@ -200,13 +200,13 @@ class GroupKernel(NativeKernel):
     def _traceable(self) -> bool:
         return True
 
-    def _form(self) -> object:
-        return self._columns, self._groups, self._correlation
+    def _own_state(self) -> object:
+        return self._theta, self._columns, self._groups, self._correlation
 
     def _change_settings(self, changes: dict[str, Any]) -> None:
         groups = changes.pop("groups", self._groups)
         new = GroupKernel(groups, correlation=changes.pop("correlation", self._correlation))
-        if new._form() != (new._columns, self._groups, self._correlation):
+        if (new._groups, new._correlation) != (self._groups, self._correlation):
             vars(self).update(vars(new), _name=self._name, _columns=self._columns)
         for name in changes.keys() & {"h", "rho"}:
             setattr(self, name, changes.pop(name))
@@ -224,9 +224,6 @@ class GroupKernel(NativeKernel):
                 f"{list(inputs.names or every)}"
             )
         return found[0]
-
-    def _check(self, inputs: Inputs) -> None:
-        self._column(inputs)
 
     def _check_values(self, table: Array, inputs: Inputs) -> None:
         seen = self._seen(inputs)

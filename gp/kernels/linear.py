@@ -9,15 +9,7 @@ from gp.kernels.transition import Transition
 from gp.parameters.declared import Parameter
 
 
-class _AmplitudeKernel(ParametricKernel):
-    h = Parameter(AMPLITUDE)
-
-    def __init__(self, h: float = 1.0, *, name: str | None = None, columns: Any = None) -> None:
-        super().__init__(name=name, columns=columns)
-        self.h = h
-
-
-class ConstantKernel(_AmplitudeKernel):
+class ConstantKernel(ParametricKernel):
     """An unknown offset.
 
     .. math:: k(x, x') = h^2
@@ -45,7 +37,7 @@ class ConstantKernel(_AmplitudeKernel):
         return Transition.of([h], [1.0], [[1]], damped=False)
 
 
-class LinearKernel(_AmplitudeKernel):
+class LinearKernel(ParametricKernel):
     r"""A line or plane through the origin, of unknown slope.
 
     .. math:: k(x, x') = h^2 x^\top x'
@@ -62,6 +54,8 @@ class LinearKernel(_AmplitudeKernel):
     >>> LinearKernel()([[1, 2]], [[3, 4]])
     array([[11.]])
     """
+
+    h = Parameter(AMPLITUDE)
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
         return h**2 * pairs.dot()

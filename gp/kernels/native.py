@@ -13,7 +13,7 @@ from gp._util.arrays import Array
 from gp.kernels import classic
 from gp.kernels.base import Kernel
 from gp.kernels.transition import Transition
-from gp.parameters.declared import Declared
+from gp.parameters.declared import FromValues
 from gp.parameters.roles import Role
 
 AMPLITUDE = Role("amplitude", power=2)
@@ -36,11 +36,11 @@ class NativeKernel(Kernel):
 
     def _detached(self, done: dict[int, Kernel]) -> Kernel:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _parts=tuple(part._snapshot(done) for part in self._parts))
+        vars(twin).update(vars(self), _parts=tuple([part._snapshot(done) for part in self._parts]))
         return twin
 
 
-class ParametricKernel(Declared, NativeKernel):
+class ParametricKernel(FromValues, NativeKernel):
     """A kernel with declared `Parameter` attributes and a ``_covariance`` formula."""
 
     _by_formula = True
@@ -99,12 +99,8 @@ class ParametricKernel(Declared, NativeKernel):
                 key += len(value) if isinstance(value, tuple) else 1
         return parameters
 
-    def _state(self) -> object:
-        return (
-            super()._state()
-            if self._parts or not self._by_formula
-            else (self._values(), self._form())
-        )
+    def _own_state(self) -> object:
+        return (self._values(), self._columns) if self._by_formula else super()._own_state()
 
     def _as_written(self) -> Kernel:
         twin = self._detached({})

@@ -54,18 +54,6 @@ class SHOKernel(ParametricKernel):
     period = Parameter(Role("period"))
     q = Parameter(Role("shape"))
 
-    def __init__(
-        self,
-        h: float = 1.0,
-        period: float = 1.0,
-        q: float = 1.0,
-        *,
-        name: str | None = None,
-        columns: Any = None,
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        self.h, self.period, self.q = h, period, q
-
     def _covariance(self, pairs: Pairs, h: Any, period: Any, q: Any) -> Any:
         distances = (abs(pairs.difference(k)) for k in range(pairs.n_columns))
         return h**2 * reduce(operator.mul, (_motion(each, period, q)[0] for each in distances))
@@ -113,21 +101,7 @@ class RotationKernel(ParametricKernel):
     period = Parameter(Role("period"))
     q0 = Parameter(Role("shape"))
     dq = Parameter(Role("shape"), zero_ok=True)
-    f = Parameter(Role("shape"))
-
-    def __init__(
-        self,
-        h: float = 1.0,
-        period: float = 1.0,
-        q0: float = 1.0,
-        dq: float = 1.0,
-        f: float = 0.5,
-        *,
-        name: str | None = None,
-        columns: Any = None,
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        self.h, self.period, self.q0, self.dq, self.f = h, period, q0, dq, f
+    f = Parameter(Role("shape"), default=0.5)
 
     def _covariance(self, pairs: Pairs, h: Any, period: Any, q0: Any, dq: Any, f: Any) -> Any:
         total = h**2

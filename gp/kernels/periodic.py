@@ -67,18 +67,6 @@ class ExpSineSquaredKernel(ParametricKernel):
     w = Parameter(_SMOOTHNESS)
     period = Parameter(Role("period"))
 
-    def __init__(
-        self,
-        h: float = 1.0,
-        w: float = 1.0,
-        period: float = 1.0,
-        *,
-        name: str | None = None,
-        columns: Any = None,
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        self.h, self.w, self.period = h, w, period
-
     def _covariance(self, pairs: Pairs, h: Any, w: Any, period: Any) -> Any:
         return _exp_sine_squared(pairs, h, w, period)
 
@@ -111,18 +99,6 @@ class PeriodicKernel(ParametricKernel):
     w = Parameter(_SMOOTHNESS)
     p = Parameter(Role("period", unit=2 * math.pi))
 
-    def __init__(
-        self,
-        h: float = 1.0,
-        w: float = 1.0,
-        p: float = 1.0,
-        *,
-        name: str | None = None,
-        columns: Any = None,
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        self.h, self.w, self.p = h, w, p
-
     def _covariance(self, pairs: Pairs, h: Any, w: Any, p: Any) -> Any:
         return _exp_sine_squared(pairs, h, w, 2 * math.pi * p)
 
@@ -151,12 +127,6 @@ class CosineKernel(ParametricKernel):
 
     h = Parameter(AMPLITUDE)
     period = Parameter(Role("period"))
-
-    def __init__(
-        self, h: float = 1.0, period: float = 1.0, *, name: str | None = None, columns: Any = None
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        self.h, self.period = h, period
 
     def _covariance(self, pairs: Pairs, h: Any, period: Any) -> Any:
         cosines = (pairs.wave(k, period, _cosine) for k in range(pairs.n_columns))

@@ -45,19 +45,6 @@ class PRMLKernel(ParametricKernel):
     theta2 = Parameter(Role("amplitude"), zero_ok=True)
     theta3 = Parameter(Role("amplitude"), zero_ok=True)
 
-    def __init__(
-        self,
-        theta0: float = 1.0,
-        theta1: float = 1.0,
-        theta2: float = 1.0,
-        theta3: float = 1.0,
-        *,
-        name: str | None = None,
-        columns: Any = None,
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        self.theta0, self.theta1, self.theta2, self.theta3 = theta0, theta1, theta2, theta3
-
     @property
     def theta(self) -> Array:
         """The book's name for ``params``."""

@@ -23,12 +23,6 @@ class StationaryKernel(ParametricKernel):
     h = Parameter(AMPLITUDE)
     w = Parameter(Role("length"), per_column=True)
 
-    def __init__(
-        self, h: float = 1.0, w: ArrayLike = 1.0, *, name: str | None = None, columns: Any = None
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        self.h, self.w = h, w
-
 
 class RBFKernel(StationaryKernel):
     r"""The squared-exponential kernel, for infinitely smooth functions (RW 4.9).
@@ -111,18 +105,6 @@ class RationalQuadraticKernel(StationaryKernel):
 
     alpha = Parameter(Role("shape"))
 
-    def __init__(
-        self,
-        h: float = 1.0,
-        w: ArrayLike = 1.0,
-        alpha: float = 1.0,
-        *,
-        name: str | None = None,
-        columns: Any = None,
-    ) -> None:
-        super().__init__(h, w, name=name, columns=columns)
-        self.alpha = alpha
-
     def _covariance(self, pairs: Pairs, h: Any, w: Any, alpha: Any) -> Any:
         u = pairs.squared_distance(w, 0.5) * (1 / alpha)
         # α multiplies the rounding error of 1 + u. Where that is harmless, log is twice as fast.
@@ -173,8 +155,8 @@ class MaternKernel(StationaryKernel):
         """The smoothness."""
         return self._nu
 
-    def _form(self) -> object:
-        return self._columns, self._nu
+    def _own_state(self) -> object:
+        return super()._own_state(), self._nu
 
     def _covariance(self, pairs: Pairs, h: Any, w: Any) -> Any:
         if pairs.moving and self._nu == 0.5:

@@ -15,6 +15,8 @@ from gp.parameters.base import Part
 from gp.parameters.names import read_entries, read_params
 from gp.parameters.roles import Owner, Role, read_domain
 
+_POSITIONAL, _KEYWORD = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+
 
 @dataclass
 class Parameter:
@@ -26,6 +28,7 @@ class Parameter:
     role: Role
     per_column: bool = False
     zero_ok: bool = False
+    default: Any = 1.0
     name: str = ""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -38,21 +41,23 @@ class Parameter:
         return read_only(np.array(value)) if isinstance(value, tuple) else value
 
     def __set__(self, part: Any, value: Any) -> None:
-        old = vars(part).get(self.name)
-        if self.per_column and (isinstance(old, tuple) or np.ndim(value) > 0):
-            values = read_entries(value, self.name, self.role).tolist()
-            if isinstance(old, tuple) and np.ndim(value) == 0:
-                values *= len(old)
-            if not values or (isinstance(old, tuple) and len(values) != len(old)):
-                count = f"{len(old)} values" if isinstance(old, tuple) else "some values"
-                wanted = "one value per column" if self.role.owner == "kernel" else count
-                raise ValueError(f"{self.name} takes {wanted}, not {len(values)}")
-            value = tuple(values)
-        vars(part)[self.name] = self.checked(value, several=self.per_column)
+        old: Any = vars(part).get(self.name)
+        several = isinstance(old, tuple)
+        if not self.per_column or not (several or (type(value) is not float and np.ndim(value))):
+            vars(part)[self.name] = self.checked(value)
+            return
+        values = read_entries(value, self.name, self.role).tolist()
+        if several and np.ndim(value) == 0:
+            values *= len(old)
+        if not values or (several and len(values) != len(old)):
+            count = f"{len(old)} values" if several else "some values"
+            wanted = "one value per column" if self.role.owner == "kernel" else count
+            raise ValueError(f"{self.name} takes {wanted}, not {len(values)}")
+        vars(part)[self.name] = self.checked(tuple(values), several=True)
 
-    def checked(self, value: Any, several: bool) -> Any:
+    def checked(self, value: Any, several: bool = False) -> Any:
         if several and isinstance(value, tuple):
-            return tuple(self.checked(each, False) for each in value)
+            return tuple(map(self.checked, value))
         return self.role.read(value, self.name, self.zero_ok)
 
 
@@ -69,9 +74,8 @@ class Declared(Part):
     def params(self) -> Array:
         """A fresh array of the parameters' values, ``(p,)``. Assign it back whole."""
         flat: list[float] = []
-        stored = vars(self)
-        for name in self._declared:
-            flat += value if type(value := stored[name]) is tuple else (value,)
+        for value in self._values():
+            flat += value if type(value) is tuple else (value,)
         return np.array(flat)
 
     @params.setter
@@ -83,14 +87,13 @@ class Declared(Part):
         for name, declared in self._declared.items():
             if type(old := stored[name]) is tuple:
                 changed[name] = new = tuple(islice(flat, len(old)))
-                declared.checked((min(new), max(new)), True)
+                declared.checked((min(new), max(new)), several=True)
             else:
-                changed[name] = declared.checked(next(flat), False)
+                changed[name] = declared.checked(next(flat))
         stored.update(changed)
 
     def _values(self) -> list[Any]:
-        stored = vars(self)
-        return [stored[name] for name in self._declared]
+        return [*map(vars(self).__getitem__, self._declared)]
 
     def _own_parameters(self) -> dict[str, Role]:
         found = {}
@@ -101,14 +104,47 @@ class Declared(Part):
         return found
 
 
-class Formula(Declared):
+class _ConstructorSignature:
+    """What `inspect.signature` gives for a class that keeps the constructor of `FromValues`."""
+
+    def __get__(self, part: Any, kind: Any) -> Any:
+        if part is not None or kind.__init__ is not FromValues.__init__:
+            raise AttributeError("__signature__")
+        keywords = [_argument(name, None, _KEYWORD) for name in ("name", "columns")]
+        return inspect.Signature([*kind._signature.parameters.values(), *keywords])
+
+
+def _argument(name: str, default: Any, kind: Any = _POSITIONAL) -> inspect.Parameter:
+    return inspect.Parameter(name, kind, default=default)
+
+
+class FromValues(Declared):
+    """A part whose constructor takes its parameters, in the order of their declarations."""
+
+    __signature__ = _ConstructorSignature()
+    _signature: ClassVar[inspect.Signature]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        declared = cls._declared.values()
+        cls._signature = inspect.Signature([_argument(p.name, p.default) for p in declared])
+
+    def __init__(
+        self, *values: Any, name: str | None = None, columns: Any = None, **named_values: Any
+    ) -> None:
+        super().__init__(name=name, columns=columns)
+        given = self._signature.bind(*values, **named_values).arguments
+        for key, declared in self._declared.items():
+            setattr(self, key, given.get(key, declared.default))
+
+
+class Formula(FromValues):
     """A part whose parameters are the arguments of its ``formula`` that follow the points."""
 
     domains: ClassVar[Mapping[str, Any]] = {}
     formula: Any
 
     _owner: ClassVar[Owner]
-    _signature: ClassVar[inspect.Signature] = inspect.Signature()
 
     def __init_subclass__(cls) -> None:
         # The class that names an owner is the one that users subclass.
@@ -127,29 +163,13 @@ class Formula(Declared):
         if unknown := vars(cls).get("domains", {}).keys() - names:
             raise ValueError(f"domains names {sorted(unknown)}, but the parameters are {names}")
         cls._declared, usual = {}, "real" if cls._owner == "mean" else "positive"
-        for i, each in enumerate(arguments):
-            if each.kind is not each.POSITIONAL_OR_KEYWORD or hasattr(base, each.name):
+        for each in arguments:
+            if each.kind is not _POSITIONAL or hasattr(base, each.name):
                 raise TypeError(f"a formula cannot have {str(each)!r} as a parameter")
             role = read_domain(cls.domains.get(each.name, usual), each.name, cls._owner)
-            cls._declared[each.name] = Parameter(role, per_column=True, name=each.name)
+            default = _default(role) if each.default is each.empty else each.default
+            cls._declared[each.name] = Parameter(role, True, default=default, name=each.name)
             setattr(cls, each.name, cls._declared[each.name])
-            if each.default is each.empty:
-                arguments[i] = each.replace(default=_default(role))
-        cls._signature = inspect.Signature(arguments)
-
-    def __init__(
-        self, *values: Any, name: str | None = None, columns: Any = None, **named_values: Any
-    ) -> None:
-        super().__init__(name=name, columns=columns)
-        given = self._signature.bind(*values, **named_values)
-        given.apply_defaults()
-        for parameter, value in given.arguments.items():
-            setattr(self, parameter, value)
-
-    def _arguments(self) -> dict[str, Any]:
-        if type(self).__init__ is not Formula.__init__:
-            return super()._arguments()
-        return {name: np.array(getattr(self, name)).tolist() for name in self._declared}
 
 
 def _default(role: Role) -> float:

@@ -47,7 +47,9 @@ def resolve(slots: Sequence[Slot], name: str) -> int | list[int]:
 
 def read_params(params: Any, owner: Any) -> Array:
     """New values for all of a kernel's or model's ``params``; a Series goes by their names."""
-    values = read_values(params, "params")
+    plain = type(params) is np.ndarray and params.dtype == float and params.ndim == 1
+    # An optimiser sets them thousands of times, and reading takes as long as a small likelihood.
+    values = params.copy() if plain and np.isfinite(params).all() else read_values(params, "params")
     labels = tuple(map(str, params.index)) if hasattr(params, "iloc") else ()
     if labels and not set(labels).isdisjoint(owner.param_names):
         values = values[match_labels(labels, tuple(owner.param_names), "params")]
