@@ -7,8 +7,10 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from gp._backend.rows import fetch
-from gp._util.arrays import Array
+from gp._inputs import Converted
+from gp._util.arrays import EPS, Array, blocks
 from gp._util.errstate import never_trapping
+from gp.models.latent import LatentGP
 from gp.plotting.axes import FEW, marker_style, name_axis, panels
 from gp.plotting.columns import find_columns, first_column, prepare_axis
 
@@ -30,11 +32,15 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
     3. The quantiles of :math:`z` against the normal's, with the pointwise 95% band of independent
        residuals. A steeper line means overconfidence, and bent ends mean outliers.
 
+    For a `LatentGP`, :math:`z_i` is the normal quantile of the predicted probability of a value
+    below :math:`y_i`, so it too is standard normal. A class or a count adds a random share of its
+    own probability, the same share in every picture.
+
     A point that the others cannot predict at all, as it alone sets a coefficient, is left out.
 
     Parameters
     ----------
-    model : GP or EvidenceApproximation
+    model : GP, LatentGP or EvidenceApproximation
     axes : sequence of three matplotlib.axes.Axes, optional
         By default those of a new figure.
     column : int or str, optional
@@ -59,11 +65,14 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
     layout = model._layout
     j = first_column(model, layout) if column is None else find_columns(layout, [column])[0]
     loo = model.loo()
-    known = np.isfinite(loo.var)
+    known = np.isfinite(loo.mean)
     if not known.any():
         raise ValueError("no observation can be predicted from the others")
     (x, y), predicted = fetch([model.x, model.y], known), loo.mean[known]
-    z = (y - predicted) / np.sqrt(loo.var[known])
+    if isinstance(model, LatentGP):
+        z = _quantile_residuals(model, np.exp(loo.log_density))[known]
+    else:
+        z = (y - predicted) / np.sqrt(loo.var[known])
     style, name = marker_style(len(y), markercolor), model._data.y_label
     first, second, third = axes = panels(axes, 1, 3, figsize=(10.5, 3.5))
 
@@ -86,6 +95,17 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
     for ax in (first, *([] if layout.dated[j] or layout.labels_of(j) else [second])):
         ax.locator_params(axis="x", nbins=5)
     return axes
+
+
+def _quantile_residuals(model: Any, probabilities: Array) -> Array:
+    shifts, variances = model._posterior.predictor.cavities()
+    x, n = Converted(model.x, model._layout), len(model.y)
+    latent = np.nan_to_num([model.mean(x) - shifts, variances])
+    cdf = model._observed(x, *latent, True, model.yerr)._cdf
+    below = np.concatenate([cdf(model.y[rows], rows) for rows in blocks(n, FEW)])
+    if model.likelihood._whole:
+        below -= probabilities * np.random.default_rng(0).random(n)
+    return np.asarray(special.ndtri(np.clip(below, EPS, 1 - EPS)))
 
 
 def _draw_quantiles(ax: Axes, z: Array, color: Any) -> None:

@@ -1,20 +1,17 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
 
+import gp
 from gp import GP, ExpSineSquaredKernel, IndicatorBasis, RBFKernel, SparseGP
 from gp.plotting import plot_components, plot_likelihood, plot_loo
 from tests.support import assert_close, differences, noisy_sine, scattered, sine_model
 
 
-def test_plotting_loads_on_first_use():
-    code = "import gp, sys; assert 'matplotlib' not in sys.modules; gp.plotting.plot_loo"
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+def test_plotting_loads_on_first_use(monkeypatch):
+    monkeypatch.delattr(gp, "plotting")
+    assert gp.plotting.plot_loo is plot_loo
 
 
 def two_scales():

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
+from scipy import stats
 from scipy.special import ndtr
 
 import gp
@@ -78,3 +79,20 @@ def test_a_slice_shows_counts_as_they_are_and_says_so(ax):
     gp.LatentGP(gp.RBFKernel(1, 2), x, COUNTS, gp.Poisson()).plot(ax)
     assert ax.lines[1].get_ydata().tolist() == COUNTS.tolist()
     assert "whatever their held columns" in ax.texts[0].get_text()
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "draw"),
+    [
+        (gp.Bernoulli(), lambda rng, f: rng.random(len(f)) < 1 / (1 + np.exp(-f))),
+        (gp.Poisson(), lambda rng, f: rng.poisson(np.exp(f))),
+        (gp.StudentT(0.3, nu=2), lambda rng, f: f + 0.3 * rng.standard_t(2, len(f))),
+    ],
+)
+def test_the_residuals_of_a_right_model_are_standard_normal(likelihood, draw):
+    x = np.linspace(0, 10, 250)
+    y = draw(np.random.default_rng(1), np.sin(x) - 1)
+    model = gp.LatentGP(gp.RBFKernel(1, 2), x, y, likelihood)
+    z = gp.plotting.plot_loo(model, axes=Figure().subplots(3))[1].lines[0].get_ydata()
+    assert len(z) == 250 and stats.kstest(z, "norm").pvalue > 0.05
+    assert np.corrcoef(z, model.y - model.loo().mean)[0, 1] > 0.6

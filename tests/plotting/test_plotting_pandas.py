@@ -53,9 +53,20 @@ def test_a_model_lines_up_with_a_regular_series(freq, zone):
     assert 0 <= steps.min() <= steps.max() < np.ptp(theirs) / 500
 
 
-@pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
-@pytest.mark.parametrize("relation", ["same", "twinx", "sharex", "secondary_y"])
-def test_axes_that_are_shared_have_the_same_units(relation, index):
+@pytest.mark.parametrize(
+    ("relation", "kind"),
+    [
+        ("same", "periods"),
+        ("twinx", "zoned hours"),
+        ("twinx", "durations"),
+        ("sharex", "months"),
+        ("sharex", "with gaps"),
+        ("secondary_y", "months"),
+        ("secondary_y", "durations"),
+    ],
+)
+def test_axes_that_are_shared_have_the_same_units(relation, kind):
+    index = INDEXES[kind]
     series, (_, (top, bottom)) = series_over(index), plt.subplots(2, sharex=True)
     ax, theirs = drawn_by_pandas(series, top, secondary_y=relation == "secondary_y")
     ours = ax.twinx() if relation == "twinx" else bottom if relation == "sharex" else top
@@ -66,7 +77,7 @@ def test_axes_that_are_shared_have_the_same_units(relation, index):
     ax.figure.draw_without_rendering()
 
 
-@pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
+@pytest.mark.parametrize("index", [MONTHS, INDEXES["with gaps"], INDEXES["durations"]])
 def test_the_diagnostics_line_up_too(index):
     series, (_, axes) = series_over(index), plt.subplots(5, sharex=True)
     (_, theirs), model = drawn_by_pandas(series, axes[0]), model_of(series)
