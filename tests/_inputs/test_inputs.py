@@ -406,6 +406,13 @@ def test_read_only_protects_the_array_that_it_is_given():
     assert read_only(array) is array and not array.flags.writeable
 
 
+@pytest.mark.parametrize("form", [list, np.array])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_plain_integers_that_float64_would_merge_are_refused(form, sign):
+    with pytest.raises(ValueError, match="the same number in float64"):
+        read_points(form([sign * 2**53, sign * (2**53 + 1)]))
+
+
 def test_reading_inputs_does_not_import_pandas():
     code = (
         "import datetime, sys; from gp._inputs import read_points;"

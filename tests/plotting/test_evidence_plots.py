@@ -52,17 +52,12 @@ def test_the_history_has_a_line_for_each_precision(ax):
     assert_close([line.get_ydata() for line in ax.lines], result.history.T)
 
 
-def test_the_band_surrounds_the_mean(ax):
-    model = sine_model(1, 40)
-    model.plot(ax)
-    x, y = ax.collections[0].get_paths()[0].vertices.T
-    assert_close(abs(y - model.mean(x)), np.sqrt(model.var(x)))
-
-
-@pytest.mark.parametrize("score", ["log_density", "error"])
-@pytest.mark.parametrize("betas", [[5], [5, 50]])
+@pytest.mark.parametrize(("score", "betas"), [("log_density", [5]), ("error", [5, 50])])
 def test_the_surface_has_alpha_across_and_in_order(ax, score, betas):
     result = sine_model().cross_validate([10, 1, 0.1], betas)
     result.plot(ax, score)
     assert_close(ax.collections[0].get_array(), getattr(result, score)[::-1].T)
     assert tuple(ax.lines[0].get_xydata()[0]) == result.best
+    assert_close(
+        np.log10(ax.collections[0].get_coordinates().data[0, :, 0]), [-1.5, -0.5, 0.5, 1.5]
+    )

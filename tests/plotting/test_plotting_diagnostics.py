@@ -55,6 +55,14 @@ def test_the_diagnostics_show_what_refitting_without_each_point_gives():
     assert_close(first.lines[0].get_data(), [mean, y])
     assert_close(second.lines[0].get_data(), [x[:, 1], z])
     assert_close(third.lines[0].get_data(), [stats.norm.ppf(np.arange(0.5, 15) / 15), np.sort(z)])
+    # The lowest of n values lies above b with probability P(z > b)ⁿ.
+    lowest = third.collections[0].get_paths()[0].vertices[:, 1].min()
+    assert_close(stats.norm.sf(lowest) ** 15, 0.975)
+
+
+def test_the_share_inside_the_band_counts_both_tails():
+    model = GP(RBFKernel(w=1e-3), [0, 1, 2, 3], [-5, 0, 0, 5])
+    assert plot_loo(model)[1].get_title() == "50.0% inside the 95% band"
 
 
 def test_a_point_that_cannot_be_predicted_is_left_out():
@@ -84,6 +92,15 @@ def test_the_ellipses_are_the_hessians_and_the_contours_the_likelihoods(names):
         assert_close(-np.sum(away @ H * away, axis=1), np.full(len(away), size), 1e-3)
         drops = [model.log_lh - log_lh(u) for u in np.log(contour.vertices[::5])]
         assert_close(drops, np.full(len(drops), size / 2), 0.05)
+
+
+def test_near_a_peak_the_ellipses_lie_about_the_peak_and_not_the_present_values():
+    model = sine_model()
+    model.fit(restarts=0)
+    peak = np.log(model.params[:2])
+    model.params = model.params * [1.02, 0.98, 1]
+    ellipse = plot_likelihood(model, "h", "w", resolution=3).lines[0].get_xydata()[:-1]
+    np.testing.assert_allclose(np.log(ellipse).mean(axis=0), peak, 0, 0.005)
 
 
 def test_without_a_peak_there_is_no_ellipse():

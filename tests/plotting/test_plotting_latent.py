@@ -55,6 +55,14 @@ def test_a_map_of_two_classes_has_their_points_and_the_boundary(ax):
     assert mesh.colorbar.ax.get_ylabel() == "probability of True"
 
 
+def test_a_map_of_the_deviation_of_counts_is_that_of_a_lognormal_rate(ax):
+    model = gp.LatentGP(gp.RBFKernel(0.5, 2), np.column_stack([X, X % 3]), COUNTS, gp.Poisson())
+    mesh = model.plot(ax, show="std", data=False).collections[0]
+    at = mesh.get_coordinates().data[50]
+    rate = stats.lognorm(np.sqrt(model.var(at)), scale=np.exp(model.mean(at)))
+    assert_close(mesh.get_array()[50], rate.std(), 1e-6)
+
+
 @pytest.mark.parametrize("component", [None, "rbf"])
 def test_outliers_are_ringed(ax, component):
     y = np.sin(X) + 5 * (X[7] == X)

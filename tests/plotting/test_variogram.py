@@ -36,6 +36,11 @@ def test_on_a_sphere_distances_are_chords():
     assert_close(lines(model, max_distance=20)["data"], [[10, 2]])
 
 
+def test_by_default_it_reaches_half_the_longest_distance():
+    model = gp.GP(gp.RBFKernel(), np.arange(10.0), np.zeros(10), 0.1)
+    assert lines(model)["data"][:, 0].tolist() == [1, 2, 3, 4]
+
+
 def test_each_output_has_its_own_curve_and_one_can_be_chosen():
     x = pd.DataFrame({"t": [0, 1, 0, 2], "metal": ["tin", "tin", "zinc", "zinc"]})
     model = gp.GP(gp.RBFKernel(w=0.01) * gp.GroupKernel(x.metal, h=[1, 10]), x, [0, 2, 0, 20])

@@ -35,6 +35,13 @@ def test_a_flipped_bit_is_reported_or_harmless(path):
     assert len(reports) > len(places) / 2 and all("damaged" in report for report in reports)
 
 
+def test_a_long_array_whose_stated_length_has_shrunk_is_reported(path):
+    gp.GP(gp.RBFKernel(), np.arange(3000), np.ones(3000)).save(path)
+    path.write_bytes(path.read_bytes().replace(b"(3000,)", b"(1000,)"))
+    with pytest.raises(ValueError, match=r"damaged.*CRC"):
+        gp.load(path)
+
+
 @pytest.mark.parametrize(
     "write",
     [
