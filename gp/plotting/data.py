@@ -12,7 +12,6 @@ from gp.inference.neighbours import NeighbourPosterior
 from gp.models.latent import LatentGP
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
-from gp.solvers.base import ExactSolver
 
 MOST_ROWS = 100_000  # to read from Dask, or to move onto a slice
 _BLOCK = 2**11  # rows, each with a number for every inducing point
@@ -38,13 +37,13 @@ def left_out(model: Any, rows: Rows, points: Any, y: Array, yerr: Array | None) 
     """
     if isinstance(model, NeighbourGP) and isinstance(model._posterior, NeighbourPosterior):
         return np.asarray(model._posterior.left_out()[rows])
-    if isinstance(model, GP | NeighbourGP):
-        return _of_exact(model)[rows]
-    if isinstance(model, LatentGP):  # with each other row at the weight that it has
+    if isinstance(model, GP | NeighbourGP) and model._posterior.solver.singular:
+        return _of_singular(model._posterior)[rows]
+    if isinstance(model, LatentGP | NeighbourGP):
         return np.asarray(model._posterior.leave_one_out()[0][rows])
-    if not isinstance(model, SparseGP) and len(model.x) <= MOST_ROWS:
+    if isinstance(model, GP) or (hasattr(model, "loo") and len(model.x) <= MOST_ROWS):
         return np.asarray((y - model.loo().mean)[rows])
-    # Both are linear regressions, where it is the residual over 1 − leverage.
+    # Sparse and evidence models are linear regressions, where it is residual / (1 − leverage).
     noise = model._noise_level(points)[0] + (0 if yerr is None else yerr[rows] ** 2)
     slack = 1 - _variance_of_fit(model, points) / noise
     residual = y[rows] - model.mean(points)
@@ -62,16 +61,12 @@ def _variance_of_fit(model: Any, points: Any) -> Array:
     return variance
 
 
-def _of_exact(model: GP | NeighbourGP) -> Array:
+def _of_singular(posterior: Any) -> Array:
     """Where C is singular, predictions rest on some of the rows, and one of those is left out.
 
     The rest follow from them to within rounding. A repeat of a point goes out with it.
     """
-    posterior = model._posterior
     residual: Array = posterior.predictor.leave_one_out()[0]
-    if not posterior.solver.singular:
-        return residual
-    assert isinstance(posterior.solver, ExactSolver)
     kept = posterior.solver.independent()[0]
     point = np.unique(posterior.solver.x, axis=0, return_inverse=True)[1].ravel()
     by_point = np.zeros(len(point))
