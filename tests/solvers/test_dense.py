@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import lapack
 
-from gp import GP, MaternKernel, RBFKernel, SparseGP
+from gp import GP, FormulaKernel, MaternKernel, RBFKernel, SparseGP
 from gp._backend import cpu
 from gp._backend.cpu import Backend
 from tests.support import (
@@ -162,3 +162,18 @@ def test_the_hessian_spares_a_congruence_where_that_costs_no_digits(h, s, spared
     expected = textbook(model, model.x)["d2loglh_dtheta2"]
     np.testing.assert_allclose(model.d2loglh_dtheta2, expected, rtol=1e-7)
     assert len(calls) == 3 - spared
+
+
+def test_the_average_information_is_the_textbooks():
+    model = sine_model()
+    a, inverse = model.inv_Kxx_y, np.linalg.inv(model.Kxx)
+    moved = np.vstack([model.Kxx_J @ a, 2 * model.s * a])
+    assert_close(model._posterior.information, moved @ inverse @ moved.T / 2, 1e-9)
+
+
+def test_draws_keep_their_variances_where_the_covariance_is_indefinite():
+    class Indefinite(FormulaKernel):
+        def formula(self, x1, x2):
+            return np.where(x1 == x2, 1.0, 1.5)
+
+    assert_close(GP(Indefinite()).sample([0, 1], 20_000, rng=0).var(axis=0), [1, 1], 0.05)

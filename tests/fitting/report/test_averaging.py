@@ -121,13 +121,27 @@ def test_it_is_the_same_every_time_whatever_the_model_does_later(name, n):
     assert_allclose(arrays(result.predict(XO[2:], level=0.5, yerr=0.2)), expected[:, 2:], 1e-8)
 
 
-def test_a_second_maximum_widens_the_interval_where_the_two_disagree():
-    # Readings at whole and nearly whole times cannot tell a frequency of 0.2 from one of 0.8.
+def aliased():
+    """Readings at whole and nearly whole times cannot tell a frequency of 0.2 from one of 0.8."""
     rng = np.random.default_rng(1)
     t = np.arange(60) + rng.normal(0, 0.004, 60)
     t[1] = 0.1
-    y = np.sin(0.4 * np.pi * t) + 0.5 * rng.standard_normal(60)
-    model = GP(gp.CosineKernel(), t, y)
+    return t, np.sin(0.4 * np.pi * t) + 0.5 * rng.standard_normal(60)
+
+
+def test_maxima_count_by_their_mass_as_in_quadrature_over_the_log_period():
+    model = GP(gp.CosineKernel(0.7), *aliased(), s=0.5)
+    found = model.fit(["h", "s"], {"period": (1.1, 10)}, restarts=20).predict([31.5])
+    heights, means = [], []
+    for period in np.outer([1.25, 5], np.geomspace(0.95, 1 / 0.95, 200)).flat:
+        model.K.period = period
+        heights.append(model.lh)
+        means.append(model.mean([31.5]))
+    assert_allclose(found.mean, np.average(means, axis=0, weights=heights), atol=0.02)
+
+
+def test_a_second_maximum_widens_the_interval_where_the_two_disagree():
+    model = GP(gp.CosineKernel(), *aliased())
     result = model.fit(bounds={"period": (1.1, 10)}, restarts=20)
     periods = sorted(each.params[1] for each in result.maxima[:2])
     assert_allclose(periods, [1.25, 5], rtol=0.01)
