@@ -5,10 +5,12 @@ poorly the model suits those rows.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from gp._util.arrays import Array, Rows
 from gp.fitting.local.climb import COARSE, Climb, Optimum
@@ -25,15 +27,15 @@ _WIDEST = 1.0  # the standard deviation of a u that the rows leave open
 
 
 class Shortfall(NamedTuple):
-    status: str  # to follow "The fit"
+    status: str  # to follow "The fit"; "converged" if only the parameters suffer
     target: Target
     box: Box
     start: Array  # the best u that is known for the exact likelihood
 
-    def climbed(self, rows: int) -> "Shortfall":
-        """With the start moved to the exact maximum on so many rows."""
-        exact = self.target.on(cast(Approximate, self.target.likelihood).compared(rows)[0])
-        return self._replace(start=Climb(exact, self.box, self.start, COARSE).run().u)
+    def climbed(self, likelihood: MarginalLikelihood) -> "Shortfall":
+        """With the start moved to the maximum of another likelihood of the same model."""
+        target = self.target.on(likelihood).adapted(self.start)
+        return self._replace(start=Climb(target, self.box, self.start, COARSE).run().u)
 
     @property
     def params(self) -> Array:
@@ -46,48 +48,70 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
     if not isinstance(likelihood, Approximate) or not len(u) or likelihood.is_exact:
         return None
     exact, approximate = map(target.on, likelihood.compared(ROWS))
-    (theirs, slope, curvature), (ours, own_slope, own_curvature) = (
-        _expansion(each, u) for each in (exact, approximate)
-    )
-    if not math.isfinite(theirs + ours):  # without noise, the exact one is the first to fail
+    if (bias := _bias(target, best, exact, approximate)) is None:
         return None
-
-    rows, finding = exact.likelihood.n_rows, ""
-    if likelihood.is_bound:  # whose bias adds up over all the rows
-        slope, own_slope = (each * likelihood.n_rows / rows for each in (slope, own_slope))
-        curvature = own_curvature = best.information
-    inside = np.flatnonzero((u > target.low + 1e-6) & (u < target.high - 1e-6))
-    moves = _covariance(curvature, inside) @ (own_slope - slope)[inside]
-    errors = abs(moves) / np.sqrt(_covariance(own_curvature, inside).diagonal())
-    while not likelihood.is_bound and errors.max(initial=0) > _MOST_SCATTER:
-        # The curvature is an estimate. A move that it overstates gains nothing.
-        moved = u.copy()
-        moved[inside] += moves
-        if Point(exact, moved).value < theirs + own_slope[inside] @ moves:
-            break
-        moves, errors = moves / 2, errors / 2
-    if errors.max(initial=0) > (_MOST_BIAS if likelihood.is_bound else _MOST_SCATTER):
-        name = target.constraints.slots[inside[errors.argmax()]].name
-        finding = f"would move {name} by about {errors.max():,.1f} standard errors"
+    moves, errors = bias
+    biased = errors.max() > (_MOST_BIAS if likelihood.is_bound else _MOST_SCATTER)
 
     # An approximation may call a signal noise, or noise a signal. No slope shows what has vanished.
     maxima = _searched(target, space, u, likelihood.compared(_SEARCH_ROWS)[0])
-    start, gain, missed = _best(exact, approximate, u, maxima)
+    (start, gain, missed), rows = _best(exact, approximate, u, maxima), exact.likelihood.n_rows
     if not missed and isinstance(likelihood, Bound) and rows < likelihood.n_rows:
         # Rows from all over lie further apart than in the data, which counts against short scales.
         exact, approximate = map(target.on, likelihood.in_patches(ROWS // 2))
         other, gain, missed = _best(exact, approximate, u, maxima)
         if missed:
             start, rows = other, exact.likelihood.n_rows
+
     if missed:
         finding = f"finds parameters whose log likelihood is {gain:,.0f} higher"
-    if not finding:
+    elif not biased:
         return None
+    elif best.ending == "converged" and _predicts_well(target, u, u + moves):
+        return Shortfall("converged", target, space.box, start)  # but without error bars
+    else:
+        name = target.constraints.slots[errors.argmax()].name
+        finding = f"would move {name} by about {errors.max():,.1f} standard errors"
     status = (
         f"rests on an approximation that is too coarse for these data: an exact GP, tried on "
         f"{rows:,} rows, {finding}. {likelihood.advice}"
     )
     return Shortfall(status, target, space.box, start)
+
+
+def _bias(
+    target: Target, best: Optimum, exact: Target, approximate: Target
+) -> tuple[Array, Array] | None:
+    """How far the difference of the two gradients would move u, and that in standard errors."""
+    likelihood, u = cast(Approximate, target.likelihood), best.u
+    (value, slope, curvature), (own_value, own_slope, own_curvature) = (
+        _expansion(each, u) for each in (exact, approximate)
+    )
+    if not math.isfinite(value + own_value):  # without noise, the exact one is the first to fail
+        return None
+    pull = own_slope - slope
+    if likelihood.is_bound:  # whose bias adds up over all the rows
+        pull *= likelihood.n_rows / exact.likelihood.n_rows
+        curvature = own_curvature = best.information
+    inside = np.flatnonzero((u > target.low + 1e-6) & (u < target.high - 1e-6))
+    moves, errors = np.zeros((2, len(u)))
+    moves[inside] = _covariance(curvature, inside) @ pull[inside]
+    errors[inside] = abs(moves[inside]) / np.sqrt(_covariance(own_curvature, inside).diagonal())
+    while not likelihood.is_bound and errors.max() > _MOST_SCATTER:
+        # The curvature is an estimate. A move that it overstates gains nothing.
+        if Point(exact, u + moves).value < value + own_slope @ moves:
+            break
+        moves, errors = moves / 2, errors / 2
+    return moves, errors
+
+
+def _predicts_well(target: Target, u: Array, better: Array) -> bool:
+    """A bound's predictions share its error, so they cannot vouch for it."""
+    likelihood: Any = target.likelihood
+    with suppress(LinAlgError):
+        params = target.params(u), target.params(better)
+        return not likelihood.is_bound and likelihood.predicts_well(*params)
+    return False
 
 
 def _best(exact: Target, approximate: Target, u: Array, others: Array) -> tuple[Array, float, bool]:

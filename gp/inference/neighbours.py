@@ -22,6 +22,8 @@ from gp.solvers.neighbours.search import Neighbours, Searches
 from gp.solvers.neighbours.solver import NeighbourSolver, require_room
 
 _EXACT_PAYS = 15  # rows per neighbour, up to which the exact likelihood is the cheaper
+_TRIAL_ROWS = 500
+_MOST_SHIFT, _FAIR_ERRORS = 0.5, (0.5, 1.2)  # root mean squares, in standard deviations
 
 
 class NeighbourPosterior(Posterior):
@@ -40,6 +42,16 @@ class NeighbourPosterior(Posterior):
                     + self.solver.diagnosis()
                 )
         return LocalPredictor(self)
+
+    def predicted_from_others(self, rows: Rows) -> tuple[Array, Array]:
+        """As `leave_one_out`, but from as many neighbours as a new point has.
+
+        That one takes only the rows which share a group with each. It is far quicker, and coarser.
+        """
+        alone = self.leave_one_out()[1][rows] == np.inf
+        residuals, variances = self.solver.left_out(rows, self._regression.Z)
+        variances += (residuals[:, 1:] ** 2).sum(axis=1)
+        return np.where(alone, np.nan, residuals[:, 0]), np.where(alone, np.inf, variances)
 
     def left_out(self) -> Array:
         """Each y less its prediction from the others; 0 if it follows from its neighbours."""
@@ -158,8 +170,7 @@ class NeighbourLikelihood:
     def advice(self) -> str:
         return (
             f"Raise neighbours above {self.searches.count}, or use gp.GP if the rows are at most "
-            "some tens of thousands, or gp.SparseGP if the function is smooth and the rows dense. "
-            "Predictions often suffer less than the parameters, as rows held out will show"
+            "some tens of thousands, or gp.SparseGP if the function is smooth and the rows dense"
         )
 
     def compared(self, size: int) -> tuple[MarginalLikelihood, MarginalLikelihood]:
@@ -174,6 +185,19 @@ class NeighbourLikelihood:
             return self
         self._last.clear()
         return twin
+
+    def predicts_well(self, params: Array, better: Array) -> bool:
+        """Whether rows that are left out have fair intervals, and means that ``better`` keeps."""
+        rows = np.random.default_rng(0).permutation(self.n_rows)[:_TRIAL_ROWS]
+        posterior = self.at(params)
+        residuals, variances = posterior.predicted_from_others(rows)
+        # Noise would hide a shift, so that is measured against the function's own variance.
+        latent = variances - np.broadcast_to(posterior.solver.noise, self.n_rows)[rows]
+        moved = self.adapted(better).at(better).predicted_from_others(rows)[0]
+        with np.errstate(all="ignore"):
+            squares = np.array([(moved - residuals) ** 2 / latent, residuals**2 / variances])
+        shift, error = np.sqrt(squares[:, variances < np.inf].mean(axis=1))
+        return bool(shift < _MOST_SHIFT and _FAIR_ERRORS[0] < error < _FAIR_ERRORS[1])
 
     def resolution(self, evaluation: NeighbourPosterior) -> float:
         return 0.0

@@ -1,23 +1,29 @@
 """Gaussian-process regression from nearest neighbours."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._backend.rows import is_dask
-from gp._inputs import read_count
+from gp._inputs import read_count, read_further
 from gp._inputs.observed import Observed
-from gp._util.arrays import Array
+from gp._util.arrays import Array, Rows, blocks
 from gp._util.cache import cached, operation
+from gp.fitting.prediction import Mixture
+from gp.fitting.report import diagnosis
 from gp.inference.data import Data
 from gp.inference.likelihood import ExactLikelihood
-from gp.inference.neighbours import NeighbourLikelihood
+from gp.inference.loo import LeaveOneOut
+from gp.inference.neighbours import NeighbourLikelihood, NeighbourPosterior
 from gp.kernels.base import Kernel
 from gp.models.kernel_model import KernelModel
 from gp.noise import Noise
 from gp.solvers import Choice
 from gp.solvers.neighbours.search import Searches
+
+_BLOCK = 2**14  # of new points
 
 
 class NeighbourGP(KernelModel):
@@ -86,6 +92,17 @@ class NeighbourGP(KernelModel):
         self._neighbours = read_count(neighbours, "neighbours", 1)
         self._forget()
 
+    @operation
+    def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
+        """Add points, as `GP.append` does. All the neighbours are then chosen afresh."""
+        old = self._data
+        old.check_lengths("y", "yerr")
+        if old.layout is None or old.y is None:
+            return self.set_data(x, y, yerr)
+        layout = old.layout.including(x, "x")
+        new = read_further(layout, old.y_unit, {"x": x, "y": y, "yerr": yerr})
+        return self._adopt(replace(old, layout=layout).followed_by(*new))
+
     @cached
     def log_lh(self) -> np.float64:
         """The approximate log marginal likelihood; -inf if a row follows from its neighbours.
@@ -104,7 +121,38 @@ class NeighbourGP(KernelModel):
         """The exact Hessian of `log_lh` in `params`, with the neighbours held, ``(p, p)``."""
         return np.array(self._posterior.hessian)
 
+    @operation
+    def loo(self) -> LeaveOneOut:
+        """Predict each observation from its neighbours without itself, as a new point would be.
+
+        It costs as much as `predict` at `x`. The prior mean's coefficients are those of all the
+        rows, and a row that alone determines one has an infinite variance and no mean.
+
+        Returns
+        -------
+        LeaveOneOut
+        """
+        posterior, y = self._posterior, self._whole_data().y
+        if not isinstance(posterior, NeighbourPosterior):
+            return LeaveOneOut.of(y, *posterior.leave_one_out())
+        return LeaveOneOut.of(y, *posterior.predicted_from_others(np.arange(len(posterior.data.y))))
+
     # ---- Private
+
+    def _remarks(self, rows: Rows | None) -> list[str]:
+        """From the quicker leave-one-out, as `loo` can cost more than the fit."""
+        residuals, variances = self._posterior.leave_one_out()
+        return diagnosis.outliers(residuals / np.sqrt(variances), rows)
+
+    def _predictive(self, xo: Any, noise: bool, yerr: Any, param_cov: Any = None) -> Mixture:
+        """Block by block, so that the mean and the variance share each point's regression."""
+        posterior, query = self._ask(xo)
+        mean, variance = np.zeros((2, len(query.points)))
+        variance += self._added_variance(xo, noise, yerr, posterior, query)
+        for block in blocks(len(mean), _BLOCK):
+            variance[block] += posterior.predictor.variance(query.take(block), param_cov)
+            mean[block] = posterior.predictor.mean(query.take(block))
+        return Mixture.single(mean, variance)
 
     def __copy__(self) -> Self:
         twin = super().__copy__()

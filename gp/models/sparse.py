@@ -1,9 +1,10 @@
 """Sparse Gaussian-process regression."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -18,14 +19,16 @@ from gp.fitting import FitResult, check, maximise
 from gp.fitting.local.climb import PLAUSIBLE
 from gp.inference.data import Data
 from gp.inference.likelihood import ExactLikelihood
+from gp.inference.neighbours import NeighbourLikelihood
 from gp.inference.sparse.data import SAMPLE_ROWS, StreamedData
 from gp.inference.sparse.inducing import FIRST_COUNT, MODEST_COUNT, larger_counts, n_candidates
-from gp.inference.sparse.likelihood import EXACT_PAYS, GreedyLikelihood, SparseLikelihood
+from gp.inference.sparse.likelihood import GreedyLikelihood, SparseLikelihood
 from gp.inference.sparse.posterior import SparsePosterior
 from gp.kernels.base import Kernel
 from gp.models.kernel_model import KernelModel
 from gp.noise import Noise
 from gp.solvers import Choice
+from gp.solvers.neighbours.search import Searches
 
 
 class SparseGP(KernelModel):
@@ -56,7 +59,8 @@ class SparseGP(KernelModel):
         The most points to choose, or the points themselves. Each chosen point is the one with the
         most variance left given those before it, among a fixed sample of the rows and the rows in
         their tails. The choice follows the kernel: it is made again whenever a parameter changes.
-        By default the count is 512, and `fit` raises it where that is too few, to at most 4,096.
+        By default, or with ``"auto"``, the count is 512, and `fit` raises it where that is too few,
+        to at most 4,096.
     yerr, prior_mean : optional
         As for `GP`.
 
@@ -108,7 +112,7 @@ class SparseGP(KernelModel):
 
     @inducing.setter
     def inducing(self, inducing: int | ArrayLike | None) -> None:
-        if inducing is None:
+        if inducing is None or (isinstance(inducing, str) and inducing == "auto"):
             self._hold(FIRST_COUNT, None, growing=True)
         elif isinstance(inducing, numbers.Number):
             self._hold(read_count(inducing, "inducing", 1), None)
@@ -161,8 +165,9 @@ class SparseGP(KernelModel):
     def d2loglh_dtheta2(self) -> Array:
         """The Hessian of `log_lh` at fixed `inducing_points`, ``(p, p)``.
 
-        It is made of central differences of the exact gradient, so it costs `2p` gradients. It is
-        good to about six digits, falling to two where the noise is 1e-4 of the signal.
+        It is made of differences of the exact gradient, and costs `2p` gradients. It is good to
+        about six digits, falling to two where the noise is 1e-4 of the signal. A large model with
+        ample noise takes `p` gradients, for three or four digits.
         """
         return self._posterior.hessian.copy()
 
@@ -174,20 +179,29 @@ class SparseGP(KernelModel):
         self._inducing, self._inducing_layout, self._growing = inducing, layout, growing
         self._forget()
 
-    def _fit(self, *request: Any) -> FitResult:
+    def _fit(
+        self,
+        fixed: Any,
+        bounds: Any,
+        priors: Any,
+        restarts: int | None,
+        rng: Any,
+        progress: bool | None,
+        executor: Any,
+        other_starts: Sequence[Array] = (),
+    ) -> FitResult:
         """Climb on with more points, for as long as they are too few and more of them pay."""
-        fixed, bounds, priors, _, rng, progress, executor, *_ = request
         fixed = list(fixed) if isinstance(fixed, Iterator) else fixed  # it is read more than once
-        result, count = maximise(self, fixed, *request[1:]), self._inducing
+        fit = partial(maximise, fixed=fixed, bounds=bounds, priors=priors, rng=rng)
+        fit = partial(fit, progress=progress, executor=executor)
+        result, count = fit(self, restarts=restarts, other_starts=other_starts), self._inducing
         try:
             while self._growing and (shortfall := result._report.shortfall):
-                trial, shortfall = self._snapshot(), shortfall.climbed(check.ROWS)
-                trial.params, trial._inducing = shortfall.params, count
-                if not trial._grow():
+                trial = self._snapshot()
+                trial._inducing = count
+                if not trial._grow(shortfall):
                     break
-                if check.ROWS < (n := len(trial._data.stream.x)) <= EXACT_PAYS * trial._inducing:
-                    trial.params = shortfall.climbed(n).params
-                better = maximise(trial, fixed, bounds, priors, 0, rng, progress, executor)
+                better = fit(trial, restarts=0)
                 better.n_evaluations += result.n_evaluations
                 if not (better.converged or better.log_lh > result.log_lh + PLAUSIBLE):
                     break
@@ -203,16 +217,25 @@ class SparseGP(KernelModel):
         self._hold(count, self._inducing_layout, self._growing)
         self.params = result.params
 
-    def _grow(self) -> bool:
-        """Take the least larger count that suffices for the parameters; False if none is left."""
+    def _grow(self, shortfall: check.Shortfall) -> bool:
+        """Take the least larger count that suffices, and a start for it; False if none is left."""
         assert isinstance(self._inducing, int) and self.x is not None
-        counts = larger_counts(self._inducing, len(self.x))
+        n, likelihood = len(self.x), cast(GreedyLikelihood, shortfall.target.likelihood)
+        if not (counts := larger_counts(self._inducing, n)):
+            return False
+        starts = [shortfall.climbed(likelihood.compared(check.ROWS)[0])]
+        if n > check.ROWS:  # few rows understate the length scales, and so overstate the count
+            more = likelihood.compared(SAMPLE_ROWS)[0]
+            starts.insert(
+                0, starts[0].climbed(NeighbourLikelihood(more, Searches(more.data.x, 30)))
+            )
         with suppress(MemoryError):
-            for self._inducing in counts:
+            for self._inducing, start in product(counts, starts):
+                self.params = start.params
                 if cast(GreedyLikelihood, self._likelihood()).suffices():
                     return True
         # Thousands of points that still fall short would only be slow.
-        self._inducing = MODEST_COUNT
+        self._inducing, self.params = MODEST_COUNT, starts[-1].params
         return MODEST_COUNT in counts
 
     def _own_days(self, given: Any, layout: Layout) -> Converted | None:
@@ -249,7 +272,7 @@ class SparseGP(KernelModel):
     def _adopt(self, data: Data, *checked: str) -> None:
         if data.layout is not None and self._inducing_layout is not None:
             self._inducing_layout.check_same(data.layout, "x, to go with the inducing points,")
-        super()._adopt(_streamed(data), *checked)
+        super()._adopt(StreamedData.of(data), *checked)
 
     @operation
     def _likelihood(self, data: Data | None = None) -> SparseLikelihood:
@@ -267,7 +290,3 @@ class SparseGP(KernelModel):
         if len(candidates) < len(data.stream.x):
             candidates = np.concatenate([candidates, data.outlying])
         return GreedyLikelihood(sample, data.stream, candidates, given)
-
-
-def _streamed(data: Data) -> StreamedData:
-    return StreamedData(**{field.name: getattr(data, field.name) for field in fields(data)})

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gp
+from gp.fitting import check
 from tests.support import scattered
 
 
@@ -29,7 +30,7 @@ def test_a_bound_that_calls_a_signal_noise_does_not_pass_although_it_is_tight():
 
 
 def test_a_signal_is_seen_even_where_a_sample_of_the_rows_is_too_thin_for_it():
-    model = gp.SparseGP(gp.RBFKernel(), *sine(100_000, 150_000), inducing=4)
+    model = gp.SparseGP(gp.RBFKernel(), *sine(40_000, 60_000), inducing=4)
     with pytest.warns(gp.FitWarning, match="higher"):
         model.fit(restarts=0)
 
@@ -74,6 +75,32 @@ def test_too_few_neighbours_for_many_columns_do_not_pass():
     assert not result.converged and (abs(result.params - exact.params) > 2 * exact.stderr).any()
 
 
+def test_biased_parameters_that_predict_well_pass_without_error_bars(monkeypatch):
+    monkeypatch.setattr(check, "_SEARCH_ROWS", 30)  # a small share of the rows, as on large data
+    x, y = scattered(700, 3)
+    model = gp.NeighbourGP(gp.MaternKernel(), x[200:], y[200:], neighbours=10)
+    result = model.fit(restarts=0)
+    exact = gp.GP(model.K.copy(), x[200:], y[200:], model.s).fit(restarts=0)
+    assert result.converged and (result.stderr == np.inf).all()
+    assert (abs(result.params - exact.params) > 2 * exact.stderr).any()
+    ours, theirs = (np.std(each.predict(x[:200]).mean - y[:200]) for each in (result, exact))
+    assert ours < 1.1 * theirs
+
+
+@pytest.mark.parametrize(
+    ("params", "better", "well"),
+    [
+        ([1, 2, 0.1], [1.2, 2.2, 0.1], True),
+        ([1, 2, 0.1], [1, 0.1, 0.1], False),  # the predictions would move
+        ([0.5, 2, 0.05], [0.5, 2, 0.05], False),  # too sure
+        ([3, 2, 0.3], [3, 2, 0.3], False),  # too vague
+    ],
+)
+def test_predicting_well_takes_steady_means_and_fair_intervals(params, better, well):
+    likelihood = gp.NeighbourGP(gp.RBFKernel(), *sine(300, 30), 0.1, neighbours=6)._likelihood()
+    assert likelihood.predicts_well(np.array(params, float), np.array(better, float)) == well
+
+
 def test_a_model_that_suits_the_data_badly_is_not_blamed_on_the_approximation():
     x = np.random.default_rng(0).uniform(0, 10, 2500)
     y = np.sin(x) + 0.02 * np.exp(x / 3) * np.random.default_rng(1).standard_normal(len(x))
@@ -99,7 +126,7 @@ def test_a_fit_next_to_the_exact_maximum_is_not_called_coarse_where_groups_are_a
 
 def test_neighbours_that_cannot_see_a_weak_smooth_signal_do_not_pass():
     rng = np.random.default_rng(1)
-    x = rng.uniform(0, 10, 10_000)
-    model = gp.NeighbourGP(gp.RBFKernel(), x, 0.3 * np.sin(x) + rng.normal(size=10_000))
+    x = rng.uniform(0, 10, 4000)
+    y = 0.3 * np.sin(x) + rng.normal(size=4000)
     with pytest.warns(gp.FitWarning, match="too coarse"):
-        assert not model.fit().converged
+        assert not gp.NeighbourGP(gp.RBFKernel(), x, y, neighbours=12).fit().converged

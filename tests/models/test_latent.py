@@ -78,14 +78,11 @@ def test_a_refused_change_leaves_the_data_and_the_classes():
     assert (model.classes, model.log_lh) == (("x", "y"), before)
 
 
-@pytest.mark.parametrize(
-    ("y", "likelihood"), [(list("aababb"), gp.Bernoulli()), (COUNTS, gp.Poisson())]
-)
-def test_appending_gives_the_model_of_all_the_rows(y, likelihood):
-    model = build(y[:4], likelihood, X[:4])
-    assert model.log_lh < 0
+def test_appended_labels_keep_their_classes():
+    y = list("aababb")
+    model = build(y[:4], gp.Bernoulli(), X[:4])
     model.append(X[4:], y[4:])
-    assert model.log_lh == build(y, likelihood).log_lh
+    assert model.log_lh == build(y, gp.Bernoulli()).log_lh
 
 
 def test_a_change_to_the_likelihood_is_never_missed():

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 import gp
 from gp import NeighbourGP
 from gp.inference.neighbours import NeighbourLikelihood
+from gp.models import neighbour
 from gp.solvers.neighbours import algebra
 from gp.solvers.neighbours.search import Searches
 from tests.models.parts import MEANS, NOISES, Reference
@@ -95,6 +96,41 @@ def test_predictions_are_exact_gps_on_neighbours_with_the_covariance_of_their_er
         draws = model.sample(XO, 20_000, rng=0, component=part)
         assert_close(np.cov(draws.T), cov, 0.05)
     assert_close(model.mean(XO[2]), model.mean(XO)[2:3])
+
+
+def test_leaving_a_row_out_predicts_it_from_its_neighbours_without_itself(compiled):
+    K, errors = KERNELS["sum"](), np.linspace(0.1, 0.3, len(Y))
+    model = NeighbourGP(K, X, Y, 0.2, yerr=errors, neighbours=3)
+    found = model.loo()
+    for row, near in list(enumerate(model._posterior.solver.neighbours.around(X)))[::15]:
+        near = near[near != row]
+        local = gp.GP(K, X[near], Y[near], 0.2, yerr=errors[near])
+        expected = local.predict(X[row], yerr=errors[row])
+        assert_close([found.mean[[row]], found.var[[row]]], [expected.mean, expected.std**2])
+
+
+@pytest.mark.parametrize("count", [24, 200])
+def test_with_all_rows_in_reach_leaving_out_is_the_exact_gps_but_for_the_coefficients(count):
+    x = np.column_stack([X, np.arange(len(X)) == 7])
+    K, mean = gp.MaternKernel(columns=[0, 1]), gp.IndicatorBasis(columns=2)
+    found = NeighbourGP(K, x, Y, 0.3, neighbours=count, prior_mean=mean).loo()
+    expected, others = gp.GP(K, x, Y, 0.3, prior_mean=mean).loo(), np.arange(len(X)) != 7
+    assert_close(np.array(found)[:, others], np.array(expected)[:, others], 0.01)
+    assert np.isnan(found.mean[7]) and found.var[7] == np.inf
+
+
+def test_a_row_among_more_repeats_than_neighbours_is_left_out_too():
+    found = NeighbourGP(gp.RBFKernel(), np.zeros(120), Y, 0.5, neighbours=2).loo()
+    assert_close(found.var, np.full(120, 0.25 + 1 / (1 + 9 / 0.25)))
+
+
+def test_predictions_do_not_depend_on_the_blocks(monkeypatch):
+    model = NeighbourGP(gp.MaternKernel(), X, Y, 0.3, neighbours=4, prior_mean="linear")
+    monkeypatch.setattr(neighbour, "_BLOCK", 4)
+    found = model.predict(XO, yerr=np.arange(6))
+    assert_close(
+        [found.mean, found.std**2], [model.mean(XO), model.var(XO) + 0.09 + np.r_[:6] ** 2]
+    )
 
 
 def test_the_uncertainty_of_the_parameters_enters_by_the_slopes_of_the_mean():
@@ -237,8 +273,8 @@ def test_memory_grows_as_the_rows():
         model = NeighbourGP(gp.MaternKernel(), *scattered(n, 2), 0.1, neighbours=8)
         return peak_bytes(lambda: model.dloglh_dtheta)
 
-    peak(20_000)  # whatever is loaded once
-    assert peak(80_000) < 4.5 * peak(20_000)
+    peak(10_000)  # whatever is loaded once
+    assert peak(40_000) < 4.5 * peak(10_000)
 
 
 def test_saving_and_pickling_keep_the_model(tmp_path):

@@ -66,6 +66,33 @@ def test_methods_take_the_arguments_of_the_exact_model(model, name):
     assert arguments(type(model))[: len(arguments(gp.GP))] == arguments(gp.GP)
 
 
+# The exact GP's methods that a model lacks, as the manual's table of models has them.
+SLOPES = {"dm_dx", "dvar_dx", "slope_var"}
+LACKING = {
+    gp.GP: set(),
+    gp.NeighbourGP: SLOPES,  # its mean jumps where the neighbours change
+    gp.LatentGP: SLOPES,
+    gp.SparseGP: {"loo", "append", *SLOPES},  # its rows may be on disk, and are never copied
+    gp.EvidenceApproximation: {"append", *SLOPES},
+}
+
+
+def test_no_model_lacks_a_method_by_accident(model):
+    lacking = {name for name in ("loo", "append", *SLOPES) if not hasattr(model, name)}
+    assert lacking == LACKING[type(model)]
+
+
+@pytest.mark.parametrize("name", ["dense", "neighbours", "classes", "counts", "outliers"])
+def test_appending_rows_gives_the_model_of_them_all(name):
+    whole, model = MODELS[name](), MODELS[name]()
+    y = np.array(whole.classes)[whole.y.astype(int)] if name == "classes" else whole.y
+    model.set_data(X[:30], y[:30])
+    assert model.log_lh != whole.log_lh
+    model.append(X[30:], y[30:])
+    assert_close(answers(model), answers(whole), 1e-8)
+    assert_close(model.loo(), whole.loo(), 1e-8)
+
+
 def test_parameters_are_read_and_set_by_name(model):
     start = model.params
     assert len(set(model.param_names)) == len(start)

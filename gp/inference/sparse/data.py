@@ -1,7 +1,7 @@
 """Data that are only ever read a block at a time, and a sample of them that is held in memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,6 +56,10 @@ class Stream:
 
 class StreamedData(Data):
     """Its `observations` are a sample of the rows, in terms that all the rows determine."""
+
+    @staticmethod
+    def of(data: Data) -> "StreamedData":
+        return StreamedData(**{each.name: getattr(data, each.name) for each in fields(data)})
 
     @lazy
     def observations(self) -> Observations:

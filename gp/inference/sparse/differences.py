@@ -8,6 +8,8 @@ from gp._util.arrays import Array
 from gp.fitting.protocol import Evaluation
 from gp.parameters.roles import Role
 
+_SPARE_DIGITS = 1e-7
+
 
 def difference_hessian(
     at: Callable[[Array], Evaluation],
@@ -16,9 +18,13 @@ def difference_hessian(
     roles: Sequence[Role],
     rounding: float,
     least_error: float,
+    costly: bool,
 ) -> Array:
-    """``rounding`` is the gradient's relative error, and ``least_error`` the least ``yerr``."""
-    rows = []
+    """``rounding`` is the gradient's relative error, and ``least_error`` the least ``yerr``.
+
+    Where gradients are ``costly`` and have digits to spare, forward differences halve the work.
+    """
+    rows, forward = [], costly and rounding < _SPARE_DIGITS
     for value, role, curvature, unit in zip(
         params, roles, here.information.diagonal(), np.eye(len(params)), strict=True
     ):
@@ -27,12 +33,14 @@ def difference_hessian(
         if not role.positive and curvature > 0:  # the size of an epoch, say, means nothing
             size = min(10 * stderr, role.high - role.low)
         # Steps grow with the rounding errors. But a period may be known to many digits.
-        step = value + min(size * rounding ** (1 / 3), stderr / 10) - value
-        if role.low < value - step and value + step < role.high:
-            change = at(params + step * unit).gradient - at(params - step * unit).gradient
+        step = value + min(size * rounding ** (1 / (2 if forward else 3)), stderr / 10) - value
+        step = step if value + 2 * step < role.high else -step
+        near = at(params + step * unit).gradient
+        if forward:
+            change = 2 * (near - here.gradient)
+        elif role.low < value - step < role.high:
+            change = near - at(params - step * unit).gradient
         else:  # one-sided, and as accurate
-            step = step if value + 2 * step < role.high else -step
-            near, far = (at(params + k * step * unit).gradient for k in (1, 2))
-            change = 4 * near - far - 3 * here.gradient
+            change = 4 * near - at(params + 2 * step * unit).gradient - 3 * here.gradient
         rows.append(change / (2 * step))
     return np.asarray((rows + np.transpose(rows)) / 2)

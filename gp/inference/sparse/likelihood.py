@@ -1,7 +1,7 @@
 """The bound as a pure function of the parameters, which is how fitting sees it."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from gp.inference.sparse.picking import patches, with_patches
 from gp.inference.sparse.posterior import SparsePosterior
 from gp.kernels.base import Kernel
 
-EXACT_PAYS = 2.5  # rows per inducing point, up to which the exact likelihood is the cheaper
+_EXACT_PAYS = 2.5  # rows per inducing point, up to which the exact likelihood is the cheaper
 _MATRICES = 24  # of size M × M: for the choice, the factors, and sums that wait to be merged
 # Of τ. From one greedy choice to the next, the bound moves by about ten times as much.
 _RESOLUTION = 5e-4
@@ -38,6 +38,11 @@ class SparseLikelihood:
     stream: Stream
     candidates: Array
     count: int
+    # Each climb starts where the last one ended.
+    _last: dict[bytes, SparsePosterior] = field(default_factory=dict, init=False, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": {}}
 
     @property
     def n_rows(self) -> int:
@@ -61,21 +66,24 @@ class SparseLikelihood:
         return choose(self._tiles(self.sample.parts.kernel), self.candidates, self.count)
 
     def at(self, params: Array) -> SparsePosterior:
-        return self._conditioned(self.sample.parts.at(params))
+        if (found := self._last.get(params.tobytes())) is None:
+            self._last.clear()
+            found = self._last[params.tobytes()] = self._conditioned(self.sample.parts.at(params))
+        return found
 
     def posterior(self) -> SparsePosterior:
         return self._conditioned(self.sample.parts)
 
     def _conditioned(self, parts: Parts) -> SparsePosterior:
         tiles = self._tiles(parts.kernel)
-        return SparsePosterior(tiles, self._points, parts, self.stream, self.sample.data, self.at)
+        return SparsePosterior(tiles, self._points, parts, self.stream, self.sample.data)
 
     def survey(self) -> Survey:
         return self.sample.survey()
 
     def subset(self, rows: Rows) -> MarginalLikelihood:
         sample = self.sample.subset(rows)
-        if len(rows) <= EXACT_PAYS * self.count:
+        if len(rows) <= _EXACT_PAYS * self.count:
             return sample
         return replace(self, sample=sample, stream=Stream.of(sample.data))
 
@@ -90,13 +98,13 @@ class SparseLikelihood:
             f"gp.GP if it can take the rows, or raise inducing above {self.count:,}"
         )
 
-    def compared(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
+    def compared(self, size: int) -> tuple[ExactLikelihood, "SparseLikelihood"]:
         return self._compared_on(with_patches(self.stream.x, self.sample.data.x, size))
 
     def in_patches(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
         return self._compared_on(patches(self.stream.x, self.sample.data.x, size))
 
-    def _compared_on(self, rows: Rows) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
+    def _compared_on(self, rows: Rows) -> tuple[ExactLikelihood, "SparseLikelihood"]:
         stream, terms = self.stream, self.sample.data
         x, y, yerr = fetch([stream.x, stream.y, stream.yerr], rows)
         columns = stream.targets(x, y)
@@ -116,6 +124,7 @@ class GreedyLikelihood(SparseLikelihood):
     def adapted(self, params: Array) -> "GreedyLikelihood":
         if np.array_equal(params, self.sample.parts.params):
             return self
+        self._last.clear()
         return replace(self, sample=replace(self.sample, parts=self.sample.parts.at(params)))
 
     @property

@@ -7,7 +7,6 @@ P = Σ φφᵀ + diag(1, …, 1, 0, …, 0). The bound is that regression's evid
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +29,7 @@ from gp.solvers.triangular import cholesky, mirror
 
 _MOST_ROUNDING = 0.05  # in the bound, beyond which it counts as singular
 _CURVATURE_ROWS = 128
+_COSTLY = 2e9  # n M²
 
 
 class _InducingFit(NamedTuple):
@@ -52,12 +52,11 @@ class SparsePosterior(Predictor):
         parts: Parts,
         stream: Stream,
         sample: Observations,
-        at: Callable[[Array], "SparsePosterior"],
     ) -> None:
         solver = DenseSolver(tiles, Diagonal.none(tiles.layout, z))
         _ = solver.singular  # an error if the kernel is not finite
         super().__init__(solver.independent()[1] if len(z) else solver, sample, parts)
-        self.z, self._stream, self._at = self.solver.x, stream, at
+        self.z, self._given, self._stream = self.solver.x, z, stream
         self._M, self._p = len(self.z), len(parts.params)
         self._whitening = np.asfortranarray(self.solver.whiten(np.eye(self._M)))
         self._features = RowFeatures(tiles, self.z, self._whitening, parts, stream.targets)
@@ -228,6 +227,12 @@ class SparsePosterior(Predictor):
         slopes = np.divide(slopes, scale, out=np.zeros_like(slopes), where=scale > 0)
         return np.asarray(CPU.matmul(slopes, slopes.T) * len(self._stream.x) / max(len(x), 1))
 
+    def _at(self, params: Array) -> "SparsePosterior":
+        parts = self.parts.at(params)
+        return SparsePosterior(
+            self.tiles.of(parts.kernel), self._given, parts, self._stream, self.data
+        )
+
     @lazy
     def hessian(self) -> Array:
         if self._attempt is None:
@@ -235,7 +240,8 @@ class SparsePosterior(Predictor):
         rounding, yerr = max(EPS * self._moments.signal, 1e-12), self.data.yerr
         roles = [slot.role for slot in self.parts.slots()]
         least_error = 1.0 if yerr is None or not len(yerr) else float(yerr.min())
-        return difference_hessian(self._at, self, self.parts.params, roles, rounding, least_error)
+        params, costly = self.parts.params, len(self._stream.x) * self._M**2 > _COSTLY
+        return difference_hessian(self._at, self, params, roles, rounding, least_error, costly)
 
     # ---- Predictions
 

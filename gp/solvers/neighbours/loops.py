@@ -39,20 +39,50 @@ def less_dot(_, W, target, a, a_step, b, b_step, count):
     return types.void(W, *[types.intp] * 6), write
 
 
+def places(context, builder, signature, arguments):
+    """Pointers to `LANES` numbers, from arguments that are arrays and positions in turn."""
+    vector = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+    for k in range(0, len(arguments), 2):
+        data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
+        yield builder.bitcast(builder.gep(data, [arguments[k + 1]]), vector)
+
+
 @intrinsic
 def product(_, out, target, left, a, right, b):
     """out[target:][:LANES] = left[a:][:LANES] · right[b:][:LANES], by position in memory."""
 
     def write(context, builder, signature, arguments):
-        def place(k):
-            data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
-            vector = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
-            return builder.bitcast(builder.gep(data, [arguments[k + 1]]), vector)
-
-        factors = builder.load(place(2), align=8), builder.load(place(4), align=8)
-        builder.store(builder.fmul(*factors), place(0), align=8)
+        result, *factors = places(context, builder, signature, arguments)
+        term = builder.fmul(*(builder.load(each, align=8) for each in factors))
+        builder.store(term, result, align=8)
 
     return types.void(out, types.intp, left, types.intp, right, types.intp), write
+
+
+@intrinsic
+def add_product(_, out, target, left, a, right, b):
+    """As `product`, but added to what is there."""
+
+    def write(context, builder, signature, arguments):
+        total, *factors = places(context, builder, signature, arguments)
+        term = builder.fmul(*(builder.load(each, align=8) for each in factors))
+        builder.store(builder.fadd(builder.load(total, align=8), term), total, align=8)
+
+    return types.void(out, types.intp, left, types.intp, right, types.intp), write
+
+
+def multiply(A, v, out):
+    """See `algebra.multiply`. ``out`` starts as zeros."""
+    K, H, M, B = A.shape
+    for k in range(K):
+        for h in range(H):
+            for a in range(M):
+                c = a + h if a + h < M else a + h - M
+                for b in range(0, B, LANES):
+                    entry = ((k * H + h) * M + a) * B + b
+                    add_product(out, (k * M + a) * B + b, A, entry, v, c * B + b)
+                    if 0 < 2 * h < M:
+                        add_product(out, (k * M + c) * B + b, A, entry, v, a * B + b)
 
 
 def solve(A, V, least, dropped):

@@ -7,7 +7,7 @@ A subscript is a derivative: dᵢ = uᵀΣᵢu, and bᵢ = Σ⁻¹Σᵢu in the 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,18 +24,13 @@ _BATCHES_FOR_A_THREAD = 8
 _TASK_ROWS = 2**14
 
 
-class Tools(NamedTuple):
-    """What all the batches of a job share, so that threads change no digit."""
-
-    evaluators: dict[tuple[KernelTiles, int], Groups]
-    solve: Callable[[Array, Array], tuple[Array, Any]]
-
-
 class Batch:
     """Some groups, one to a column. A row that pads its own group is left out of it."""
 
-    def __init__(self, job: "BatchJob", tools: "Tools", rows: Any, new: Array | None) -> None:
-        self.job, self._tools, self.rows = job, tools, np.ascontiguousarray(rows.T)
+    def __init__(
+        self, job: "BatchJob", evaluators: dict[Any, Groups], rows: Any, new: Array | None
+    ) -> None:
+        self.job, self._evaluators, self.rows = job, evaluators, np.ascontiguousarray(rows.T)
         self.points = np.take(job.columns, self.rows, axis=1)
         self.real = np.ones(self.rows.shape, bool)
         noise = job.noise[self.rows]
@@ -47,14 +42,14 @@ class Batch:
         self.covariance[0] += noise + ~self.real
 
     def kernel(self, tiles: KernelTiles, order: int) -> Array:
-        values = self._tools.evaluators[tiles, order](self.points)
+        values = self._evaluators[tiles, order](self.points)
         if not self.real.all():
             values *= self.real & partners(self.real)
         return values
 
     def solve(self, V: Array) -> tuple[Array, Any]:
         """With the neighbours' covariance. V and the result have a last row, which is 0."""
-        solved, dropped = self._tools.solve(self.covariance, V[:, :-1])
+        solved, dropped = algebra.solve(self.covariance, V[:, :-1], self.job.compiled)
         return np.concatenate([solved, np.zeros_like(V[:, -1:])], axis=1), dropped
 
     def regressed(self, column: Array) -> tuple[Array, Any]:
@@ -77,7 +72,8 @@ class Batch:
 
     def moved(self, slopes: Array, v: Array) -> Array:
         """Σᵢv for the kernel's ``slopes`` and then the noise's parameters, (p, M, B)."""
-        return np.concatenate([algebra.multiply(slopes, v), self.job.slopes[:, self.rows] * v])
+        of_kernel = algebra.multiply(slopes, v, self.job.compiled)
+        return np.concatenate([of_kernel, self.job.slopes[:, self.rows] * v])
 
 
 @dataclass(frozen=True)
@@ -91,22 +87,23 @@ class BatchJob:
     slopes: Array  # of the noise, (q, n)
     needs: list[tuple[KernelTiles, int]]  # kernels and orders
     size: int  # the groups of the whole job
+    compiled: bool
 
     def __call__(self, table: Any, new: Array | None, *arrays: Array) -> list[list[Any]]:
         """For each batch, the results with the groups on their first axis, as in the arguments."""
         M = table.shape[1]
         entries, origin = M * (M // 2 + 1), self.columns[:, 0]
+        # All the batches share these, so that threads change no digit.
         evaluators = {each: Groups(*each, origin, self.size * entries) for each in self.needs}
-        tools = Tools(evaluators, algebra.solver_for(self.size, M))
         numbers = entries * (max(tiles.n_params**order for tiles, order in self.needs) or 1)
         # NumPy's steps need longer passes to outweigh their overhead.
-        fewest = 4 if tools.solve is algebra.solve and numbers < _BATCH_ENTRIES else 1
+        fewest = 4 if not self.compiled and numbers < _BATCH_ENTRIES else 1
         batches = blocks(len(table), _LANES * max(_BATCH_ENTRIES // (_LANES * numbers), fewest))
 
         def run(block: slice) -> list[Any]:
             count = block.stop - block.start
             rows = np.arange(block.start, block.stop + -count % _LANES).clip(max=block.stop - 1)
-            batch = Batch(self, tools, table[rows], None if new is None else new[rows])
+            batch = Batch(self, evaluators, table[rows], None if new is None else new[rows])
             found = self.function(batch, *(each[rows].T for each in arrays))
             return [np.moveaxis(each[..., :count], -1, 0).copy() for each in found]
 
@@ -140,48 +137,35 @@ def factor_slopes(batch: Batch, row: Array) -> tuple[Array]:
     return (-batch.solve(moved)[0] - (moved * row).sum(axis=1, keepdims=True) / 2 * row,)
 
 
-@dataclass(frozen=True)
-class Curvature:
-    """Each row's Hessian of −½ (log d + ‖Zᵀu‖²/d), but for the noise's second derivatives."""
+def curvature(Z: Array, batch: Batch, row: Array) -> tuple[Array, Array]:
+    """Each row's Hessian of −½ (log d + ‖Zᵀu‖²/d), (p, p, B).
 
-    Z: Array
-
-    def __call__(self, batch: Batch, row: Array) -> tuple[Array, Array]:
-        """That, (p, p, B), and the weights of those second derivatives, (M, B)."""
-        tiles, Z = batch.job.tiles, self.Z[batch.rows] * batch.real[:, :, None]
-        slopes, k = batch.kernel(tiles, 1), tiles.n_params
-        e, moved = np.einsum("abc,ab->cb", Z, row), batch.moved(slopes, row)
-        solved = batch.solve(np.concatenate([moved, np.einsum("abc,cb->ab", Z, e)[None]]))[0]
-        b, q, squares = solved[:-1], solved[-1], (e * e).sum(axis=0)
-        # The derivatives of log d, and minus those of the residuals over √d.
-        delta, rho = (moved * row).sum(axis=1), np.einsum("iab,abc->icb", b, Z)
-        other = q + (squares - 1) / 2 * row
-        half = np.einsum("iab,jab->ijb", batch.moved(slopes, -other), b)
-        half -= np.einsum("icb,jcb->ijb", rho, rho) / 2
-        half -= delta[:, None] * (np.einsum("jcb,cb->jb", rho, e) + (squares / 2 - 0.25) * delta)
-        second = algebra.multiply(batch.kernel(tiles, 2), row)
-        second = np.einsum("iab,ab->ib", second, other).reshape(k, k, len(squares))
-        half[:k, :k] += second * (np.tri(k).T - np.eye(k) / 2)[:, :, None]
-        return half + half.swapaxes(0, 1), row * other
+    The noise's second derivatives are left out. Their weights come second, (M, B).
+    """
+    tiles, Z = batch.job.tiles, Z[batch.rows] * batch.real[:, :, None]
+    slopes, k = batch.kernel(tiles, 1), tiles.n_params
+    e, moved = np.einsum("abc,ab->cb", Z, row), batch.moved(slopes, row)
+    solved = batch.solve(np.concatenate([moved, np.einsum("abc,cb->ab", Z, e)[None]]))[0]
+    b, q, squares = solved[:-1], solved[-1], (e * e).sum(axis=0)
+    # The derivatives of log d, and minus those of the residuals over √d.
+    delta, rho = (moved * row).sum(axis=1), np.einsum("iab,abc->icb", b, Z)
+    other = q + (squares - 1) / 2 * row
+    half = np.einsum("iab,jab->ijb", batch.moved(slopes, -other), b)
+    half -= np.einsum("icb,jcb->ijb", rho, rho) / 2
+    half -= delta[:, None] * (np.einsum("jcb,cb->jb", rho, e) + (squares / 2 - 0.25) * delta)
+    second = algebra.multiply(batch.kernel(tiles, 2), row, batch.job.compiled)
+    second = np.einsum("iab,ab->ib", second, other).reshape(k, k, len(squares))
+    half[:k, :k] += second * (np.tri(k).T - np.eye(k) / 2)[:, :, None]
+    return half + half.swapaxes(0, 1), row * other
 
 
-@dataclass(frozen=True)
-class Kriging:
+def kriging(part: KernelTiles, batch: Batch) -> tuple[Array, Array]:
     """b and d, for new points and a part of the kernel."""
-
-    part: KernelTiles
-
-    def __call__(self, batch: Batch) -> tuple[Array, Array]:
-        u, d, _ = batch.regression(self.part)
-        return -u[:-1], d
+    u, d, _ = batch.regression(part)
+    return -u[:-1], d
 
 
-@dataclass(frozen=True)
-class KrigingSlopes:
+def kriging_slopes(v: Array, batch: Batch, u: Array) -> tuple[Array]:
     """The derivatives of bᵀv, (p, B)."""
-
-    v: Array
-
-    def __call__(self, batch: Batch, u: Array) -> tuple[Array]:
-        q, _ = batch.regressed(self.v[batch.rows])
-        return ((batch.moved(batch.kernel(batch.job.tiles, 1), u) * q).sum(axis=1),)
+    q, _ = batch.regressed(v[batch.rows])
+    return ((batch.moved(batch.kernel(batch.job.tiles, 1), u) * q).sum(axis=1),)

@@ -71,8 +71,12 @@ class Neighbours:
         """(m, `count_for_new`): distinct rows for each new point, the nearest first."""
         points, (whole, *thin) = self._scaled(xo), self._trees
         share = int(self.count_for_new * _NEW_FAR_SHARE / max(len(thin), 1))
-        far = [_nearest(tree, points, share) for tree in thin if share]
-        return self.order[_mixed(_nearest(whole, points, self.count_for_new), far)]
+        found = np.empty((len(xo), self.count_for_new), np.int32)
+        for block in blocks(len(xo), 1 + _QUERY_ENTRIES // self.count_for_new):
+            far = [_nearest(tree, points[block], share) for tree in thin if share]
+            nearest = _nearest(whole, points[block], self.count_for_new)
+            found[block] = self.order[_mixed(nearest, far)]
+        return found
 
     @lazy
     def _trees(self) -> list[Any]:

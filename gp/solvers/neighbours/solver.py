@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from gp.noise.diagonal import Diagonal
 from gp.solvers import triangular
 from gp.solvers.base import Solver
 from gp.solvers.neighbours import regressions
-from gp.solvers.neighbours.algebra import least_pivot
+from gp.solvers.neighbours.algebra import compiles, least_pivot
 from gp.solvers.neighbours.search import FOR_NEW_POINTS, Neighbours
 
 _NEW_ENTRIES = 2**23  # neighbours of new points, that are held at a time
@@ -72,9 +73,8 @@ class NeighbourSolver(Solver):
         first = self.diagonal.first if order else np.empty((0, 1))
         noise, slopes = np.broadcast_to(self.noise, n), np.broadcast_to(first, (len(first), n))
         needs += [(part, 0)] if part and part is not self.tiles else []
-        job = regressions.BatchJob(
-            function, self.tiles, self._columns, noise, slopes, needs, len(table)
-        )
+        size = len(table), compiles(*table.shape)
+        job = regressions.BatchJob(function, self.tiles, self._columns, noise, slopes, needs, *size)
         return job.over(table, new, *arrays, on_dask=self._on_dask)
 
     @lazy
@@ -187,23 +187,23 @@ class NeighbourSolver(Solver):
 
     def hessian(self, Z: Array) -> Array:
         table, k = self.neighbours.earlier, self.tiles.n_params
-        each, weights = self._run(regressions.Curvature(Z), 2, table, self._rows)
+        each, weights = self._run(partial(regressions.curvature, Z), 2, table, self._rows)
         H: Array = each.sum(axis=0)
         H[k:, k:] += self.diagonal.weighted_second(self._matrix(weights).T @ np.ones(len(Z)))
         return H
 
     # ---- Predictions
 
-    def _stretches(self, xo: Array) -> list[slice]:
+    def _stretches(self, xo: Any) -> list[slice]:
         return blocks(len(xo), 1 + _NEW_ENTRIES // self.neighbours.count_for_new)
 
     def _kriging(self, part: KernelTiles, xo: Array) -> _Kriged:
         last = self._kriged
         if last is None or last.part is not part or not np.array_equal(last.xo, xo):
             require_room(len(self.x), self.neighbours.count, 0)
-            rows = np.vstack([self.neighbours.around(xo[each]) for each in blocks(len(xo), 4096)])
+            rows, kriging = self.neighbours.around(xo), partial(regressions.kriging, part)
             table = np.column_stack([rows, rows[:, 0]])  # the last place is the new point's
-            weights, left = self._run(regressions.Kriging(part), 0, table, new=xo, part=part)
+            weights, left = self._run(kriging, 0, table, new=xo, part=part)
             last = self._kriged = _Kriged(part, xo.copy(), rows, weights, np.maximum(left, 0))
         return last
 
@@ -218,9 +218,22 @@ class NeighbourSolver(Solver):
             table = np.column_stack([rows, rows[:, 0]])
             u = np.column_stack([-weights, np.ones(len(rows))])
             for k, v in enumerate(V.T):
-                slopes = regressions.KrigingSlopes(v)
+                slopes = partial(regressions.kriging_slopes, v)
                 found[:, block, k] = self._run(slopes, 1, table, u, new=points)[0].T
         return found
+
+    def left_out(self, rows: Rows, V: Array) -> tuple[Array, Array]:
+        """Some rows of V less their predictions from the other rows, and the variances."""
+        residuals, variances = np.empty((len(rows), V.shape[1])), np.empty(len(rows))
+        for block in self._stretches(rows):
+            own = rows[block, None]
+            near = self.neighbours.around(self.x[rows[block]])
+            others = near != own
+            others[others.all(axis=1), -1] = False  # among many repeats, a row may miss itself
+            table = np.hstack([near[others].reshape(len(own), -1), own], dtype=near.dtype)
+            u, variances[block], *_ = self._run(regressions.factor, 0, table)
+            residuals[block] = self._matrix(u, table) @ V
+        return residuals, np.maximum(variances, 0)
 
     def variance(self, part: KernelTiles, xo: Array) -> Array:
         found = [self._kriging(part, xo[block]).variance for block in self._stretches(xo)]

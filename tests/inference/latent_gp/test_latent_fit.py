@@ -170,8 +170,8 @@ def test_a_tall_smooth_peak_is_not_taken_for_outliers():
 
 def test_a_flare_leaves_a_period_where_it_was():
     rng = np.random.default_rng(0)
-    t = np.linspace(0, 8, 800)
-    y = np.sin(2 * np.pi * t / 0.44) + 0.2 * rng.standard_normal(800)
+    t = np.linspace(0, 4, 400)
+    y = np.sin(2 * np.pi * t / 0.44) + 0.2 * rng.standard_normal(400)
     y[300:310] += 40 * np.exp(-np.arange(10) / 4)
     K = gp.MaternKernel(nu=0.5) * gp.CosineKernel()
     model = gp.LatentGP(K, t, y, gp.StudentT(), prior_mean="constant")

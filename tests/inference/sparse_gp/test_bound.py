@@ -280,3 +280,14 @@ def test_a_collinear_mean_is_refused_however_many_rows_are_summed(n, level):
     for basis in (lambda t: np.full((len(t), 1), level), lambda t: (level * t + 1)[:, None]):
         with pytest.raises(ValueError, match="cannot be determined"):
             SparseGP(RBFKernel(), x, np.sin(x), 0.1, prior_mean=["linear", basis])
+
+
+def test_a_costly_hessian_takes_half_the_gradients_and_keeps_four_digits(monkeypatch):
+    x, y = scattered(200, 2)
+    exact = GP(RBFKernel(1, [0.8, 1.5]), x, y, 0.2)
+    monkeypatch.setattr("gp.inference.sparse.posterior._COSTLY", 0)
+    posterior, visits = SparseGP(exact.K, x, y, 0.2, inducing=x)._posterior, []
+    at = posterior._at
+    posterior._at = lambda params: visits.append(params) or at(params)
+    assert_close(posterior.hessian, exact.d2loglh_dtheta2, 1e-4)
+    assert len(visits) == 4

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gp
+from gp.fitting import check
 from gp.inference.sparse import inducing, picking
 from gp.models import sparse
 from tests.fitting.test_check import rough, sine
@@ -29,7 +30,14 @@ def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path):
     model.save(tmp_path / "model.npz")
     assert gp.load(tmp_path / "model.npz").inducing == model.inducing
     model.inducing = None
-    assert model.inducing == 32
+    assert model.inducing == 32 == gp.SparseGP(model.K, inducing="auto").inducing
+
+
+def test_the_count_goes_by_more_rows_than_the_check_has(small, monkeypatch):
+    monkeypatch.setattr(check, "ROWS", 200)
+    x, y = sine(600, 250)
+    model, exact = gp.SparseGP(gp.RBFKernel(), x, y), gp.GP(gp.RBFKernel(), x, y).fit()
+    assert model.fit().converged and (abs(model.params - exact.params) < exact.stderr).all()
 
 
 def test_the_count_stays_where_it_is_enough(small):
