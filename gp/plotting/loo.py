@@ -40,7 +40,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
 
     Parameters
     ----------
-    model : GP, LatentGP or EvidenceApproximation
+    model : GP, NeighbourGP, LatentGP or EvidenceApproximation
     axes : sequence of three matplotlib.axes.Axes, optional
         By default those of a new figure.
     column : int or str, optional
