@@ -1,7 +1,7 @@
 """Estimators for scikit-learn's pipelines, cross-validation and searches."""
 
 import copy
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class GPRegressor(Regressor):
     (array([99.1]), array([0.07]))
     """
 
-    __metadata_request__fit: ClassVar = {"yerr": True}
+    _per_target = "model_", "kernel_", "s_", "result_", "weight_power_"
 
     def __init__(
         self,
@@ -184,10 +184,6 @@ class GPRegressor(Regressor):
     def _fits_noise(self, model: KernelModel) -> bool:
         free = Constraints(model._slots(), self.fixed, None, None).slots
         return any(slot.role.owner == "noise" for slot in free)
-
-    def _combine(self, estimators: list[Any]) -> None:
-        for name in ("model_", "kernel_", "s_", "result_", "weight_power_"):
-            setattr(self, name, [getattr(each, name) for each in estimators])
 
     @property
     def log_marginal_likelihood_value_(self) -> float:

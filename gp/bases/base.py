@@ -43,7 +43,7 @@ class Basis(ABC):
         return bind(self, points, layout).design(points)
 
     def _bind(self, x: Array, layout: Layout) -> FeatureMap:
-        return BuiltIn(self, self._positions(layout))
+        return BuiltIn(self, self._positions(layout), self.bias)
 
     def _positions(self, layout: Layout) -> list[int]:
         seen = Inputs.of(layout).select(self.columns)
@@ -86,8 +86,8 @@ class BuiltIn(FeatureMap):
     last axis of each array, which makes Φ column-major, for LAPACK.
     """
 
-    def __init__(self, basis: Any, positions: list[int]) -> None:
-        self.basis, self.positions, self.bias = basis, positions, int(basis.bias)
+    def __init__(self, basis: Any, positions: list[int], bias: bool) -> None:
+        self.basis, self.positions, self.bias = basis, positions, int(bias)
         self.size = self.bias + basis._count(len(positions))
         bound.check_size(self.size)
 

@@ -1,6 +1,5 @@
 """The one basis whose functions depend on the data: an offset for each group."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
@@ -12,8 +11,8 @@ from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._inputs.labels import in_order
 from gp._util.arrays import Array
-from gp.bases.base import Basis
-from gp.bases.bound import MOST_FUNCTIONS, FeatureMap, as_table, check_size, require_room
+from gp.bases.base import Basis, BuiltIn
+from gp.bases.bound import MOST_FUNCTIONS, FeatureMap, as_table, check_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,14 +49,15 @@ class IndicatorBasis(Basis):
         return Inputs.of(layout).locate(self.columns)
 
     def _bind(self, x: Array, layout: Layout) -> FeatureMap:
-        return Indicators(as_table(x), layout, self._positions(layout), self.bias)
+        positions = self._positions(layout)
+        return BuiltIn(_Levels(as_table(x), layout, positions), positions, self.bias)
 
 
-class Indicators(FeatureMap):
-    def __init__(self, x: Array, layout: Layout, positions: list[int], bias: bool) -> None:
+class _Levels:
+    """The formulas of an `IndicatorBasis`, for the values that one model has seen."""
+
+    def __init__(self, x: Array, layout: Layout, positions: list[int]) -> None:
         levels = over_rows(partial(_levels_in, positions), _union, [x], SCAN_ROWS)
-        self.positions, self.bias, self.size = positions, bias, bias + len(levels)
-        check_size(self.size)
         self.labels, ranks = [layout.labels_of(j) for j in positions], levels.T.copy()
         for j, own in enumerate(self.labels):
             if own:  # appended labels have the last codes, wherever they sort
@@ -65,27 +65,26 @@ class Indicators(FeatureMap):
                 ranks[j] = [rank[own[int(code)]] for code in ranks[j]]
         self.levels = levels[np.lexsort(ranks[::-1])]
 
-    def _design(self, points: Array) -> Array:
-        require_room(points, self.size)
-        x = as_table(points).T[self.positions]
-        matches = (self.levels[:, :, None] == x).all(axis=1)
-        if not (seen := matches.any(axis=0)).all():
+    def _count(self, d: int) -> int:
+        return len(self.levels)
+
+    def _fill(self, x: Array, out: Array) -> None:
+        out[:] = (self.levels[:, :, None] == x).all(axis=1)
+        if not (seen := out.any(axis=0)).all():
             level = self._as_given(x[:, seen.argmin()])
             value = level if len(level) > 1 else level[0]
             raise ValueError(
                 f"IndicatorBasis has no column for {value!r}: it is not in the training x"
             )
-        return np.vstack([seen] * self.bias + [matches], dtype=float).T
 
-    def slopes(self, points: Array) -> Array:
-        require_room(points, self.size, 2 + as_table(points).shape[1])
-        return np.zeros((*self.design(points).shape, as_table(points).shape[1]))
+    def _slope(self, x: Array, values: Array, j: int) -> Array:
+        return np.zeros_like(values)
 
-    def names(self, columns: Sequence[str]) -> list[str]:
-        return ["constant"] * self.bias + [
+    def _names(self, columns: list[str]) -> list[str]:
+        return [
             ",".join(
-                f"{columns[j]}={value:{'.15g' if isinstance(value, float) else ''}}"
-                for j, value in zip(self.positions, self._as_given(level), strict=True)
+                f"{column}={value:{'.15g' if isinstance(value, float) else ''}}"
+                for column, value in zip(columns, self._as_given(level), strict=True)
             )
             for level in self.levels
         ]

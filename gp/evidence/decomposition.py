@@ -34,17 +34,6 @@ class Decomposition:
         groups[:, -1] = 0, self.residual @ self.residual, self.summary.n - len(self.s)
         return Spectrum(*(groups if groups[2, -1] else groups[:, :-1]))
 
-    def weights(self, ratio: float) -> Array:
-        """mN, which depends on α/β alone."""
-        along = self.s * self.z / (self.eigenvalues + ratio)
-        return np.asarray(CPU.matmul(self.V, along[:, None])[:, 0])
-
-    def weights_slope(self, ratio: float) -> Array:
-        """The derivative of mN in log(α/β), which is −α SN mN."""
-        shrunk = self.eigenvalues + ratio
-        along = -self.s * self.z / shrunk * (ratio / shrunk)
-        return np.asarray(CPU.matmul(self.V, along[:, None])[:, 0])
-
     def split(self, design: Array) -> tuple[Array, Array]:
         """Rows of a design as coordinates along V, and the remainder, which has only the prior.
 
@@ -54,18 +43,6 @@ class Decomposition:
         if len(self.s) == len(self.V):
             return along, design[:, :0]
         return along, design - CPU.matmul(along, self.V.T)
-
-    def root(self, design: Array, alpha: float, beta: float) -> Array:
-        """An F with FFᵀ = design SN designᵀ, so that no variance is a difference."""
-        along, left = self.split(design)
-        along /= np.sqrt(alpha + beta * self.eigenvalues)
-        return np.hstack([along, left / math.sqrt(alpha)]) if left.shape[1] else along
-
-    def deviations(self, normal: Array, alpha: float, beta: float) -> Array:
-        """Rows of M standard normal numbers, as draws with the covariance SN."""
-        along, left = self.split(normal)
-        draws: Array = CPU.matmul(along / np.sqrt(alpha + beta * self.eigenvalues), self.V.T)
-        return draws + left / math.sqrt(alpha) if left.shape[1] else draws
 
 
 def row_squares(matrix: Array) -> Array:

@@ -1,7 +1,7 @@
 """The linear model as a scikit-learn regressor."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -68,8 +68,6 @@ class EvidenceRegressor(Regressor):
     >>> round(model.intercept_), model.coef_.round(1)
     (100, array([2.]))
     """
-
-    __metadata_request__fit: ClassVar = {"yerr": True}
 
     def __init__(
         self,

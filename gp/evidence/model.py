@@ -17,7 +17,6 @@ from gp._inputs import (
     read_observed,
     read_scalar,
 )
-from gp._inputs.order import indexes_of
 from gp._util.arrays import Array
 from gp._util.cache import cached, operation
 from gp.bases import bind
@@ -122,12 +121,12 @@ class EvidenceApproximation(Model):
 
     @x.setter
     def x(self, x: ArrayLike) -> None:
-        points, layout, *_ = read_observed(x, None, in_place=True, old=self._data)
-        if points is None or layout is None:
+        new = read_observed(x, None, in_place=True, old=self._data)
+        if new.x is None or new.layout is None:
             raise ValueError("x must hold points, but is None")
-        basis = bind(self._basis, points, layout)
-        indexes = {**self._data.indexes, **indexes_of({"x": x})}
-        self._data = replace(self._data, basis=basis, x=points, layout=layout, indexes=indexes)
+        basis = bind(self._basis, new.x, new.layout)
+        indexes = {**self._data.indexes, "x": new.indexes["x"]}
+        self._data = replace(self._data, basis=basis, x=new.x, layout=new.layout, indexes=indexes)
         self._data_changed()
 
     @property
@@ -483,8 +482,8 @@ class EvidenceApproximation(Model):
         A `GP` works with :math:`\Phi\Phi^\top`, which squares the condition number. It can lose
         digits, or be singular, where this model is not, as with raw powers of a large `x`.
         """
-        self._alphas()
-        return equivalent_gp(self._basis, self._data, self._alpha, self._beta)
+        alpha = self._alphas() if self._per_weight else self._alpha
+        return equivalent_gp(self._basis, self._data, alpha, self._beta)
 
     @operation
     def plot(

@@ -1,5 +1,7 @@
 """The posterior of the weights, at given α and β."""
 
+import math
+
 import numpy as np
 
 from gp._backend.cpu import CPU
@@ -14,6 +16,9 @@ class WeightPosterior:
 
     def __init__(self, decomposition: Decomposition, alpha: float, beta: float) -> None:
         self.decomposition, self.alpha, self.beta = decomposition, alpha, beta
+        # Along each of the decomposition's directions, the weights' precision and mean.
+        self._precisions = alpha + beta * decomposition.eigenvalues
+        self._along = decomposition.s * decomposition.z / (decomposition.eigenvalues + alpha / beta)
 
     def columns(self, design: Array) -> Array:
         """Rows of Φ, as the decomposition has them."""
@@ -31,27 +36,33 @@ class WeightPosterior:
     @lazy
     def weights(self) -> Array:
         """mN."""
-        return self._in_full(self.decomposition.weights(self.alpha / self.beta)[None]).ravel()
+        return self._in_full(CPU.matmul(self._along[None], self.decomposition.V.T)).ravel()
 
     def mean(self, design: Array) -> Array:
         return np.asarray(CPU.matmul(design, self.weights[:, None])[:, 0])
 
     def root(self, design: Array) -> Array:
-        """An F with FFᵀ = design SN designᵀ."""
-        return self.decomposition.root(self.columns(design), self.alpha, self.beta)
+        """An F with FFᵀ = design SN designᵀ, so that no variance is a difference."""
+        along, left = self.decomposition.split(self.columns(design))
+        along /= np.sqrt(self._precisions)
+        return np.hstack([along, left / math.sqrt(self.alpha)]) if left.shape[1] else along
 
     def variance(self, design: Array) -> Array:
         return row_squares(self.root(design))
 
     def draws(self, size: int, rng: np.random.Generator) -> Array:
         """Of the weights, (size, M)."""
-        normal = rng.standard_normal((size, len(self.decomposition.V)))
-        deviations = self.decomposition.deviations(normal, self.alpha, self.beta)
+        V = self.decomposition.V
+        along, left = self.decomposition.split(rng.standard_normal((size, len(V))))
+        deviations = CPU.matmul(along / np.sqrt(self._precisions), V.T)
+        if left.shape[1]:
+            deviations += left / math.sqrt(self.alpha)
         return self.weights + self._in_full(deviations)
 
     def slopes(self) -> Array:
-        """The derivatives of mN in the logarithm of each finite α, (k, M)."""
-        return self.decomposition.weights_slope(self.alpha / self.beta)[None]
+        """The derivatives of mN in the logarithm of each finite α, (k, M). Here it is −α SN mN."""
+        along = -self.alpha / self._precisions * self._along
+        return np.asarray(CPU.matmul(along[None], self.decomposition.V.T))
 
 
 class PrunedPosterior(WeightPosterior):
@@ -72,7 +83,7 @@ class PrunedPosterior(WeightPosterior):
         return full
 
     def slopes(self) -> Array:
-        root = self.decomposition.root(np.eye(len(self._kept)), 1.0, self.beta)
-        weights = self.decomposition.weights(1 / self.beta)
-        slopes = self._in_full(-weights[:, None] * CPU.matmul(root, root.T))
+        along, left = self.decomposition.split(np.eye(len(self._kept)))
+        cov = CPU.matmul(along / self._precisions, along.T) + CPU.matmul(left, left.T)
+        slopes = self._in_full(-CPU.matmul(along, self._along[:, None]) * cov)
         return np.asarray(slopes[self._scales > 0])

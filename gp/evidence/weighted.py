@@ -29,14 +29,21 @@ from gp.evidence.sequential import Sequential
 from gp.fitting import FitWarning
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
-_SCANS_PER_DECADE = 3
+_STEP = math.log(10) / 3  # of the scan, in the log of the noise's deviation
+_ONE_ROW = 0.999  # degrees of freedom left to the noise, less a margin for rounding
 _FLAT = 1e-6  # a prior's precision, beside that of the targets
 
 
-class LinearFit(NamedTuple):
-    posterior: WeightPosterior  # of the weights of the centred columns
+class _Whitened(NamedTuple):
+    summary: Summary  # of the rows, centred and divided by their deviations
     centre: Array  # of [Φ t]; zeros without an intercept
-    centre_variance: float  # of the function there
+    centre_variance: float  # that the mean of t has, if those deviations are the noise's
+    log_jacobian: float  # from the summary's evidence to that of the targets
+
+
+class LinearFit(NamedTuple):
+    rows: _Whitened
+    posterior: WeightPosterior
     alpha: Any
     beta: float
     log_evidence: float
@@ -49,22 +56,16 @@ class LinearFit(NamedTuple):
 
     @property
     def intercept(self) -> float:
-        return float(self.centre[-1] - self.centre[:-1] @ self.weights)
+        return float(self.mean(np.zeros((1, len(self.weights))))[0])
 
     def mean(self, design: Array) -> Array:
-        return np.asarray(self.centre[-1] + self.posterior.mean(design - self.centre[:-1]))
+        centre = self.rows.centre
+        return np.asarray(centre[-1] + self.posterior.mean(design - centre[:-1]))
 
     def root(self, design: Array) -> Array:
         """An F with FFᵀ the covariance of the function."""
-        level = np.full((len(design), 1), math.sqrt(self.centre_variance))
-        return np.hstack([self.posterior.root(design - self.centre[:-1]), level])
-
-
-class _Whitened(NamedTuple):
-    summary: Summary
-    centre: Array
-    centre_variance: float
-    log_jacobian: float  # from the summary's evidence to that of the targets
+        level = np.full(len(design), math.sqrt(self.rows.centre_variance / self.posterior.beta))
+        return np.column_stack([self.posterior.root(design - self.rows.centre[:-1]), level])
 
 
 class WeightedRegression:
@@ -74,18 +75,14 @@ class WeightedRegression:
         self, phi: FeatureMap, data: Observations, intercept: bool, ard: bool, alpha: Any, beta: Any
     ) -> None:
         require_room(len(data.t), phi.size)
+        self._phi, self._data, self._intercept = phi, data, intercept
+        self._n = round(data.counts.sum()) - intercept
+        self._ard = ard and self._n > 0
         alpha = None if alpha is None else read_scalar(alpha, "alpha")
         beta = None if beta is None else read_scalar(beta, "beta")
-        self._n = round(data.counts.sum()) - intercept
         if not self._n and None in (alpha, beta):
             warn("One row determines only the intercept: alpha and beta are not fitted", FitWarning)
             alpha, beta = alpha or 1.0, beta or 1.0
-        self._phi, self._data, self._intercept, self._ard = (
-            phi,
-            data,
-            intercept,
-            ard and self._n > 0,
-        )
         given = [alpha] * (phi.size if self._ard else 1) + [beta]
         self._low, self._high = np.array([(v or 0, v or np.inf) for v in given]).T
         self._common = None if data.yerr.any() else self._whitened(1.0)  # which serves every β
@@ -94,7 +91,7 @@ class WeightedRegression:
         low, high = self._low[-1], self._high[-1]
         found = self._best(low, high, needs_rows=low < high)
         if found.few_rows:
-            found = self._best(low, self._supported_beta(found.centre))
+            found = self._best(low, self._supported_beta(found.rows.centre))
         if found.status != "converged":
             warn(f"The fit {found.status}.", FitWarning)
         return found
@@ -109,30 +106,25 @@ class WeightedRegression:
         def at(beta: float) -> LinearFit:
             return self._maximised(self._whitened(beta), 1, 1, needs_rows)._replace(beta=beta)
 
-        def cost(log_beta: float) -> float:
-            return -at(math.exp(log_beta)).log_evidence
+        def cost(log_s: float) -> float:
+            return -at(math.exp(-2 * log_s)).log_evidence
 
         if low == high:
             return at(low)
-        yerr = self._data.yerr
-        grid = self._log_betas(min(high, (_NEGLIGIBLE * yerr[yerr > 0].min()) ** -2))
-        best = int(np.argmin([cost(log_beta) for log_beta in grid]))
+        # Scan the noise's deviation s from negligible up to the size of t, and refine the best.
+        t, yerr = self._data.t, self._data.yerr
+        first = math.log(max(_NEGLIGIBLE * yerr[yerr > 0].min(), high**-0.5))
+        last = max(math.log(2 * max(abs(t).max(), yerr.max())), first + 1)
+        grid = np.linspace(first, last, math.ceil((last - first) / _STEP))
+        best = int(np.argmin([cost(log_s) for log_s in grid]))
         around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-        return at(math.exp(minimize_scalar(cost, bounds=around, options={"xatol": 1e-6}).x))
-
-    def _log_betas(self, most: float) -> Array:
-        """A grid from noise that is larger than the targets."""
-        least = (2 * max(abs(self._data.t).max(), self._data.yerr.max())) ** -2
-        low, high = math.log(min(least, most / 10)), math.log(most)
-        return np.linspace(
-            low, high, 1 + math.ceil(_SCANS_PER_DECADE * (high - low) / math.log(100))
-        )
+        return at(math.exp(-2 * minimize_scalar(cost, bounds=around, options={"xatol": 1e-6}).x))
 
     def _supported_beta(self, centre: Array) -> float:
         """The bound on β where the rows are too few for the maximum of the evidence."""
         data, low, high = self._data, self._low[:-1], self._high[:-1]
         variance = np.average((data.t - centre[-1]) ** 2, weights=data.counts) or 1.0
-        if not self._ard:  # no column was chosen, so the evidence holds: it is only flat
+        if not self._ard:  # no column was chosen, so the evidence is right, but flat
             betas = np.geomspace(0.1, 1e8, 50) / variance
             return mean_precision(betas, np.array([self._best(b, b).log_evidence for b in betas]))
         rows = augmented(self._phi, data.x, data.t) - centre
@@ -149,21 +141,20 @@ class WeightedRegression:
             origin = augmented(self._phi, data.x[heaviest], data.t[heaviest])[0]
 
         def summarise(x: Array, t: Array, precisions: Array) -> Summary:
+            """Of [1 Φ t], whose first column gives the means of the others."""
             rows = np.ones((len(t), len(origin) + 1), order="F")
             rows[:, 1:-1], rows[:, -1] = self._phi.design(x), t
             rows[:, 1:] -= origin
             rows *= np.sqrt(precisions)[:, None]
             return Summary(rotated(rows), len(t))
 
-        arrays = [data.x, data.t, precisions]
-        ones, rows = np.hsplit(
-            over_rows(summarise, merge, arrays, block_height(len(origin))).rows, [1]
-        )
+        whole = over_rows(summarise, merge, [data.x, data.t, precisions], block_height(len(origin)))
+        ones, rows = np.hsplit(whole.rows, [1])
         log_jacobian = -(data.counts * np.log(variances)).sum() / 2
         if not self._intercept:
             return _Whitened(Summary(rows, self._n), origin, 0.0, log_jacobian)
-        total = precisions.sum()
-        mean = CPU.matmul(ones.T, rows)[0] / (ones**2).sum()
+        total = (ones**2).sum()
+        mean = CPU.matmul(ones.T, rows)[0] / total
         summary = Summary(rows - ones * mean, self._n)
         return _Whitened(summary, origin + mean, 1 / total, log_jacobian - math.log(total) / 2)
 
@@ -183,10 +174,6 @@ class WeightedRegression:
                 params = best.params
             alpha, evidence = float(params[0]), decomposition.spectrum.at(params)
             posterior = WeightPosterior(decomposition, alpha, float(params[1]))
-            # The noise has under one degree of freedom, so the evidence says little of its size.
-            log_lh, few_rows = evidence.log_lh, needs_rows and self._n - evidence.gamma < 0.999
-        beta, log_evidence = posterior.beta, log_lh + rows.log_jacobian
-        variance = rows.centre_variance / beta
-        return LinearFit(
-            posterior, rows.centre, variance, alpha, beta, log_evidence, status, few_rows
-        )
+            log_lh, few_rows = evidence.log_lh, needs_rows and self._n - evidence.gamma < _ONE_ROW
+        log_evidence = log_lh + rows.log_jacobian
+        return LinearFit(rows, posterior, alpha, posterior.beta, log_evidence, status, few_rows)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._backend.rows import computed
-from gp._inputs import Converted, Layout, read_points
+from gp._inputs import Converted, read_points
 from gp._inputs.order import check_order, indexes_of
 from gp._inputs.stored import check_paired
 from gp._util.arrays import Array
@@ -17,7 +17,7 @@ from gp.fitting import FitResult, maximise
 from gp.kernels import Kernel, MaternKernel
 from gp.likelihoods import Bernoulli
 from gp.means.prior_mean import with_own_formulas
-from gp.models.default_kernel import with_labels
+from gp.models.default_kernel import spreads_and_gap, with_labels
 from gp.models.estimator import check_new_points, in_sklearns_words, seed_from, warn_of_bounds
 from gp.models.latent import LatentGP
 from gp.models.unseen import read_with_unseen, with_spare_labels
@@ -167,32 +167,23 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[likeliest]
 
     def _fitted(self, X: Converted, y: Any) -> LatentGP:
-        if self.kernel is not None:
-            model = self._model(copy.deepcopy(self.kernel), X, y)
-            if self.optimize:
-                self._adopt(model, self._maximised(model, self.restarts))
-            return model
         points = np.delete(X.points, X.layout.labelled, axis=1)
-        n, d = points.shape
-        # Distances grow as √d, and the scales with them, so that the points start out correlated.
-        scales = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1) * math.sqrt(d)
+        (n, d), (scales, detail) = points.shape, spreads_and_gap(points)
         numeric: list[Kernel] = [MaternKernel(_HEIGHT, _WIDTH * scales)] if d else []
-        model = self._model(with_labels(numeric, X.layout, _HEIGHT), X, y)
+        default = self.kernel is None
+        K = with_labels(numeric, X.layout, _HEIGHT) if default else copy.deepcopy(self.kernel)
+        model = self._model(K, X, y)
         if not self.optimize:
             return model
-        plain = self.priors in ("auto", None) and not (
-            self.fixed or self.bounds or X.layout.labelled
-        )
-        if not plain or self.prior_mean not in ("constant", None):
+        plain = self.priors in ("auto", None) and self.prior_mean in ("constant", None)
+        if not (default and plain) or self.fixed or self.bounds or X.layout.labelled:
             self._adopt(model, self._maximised(model, self.restarts))
             return model
 
-        scaled = Converted(
-            (points - points.mean(axis=0)) / scales, Layout(2, d, None, (False,) * d)
-        )
+        # One scale for all the standardised columns first, which is far quicker to fit.
+        scaled = (points - points.mean(axis=0)) / scales
         shared = self._model(MaternKernel(_HEIGHT, _WIDTH), scaled, y)
-        detail = 3 * n ** (-1 / d)  # about the gap between neighbours
-        starts = [np.array([_HEIGHT, detail])] * (detail < 0.5)
+        starts = [np.array([_HEIGHT, gap]) for gap in detail]
         result = self._maximised(shared, self.restarts or 0, starts)
         result._warn()
         model.params = np.append(result.params[0], result.params[1] * scales)
@@ -204,7 +195,7 @@ class GPClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self._adopt(model, separate)
         return model
 
-    def _model(self, K: Kernel, X: Any, y: Any) -> LatentGP:
+    def _model(self, K: Any, X: Any, y: Any) -> LatentGP:
         prior_mean = with_own_formulas(self.prior_mean)
         return LatentGP(K, X, y, Bernoulli(), prior_mean=prior_mean, solver=self.solver)
 

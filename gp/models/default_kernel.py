@@ -26,11 +26,18 @@ def default_kernels(x: Array, layout: Layout, y: Array) -> list[Kernel]:
     n, d = points.shape
     if not d:
         return [with_labels([], layout, height)]
+    scales, detail = spreads_and_gap(points)
+    others = detail or [_SMOOTH] * (n < _ROWS_PER_COLUMN * d)
+    return [with_labels([MaternKernel(height, f * scales)], layout, height) for f in [1, *others]]
+
+
+def spreads_and_gap(points: Array) -> tuple[Array, list[float]]:
+    """A scale for each column; and, if it is far shorter, the gap between neighbours in those."""
+    n, d = points.shape
     # Distances grow as √d, and the scales with them, so that the points start out correlated.
     scales = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1) * np.sqrt(d)
-    detail = 3 * n ** (-1 / d)  # about the gap between neighbours, as a fraction of those scales
-    others = [detail] if detail < 0.5 else [_SMOOTH] * (n < _ROWS_PER_COLUMN * d)
-    return [with_labels([MaternKernel(height, f * scales)], layout, height) for f in [1, *others]]
+    gap = 3 * n ** (-1 / d) if d else 1.0
+    return scales, [gap] * (gap < 0.5)
 
 
 def with_labels(numeric: list[Kernel], layout: Layout, height: float) -> Kernel:

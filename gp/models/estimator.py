@@ -4,7 +4,7 @@ import contextlib
 import copy
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,7 +45,9 @@ _STANDS_FOR_ZERO = 1e-8  # a weight this far below 1 and below the next one
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's conventions for `fit` and `predict`, with inputs read as the models do."""
 
+    __metadata_request__fit: ClassVar = {"yerr": True}
     _y_unit: str | None = None
+    _per_target: tuple[str, ...] = ()  # attributes that become lists with several targets
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The arguments. With `deep`, also those of a kernel or a basis, as ``basis__degree``."""
@@ -111,7 +113,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             fitted = [copy.copy(draft).fit(X, *pair, sample_weight) for pair in pairs]
             validate_data(draft, X, y, skip_check_array=True)
             draft.estimators_ = fitted
-            draft._combine(fitted)
+            for name in self._per_target:
+                setattr(draft, name, [getattr(each, name) for each in fitted])
         self.__dict__ = draft.__dict__
         return self
 
@@ -225,9 +228,6 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Any, y: Any, yerr: Any, weights: Array | None) -> None:
         """For one target. y and yerr are `Converted`, and the weights are positive."""
         raise NotImplementedError
-
-    def _combine(self, estimators: list[Any]) -> None:
-        """Take any attributes from the fits of several targets."""
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
         raise NotImplementedError
