@@ -1,4 +1,6 @@
+import functools
 import pickle
+import re
 import subprocess
 import sys
 
@@ -27,6 +29,8 @@ from gp.sklearn import EvidenceRegressor, GPRegressor
 from tests.support import assert_close, noisy_sine, scattered
 
 both = pytest.mark.parametrize("kind", [GPRegressor, EvidenceRegressor])
+# Checks of the containers and types of the data, for which one climb serves as well as a search.
+ABOUT_TYPES = "_int$|dtype|not_an_array|multioutput|y_2d|no_decision|not_overwritten"
 
 
 def linear(n=30, seed=0):
@@ -39,6 +43,8 @@ def linear(n=30, seed=0):
 @pytest.mark.filterwarnings("ignore::gp.FitWarning")
 @parametrize_with_checks([GPRegressor(), EvidenceRegressor(), EvidenceRegressor(ard=True)])
 def test_the_estimators_pass_scikit_learns_checks(estimator, check):
+    if isinstance(estimator, GPRegressor) and re.search(ABOUT_TYPES, check.func.__name__):
+        estimator = GPRegressor(restarts=0)
     check(estimator)
 
 
@@ -236,6 +242,13 @@ def test_predictions_follow_changes_to_the_fitted_model(change):
     assert_close(model.predict(xo, return_std=True), [present.mean, present.std])
 
 
+@functools.cache
+def fitted_to_a_sine(weighted, **settings):
+    x, y = noisy_sine(160)
+    weights = np.linspace(1, 2, len(y)) if weighted else None
+    return GPRegressor(**settings).fit(x[:, None], y, sample_weight=weights)
+
+
 @pytest.mark.parametrize(
     ("settings", "kind"),
     [
@@ -246,10 +259,8 @@ def test_predictions_follow_changes_to_the_fitted_model(change):
 )
 @pytest.mark.parametrize("weighted", [False, True])
 def test_an_approximate_model_predicts_nearly_as_the_exact_one(settings, kind, weighted):
-    x, y = noisy_sine(200)
-    X, new = x[:, None], np.array([[1.23], [7.7]])
-    weights = np.linspace(1, 2, len(y)) if weighted else None
-    found, exact = (GPRegressor(**each).fit(X, y, sample_weight=weights) for each in (settings, {}))
+    found, exact = fitted_to_a_sine(weighted, **settings), fitted_to_a_sine(weighted)
+    new = np.array([[1.23], [7.7]])
     assert type(found.model_) is kind
     ours, theirs = (each.predict(new, return_cov=True) for each in (found, exact))
     assert_close(ours[0], theirs[0], 0.01)

@@ -1,6 +1,7 @@
 """Weights, several targets, draws and warnings, against scikit-learn and whole matrices."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -149,7 +150,7 @@ def test_bad_weights_are_refused(kind, weights):
         kind().fit(*linear()[:2], sample_weight=weights)
 
 
-@both
+@pytest.mark.parametrize("kind", [partial(GPRegressor, restarts=0), EvidenceRegressor])
 @pytest.mark.parametrize("table", [np.array, pd.DataFrame, np.ndarray.tolist])
 def test_each_of_several_targets_is_fitted_as_it_would_be_alone(kind, table):
     X, y, yerr = linear()

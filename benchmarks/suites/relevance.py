@@ -1,7 +1,5 @@
 """One α a weight against scikit-learn's ARDRegression, and its intervals on new data."""
 
-import warnings
-
 import numpy as np
 from sklearn.linear_model import ARDRegression
 from threadpoolctl import threadpool_limits
@@ -17,13 +15,12 @@ NEW_ROWS = 1000
 
 
 def run(options):
-    with warnings.catch_warnings(action="ignore"):  # with M > N, β runs to infinity
-        shapes = QUICK_SHAPES if options.quick else SHAPES
-        _against_ard_regression(shapes, "default threads")
-        # The peer alternates between NumPy's and SciPy's BLAS, whose threads then fight.
-        with threadpool_limits(1):
-            _against_ard_regression(shapes, "one thread")
-        _coverage(2 if options.quick else 20)
+    shapes = QUICK_SHAPES if options.quick else SHAPES
+    _against_ard_regression(shapes, "default threads")
+    # The peer alternates between NumPy's and SciPy's BLAS, whose threads then fight.
+    with threadpool_limits(1):
+        _against_ard_regression(shapes, "one thread")
+    _coverage(2 if options.quick else 20)
 
 
 def _sparse(n, size, seed=0):
@@ -72,13 +69,14 @@ def _against_ard_regression(shapes, threads):
 
 
 def _coverage(trials):
-    columns = ["t: result", "posterior", "f: result", "posterior"]
+    columns = ["t: result", "model", "f: result", "model"]
     table = Table(f"Percent of new points within 95% intervals, over {trials} data sets", columns)
     problems = {
         "sinc, N=30": lambda seed: _sinc(30, seed),
         "sinc, N=100": lambda seed: _sinc(100, seed),
         "sparse, N=500 M=50": lambda seed: _sparse(500, 50, seed),
         "sparse, N=100 M=50": lambda seed: _sparse(100, 50, seed),
+        "sparse, N=8 M=10": lambda seed: _sparse(8, 10, seed),
         "sparse, N=50 M=200": lambda seed: _sparse(50, 200, seed),
     }
     for name, problem in problems.items():

@@ -69,8 +69,8 @@ class _Levels:
         return len(self.levels)
 
     def _fill(self, x: Array, out: Array) -> None:
-        out[:] = (self.levels[:, :, None] == x).all(axis=1)
-        if not (seen := out.any(axis=0)).all():
+        out[:] = matches = (self.levels[:, :, None] == x).all(axis=1)
+        if not (seen := matches.any(axis=0)).all():
             level = self._as_given(x[:, seen.argmin()])
             value = level if len(level) > 1 else level[0]
             raise ValueError(

@@ -8,6 +8,7 @@ Beside known errors, β changes the rows and so their summary. It then needs a s
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from gp._backend.cpu import CPU
 from gp._backend.rows import over_rows
 from gp._inputs import read_scalar
 from gp._util.arrays import Array
+from gp._util.cache import lazy
 from gp._util.warn import warn
 from gp.bases import FeatureMap
 from gp.bases.summary import Summary, augmented, block_height, merge, rotated
@@ -34,11 +36,16 @@ _ONE_ROW = 0.999  # degrees of freedom left to the noise, less a margin for roun
 _FLAT = 1e-6  # a prior's precision, beside that of the targets
 
 
-class _Whitened(NamedTuple):
+@dataclass(frozen=True)
+class _Whitened:
     summary: Summary  # of the rows, centred and divided by their deviations
     centre: Array  # of [Φ t]; zeros without an intercept
     centre_variance: float  # that the mean of t has, if those deviations are the noise's
     log_jacobian: float  # from the summary's evidence to that of the targets
+
+    @lazy
+    def decomposition(self) -> Decomposition:
+        return Decomposition(self.summary)
 
 
 class LinearFit(NamedTuple):
@@ -125,7 +132,7 @@ class WeightedRegression:
         data, low, high = self._data, self._low[:-1], self._high[:-1]
         variance = np.average((data.t - centre[-1]) ** 2, weights=data.counts) or 1.0
         if not self._ard:  # no column was chosen, so the evidence is right, but flat
-            betas = np.geomspace(0.1, 1e8, 50) / variance
+            betas = np.geomspace(0.1, 1e8, 30) / variance
             return mean_precision(betas, np.array([self._best(b, b).log_evidence for b in betas]))
         rows = augmented(self._phi, data.x, data.t) - centre
         if self._intercept:  # which each fold must find for itself
@@ -168,7 +175,7 @@ class WeightedRegression:
             posterior = PrunedPosterior(rows.summary, alpha, float(found.evidence.params[-1]))
             log_lh, status, few_rows = found.evidence.log_lh, found.status, found.few_rows
         else:
-            decomposition, params, status = Decomposition(rows.summary), low, "converged"
+            decomposition, params, status = rows.decomposition, low, "converged"
             if (low < high).any():
                 best, status = best_of(EvidenceProfile(decomposition.spectrum, low, high).maxima())
                 params = best.params

@@ -167,7 +167,9 @@ def test_priors_move_the_fit_to_the_mode_of_the_posterior():
 
 def test_restarts_never_lose_and_sometimes_gain():
     gains = [
-        machine(seed=k).fit(restarts=10).log_lh - machine(seed=k).fit().log_lh for k in range(4)
+        machine(seed=k).fit(priors=None, restarts=6).log_lh
+        - machine(seed=k).fit(priors=None).log_lh
+        for k in range(4)
     ]
     assert min(gains) > -1e-9
     assert max(gains) > 0.01

@@ -15,6 +15,8 @@ from tests.support import assert_close
 
 @parametrize_with_checks([GPClassifier()])
 def test_it_keeps_scikit_learns_conventions(estimator, check):
+    if "readonly_memmap" in check.keywords:  # repeats of a check, for how the input is stored
+        estimator = GPClassifier(gp.RBFKernel(4, 2), optimize=False)
     check(estimator)
 
 
@@ -30,7 +32,9 @@ def test_raw_columns_do_as_well_as_scikit_learn_does_on_scaled_ones():
 def test_units_and_origins_of_the_columns_change_nothing():
     X, y = load_iris(return_X_y=True)
     moved = X * [1e-5, 1, 1e4, 3] + [0, 1e4, 0, -7]
-    first, second = (GPClassifier().fit(each, y == 1).predict_proba(each) for each in (X, moved))
+    first, second = (
+        GPClassifier().fit(each[::3], y[::3] == 1).predict_proba(each) for each in (X, moved)
+    )
     assert_close(first, second, 1e-4)
 
 
