@@ -88,6 +88,15 @@ def test_steep_weights_among_equally_noisy_rows_do_not_make_the_fit_follow_the_n
         assert model.weight_power_ == 1
 
 
+def test_steep_weights_are_flattened_among_replicates_too():
+    rng = np.random.default_rng(0)
+    X = np.tile(np.arange(4.0), 20)[:, None]
+    y = X[:, 0] + 0.3 * rng.standard_normal(80)
+    model = GPRegressor(restarts=0).fit(X, y, sample_weight=0.9 ** np.arange(80))
+    assert model.weight_power_ < 0.5
+    assert 0.25 < model.s_ < 0.4
+
+
 def test_weights_apply_to_a_noise_object():
     X, y, weights = weighted_sine(1)
     noise = gp.VaryingNoise([0, 10], [0.1, 0.3])

@@ -176,3 +176,27 @@ def test_a_bad_request_leaves_the_model_unchanged(options):
     with pytest.raises(ValueError, match=r"method|max_iter|restarts|bounds"):
         model.fit(**options)
     assert list(model.params) == [1, 1]
+
+
+def test_a_fixed_beta_that_is_huge_leaves_alpha_where_the_exact_fit_has_it():
+    Phi, t = random_design(4, 9)
+    model = EvidenceApproximation(None, Phi, t, beta=1e20)
+    model.fit("beta")
+    assert_close(model.alpha, 4 / (t @ np.linalg.solve(Phi @ Phi.T, t)), 1e-8)
+
+
+def test_the_uncertainty_of_the_precisions_moves_the_mean_as_differences_do():
+    params, cov = np.array([2.0, 30]), np.array([[1, 0.5], [0.5, 9]])
+    steps = 1e-5 * np.diag(params)
+    up, down = ([sine_model(*params + h).mean([0.3])[0] for h in each] for each in (steps, -steps))
+    slopes = np.subtract(up, down) / (2e-5 * params)
+    model = sine_model(*params)
+    assert_close(model.var([0.3], param_cov=cov) - model.var([0.3]), [slopes @ cov @ slopes], 1e-6)
+
+
+def test_the_climbs_curvature_is_the_average_information():
+    Phi, t = random_design(7, 3)
+    inverse = np.linalg.inv(Phi @ Phi.T / 2 + np.eye(7) / 5)
+    moves = np.array([Phi @ Phi.T / 2**2, np.eye(7) / 5**2]) @ inverse @ t
+    found = EvidenceApproximation(None, Phi, t, 2, 5)._evidence.information
+    assert_close(found, moves @ inverse @ moves.T / 2)

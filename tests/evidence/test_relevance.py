@@ -249,12 +249,20 @@ def test_copies_of_a_row_do_not_pass_for_held_out_data():
     assert 1 / model.beta > 0.2
 
 
-def test_columns_that_all_matter_are_not_taken_for_noise_though_a_fold_cannot_determine_them():
-    Phi, t = random_design(48, 40)
-    model = unfitted(Phi, t)
-    model.fit()
-    least_squares = np.linalg.lstsq(Phi, t)[1][0]
-    assert_close(model.beta, stats.chi2(8).ppf(0.025) / least_squares)
+def test_a_result_adds_the_jackknife_variance_that_the_noise_does_not_hold_already():
+    (Phi, t), new = sparse(100, 6), 3 * sparse(9, 6, 1)[0]
+    model, moves = unfitted(Phi, t), []
+    result = model.fit()
+    for k in range(5):
+        part = unfitted(*(np.delete(each, slice(k, None, 5), axis=0) for each in (Phi, t)))
+        part.fit(priors=None)
+        moves.append(part.mN - model.mN)
+    jackknife, at_the_data = (
+        0.8 * ((each @ np.transpose(moves)) ** 2).sum(1) for each in (new, Phi)
+    )
+    assert_close(result.predict(new, noise=False).std ** 2 - model.var(new), jackknife, 1e-4)
+    added = result.predict(new).std ** 2 - model.var(new, noise=True)
+    assert_close(added, np.maximum(jackknife - at_the_data.mean(), 0), 1e-4)
 
 
 @pytest.mark.parametrize(("n", "size"), [(6, 3), (40, 25)])
