@@ -36,13 +36,15 @@ class EvidenceRegressor(Regressor):
         of text or categories gives a feature for each label, in sorted order. If a function's
         values change after `fit`, the next use fits it again to the same data.
     alpha, beta : float, optional
-        The precisions of the weights and of the noise. One that is not given is fitted.
+        The precisions of the weights and of the noise. One that is not given maximises the
+        evidence. Where that would pass through every point for want of rows, 1/β is the noise's
+        posterior mean variance.
     fit_intercept : bool or "auto", default "auto"
         Whether there is a :math:`b`, which no prior draws towards zero. With "auto" there is one
         only without a `basis`, as a basis has its own bias column.
     ard : bool, default False
         Give each weight its own α, which :ref:`prunes <relevance>` the features that the data do
-        not need.
+        not need. With :ref:`few rows <few-rows-for-ard>`, cross-validation bounds β.
 
     Attributes
     ----------

@@ -200,7 +200,7 @@ class EvidenceApproximation(Model):
 
     @cached
     def Phi(self) -> Array:
-        """The design matrix, ``(N, M)``. Nothing else needs the whole of it."""
+        """The design matrix, ``(N, M)``. Other results take it a block at a time."""
         self._data.check_lengths()
         CPU.require(len(self.x) * self._size, "Phi", "No other property or method needs it.")
         return self._data.map(np.asarray, self._data.in_memory("Phi")[0], self._size)
