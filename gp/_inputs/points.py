@@ -72,13 +72,18 @@ class Layout:
         zoned = self.timezone not in (None, "UTC") and True in self.dated
         return ZONED if zoned and j == self.dated.index(True) else None
 
-    def read(self, points: Any, name: str = "xo") -> Array:
-        """Read new points into the training shape, (m,) or (m, d), units and codes; m may be 0."""
+    def read(self, points: Any, name: str = "xo", stored: Any = None) -> Array:
+        """Read new points into the training shape, (m,) or (m, d), units and codes; m may be 0.
+
+        The model's ``stored`` x, or a slice of its rows, is known to hold codes and days already.
+        """
         d = self.n_columns
         row_shape = () if self.ndim == 1 else (d,)
         numeric = not (self.labels or any(self.dated) or DURATION in (self.units or ()))
         if numeric and (array := _plain(points)) is not None and array.shape[1:] == row_shape:
             return array
+        if not numeric and _are_rows_of(points, stored):
+            return read_only(np.array(points, float, order="C"))
         given = read(points, name, self.names, d, self.labels)
         array = given.array
         if given.layout.n_columns != d and array.shape != (0,):
@@ -187,6 +192,13 @@ def read(
     else:
         table = _split_array(values, name, names, row_length)
     return _convert(table, name, known, growing, first_row)
+
+
+def _are_rows_of(points: Any, x: Any) -> bool:
+    if not (isinstance(points, np.ndarray) and isinstance(x, np.ndarray) and points.ndim):
+        return False
+    same_columns = (points.shape[1:], points.strides[1:]) == (x.shape[1:], x.strides[1:])
+    return same_columns and np.may_share_memory(points, x)
 
 
 def _plain(values: Any) -> Array | None:

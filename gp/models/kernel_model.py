@@ -541,7 +541,7 @@ class KernelModel(Model):
     def _at(self, xo: ArrayLike) -> tuple[Any, Data, Array]:
         """The posterior and data that apply to new points, and those points."""
         if self._layout is not None:
-            return self._posterior, self._data, self._layout.read(xo, "xo")
+            return self._posterior, self._data, self._layout.read(xo, "xo", self._data.x)
         # A model without data takes its layout from the new points.
         points, layout = read_points(xo, "xo")
         if layout.ndim == 1 and (needed := self._K._simplest_layout()).n_columns > 1:

@@ -44,6 +44,17 @@ def test_parts_of_a_sum_skip_labels_or_ask_for_them():
     assert_close(model.fit().params, numbered.fit().params, 1e-5)
 
 
+@pytest.mark.parametrize("kind", [gp.GP, gp.SparseGP, gp.NeighbourGP])
+def test_a_model_predicts_at_its_own_x_but_not_at_other_codes(kind):
+    dated = FRAME.assign(t=pd.Timestamp("2024-01-01") + pd.to_timedelta(T, "D"))
+    model = offsets(dated, kind=kind)
+    assert_close(model.predict(model.x).upper, model.predict(dated).upper)
+    assert_close(model.mean(model.x[5::2]), model.mean(dated[5::2]))
+    for other in model.x.copy(), model.x[:, ::-1]:
+        with pytest.raises(ValueError, match="must hold labels"):
+            model.mean(other)
+
+
 def test_a_built_in_kernel_refuses_labels():
     with pytest.raises(ValueError, match="MaternKernel needs numbers, but column 'by' holds"):
         gp.GP(gp.RBFKernel() + gp.MaternKernel(columns=["t", "by"]), FRAME, Y)

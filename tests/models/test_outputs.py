@@ -70,7 +70,10 @@ def test_the_table_has_each_amplitude_and_plain_correlation_by_label():
     row, slopes = table.loc["group.rho[out b,out c]"], differences(correlation, result.params)[5:8]
     assert_close(row.value, correlation(result.params))
     assert_close(row.stderr, np.sqrt(slopes @ result.cov[5:8, 5:8] @ slopes), 1e-5)
-    assert -1 < row.lower < row.value < row.upper < 1
+    reach = 1.959964 * row.stderr / (1 - row.value**2)  # Fisher's
+    assert_close(
+        np.arctanh([row.lower, row.upper]), np.arctanh(row.value) + np.r_[-reach, reach], 1e-6
+    )
 
 
 @pytest.mark.parametrize("correlation", ["equal", "none"])
