@@ -20,6 +20,7 @@ def run(options):
     # The peer alternates between NumPy's and SciPy's BLAS, whose threads then fight.
     with threadpool_limits(1):
         _against_ard_regression(shapes, "one thread")
+        _against_ard_regression(shapes, "one thread and priors=None", priors=None)
     _coverage(2 if options.quick else 20)
 
 
@@ -44,7 +45,7 @@ def _unfitted(x, t, basis):
     return gp.EvidenceApproximation(basis, x, t, np.ones(len(x) + 1 if basis else x.shape[1]))
 
 
-def _against_ard_regression(shapes, threads):
+def _against_ard_regression(shapes, threads, **request):
     columns = ["ms gp", "sklearn", "speed-up", "evidence gp", "sklearn", "RMSE gp", "sklearn"]
     table = Table(f"Construction + fit with {threads}; log evidence; held-out error", columns)
     for shape in shapes:
@@ -52,7 +53,7 @@ def _against_ard_regression(shapes, threads):
 
         def ours(x=x, t=t):
             model = _unfitted(x, t, None)
-            model.fit()
+            model.fit(**request)
             return model
 
         def theirs(x=x, t=t):

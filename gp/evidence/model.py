@@ -355,7 +355,7 @@ class EvidenceApproximation(Model):
 
         `xo` is as for `GP.mean`, or rows of the design if `basis` is None. The result is ``(m,)``.
         """
-        return self._functions(self._layout.read(xo), self.mN[:, None])[:, 0]
+        return self._functions(self._layout.read(xo, stored=self.x), self.mN[:, None])[:, 0]
 
     @operation
     def var(
@@ -571,7 +571,10 @@ class EvidenceApproximation(Model):
         self, xo: ArrayLike, noise: bool, yerr: ArrayLike | None
     ) -> tuple[Array, float | Array]:
         """New points, and the variance that observing them adds."""
-        points, yerr = self._layout.read(xo), read_new_errors(yerr, xo, self._data.y_unit)
+        points, yerr = (
+            self._layout.read(xo, stored=self.x),
+            read_new_errors(yerr, xo, self._data.y_unit),
+        )
         return points, self._noise_variance(points, noise, yerr)
 
     def _functions(self, points: Array, weights: Array) -> Array:

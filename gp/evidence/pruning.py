@@ -119,7 +119,7 @@ class PrunedResult(FitResult):
 
         self._average._require_same_code()
         level, model, moves = read_level(level), self._model, self._moves
-        points, summary = model._layout.read(xo), model._data.summary
+        points, summary = model._layout.read(xo, stored=model.x), model._data.summary
         # As much as the jackknife finds at the training rows, the fit has already taken for noise.
         counted = noise * (CPU.matmul(summary.rows[:, :-1], moves) ** 2).sum() / summary.n
         jackknife = model._data.map(lambda design: row_squares(CPU.matmul(design, moves)), points)

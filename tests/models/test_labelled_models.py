@@ -55,6 +55,13 @@ def test_a_model_predicts_at_its_own_x_but_not_at_other_codes(kind):
             model.mean(other)
 
 
+@pytest.mark.parametrize("alpha", [1, np.ones(3)])
+def test_a_linear_model_predicts_at_its_own_x(alpha):
+    model = gp.EvidenceApproximation(gp.IndicatorBasis(columns="by"), FRAME, Y, alpha)
+    result = model.fit()
+    assert_close(result.predict(model.x).upper, result.predict(FRAME).upper)
+
+
 def test_a_built_in_kernel_refuses_labels():
     with pytest.raises(ValueError, match="MaternKernel needs numbers, but column 'by' holds"):
         gp.GP(gp.RBFKernel() + gp.MaternKernel(columns=["t", "by"]), FRAME, Y)
