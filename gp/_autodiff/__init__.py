@@ -1,17 +1,6 @@
 """Second-order forward differentiation, on which every kernel's derivatives rest."""
 
-from gp._autodiff.jet import Jet, Operand, as_jet, chain, value_of
-from gp._autodiff.partials import Member, Numeric, Partial, Products, term
+from gp._autodiff.jet import Jet, as_jet, chain, value_of
+from gp._autodiff.partials import Member, Partial, Products, term
 
-__all__ = [
-    "Jet",
-    "Member",
-    "Numeric",
-    "Operand",
-    "Partial",
-    "Products",
-    "as_jet",
-    "chain",
-    "term",
-    "value_of",
-]
+__all__ = ["Jet", "Member", "Partial", "Products", "as_jet", "chain", "term", "value_of"]

@@ -1,6 +1,6 @@
 """A value with its first and second partial derivatives, and their arithmetic."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -182,18 +182,8 @@ class Jet(ArrayMethods):
         return getattr(self.value, "shape", ())
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
     def T(self) -> "Jet":
         return self._along_axes(lambda array: array.T)
-
-    def __len__(self) -> int:
-        return len(self.value)
-
-    def __iter__(self) -> Iterator["Jet"]:
-        return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Jet":
         if type(index) is tuple and len(index) == 2 and index[0] is ... and type(index[1]) is int:

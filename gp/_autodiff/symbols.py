@@ -4,14 +4,14 @@ Formulas and jets run on them unchanged. Whatever they cannot record raises an e
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial, partialmethod
 from typing import Any
 
 import numpy as np
 
 from gp._autodiff.graph import PREDICATES, Graph, Untraceable, function
-from gp._util.array_methods import ArrayMethods, clip, mean, polyval
+from gp._util.array_methods import ArrayMethods, clip, has_jet, mean, polyval
 
 _MOST_CONSTANTS = 1000  # in one array
 
@@ -49,8 +49,8 @@ class Symbols(ArrayMethods):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = options.pop("out", (None,))
-        if any(hasattr(type(each), "partials") for each in (*inputs, target)):
-            return NotImplemented  # the jet handles it
+        if has_jet(map(type, (*inputs, target))):
+            return NotImplemented
         name = ufunc.__name__
         if method != "__call__" or options or function(name) is not ufunc:
             raise Untraceable(f"{name}.{method}")
@@ -72,7 +72,7 @@ class Symbols(ArrayMethods):
     def __array_function__(
         self, called: Callable[..., Any], types: Any, args: Any, options: Any
     ) -> Any:
-        if any(hasattr(kind, "partials") for kind in types):
+        if has_jet(types):
             return NotImplemented
         name = called.__name__
         if name in ("shape", "ndim", "size"):
@@ -111,12 +111,6 @@ class Symbols(ArrayMethods):
         bool(np.rint(self) == whole)  # which leaves a guard
         return whole
 
-    def __len__(self) -> int:
-        return len(self.nodes)
-
-    def __iter__(self) -> Iterator["Symbols"]:
-        return (self[i] for i in range(len(self)))
-
     def __getitem__(self, index: Any) -> "Symbols":
         return Symbols(self.graph, self.nodes[index])
 
@@ -134,10 +128,6 @@ class Symbols(ArrayMethods):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.nodes.shape
-
-    @property
-    def ndim(self) -> int:
-        return self.nodes.ndim
 
     @property
     def T(self) -> "Symbols":

@@ -5,13 +5,13 @@ made of NumPy's functions alone, so that they also hold arrays on a device.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gp._autodiff.partials import Numeric
-from gp._util.array_methods import ArrayMethods, clip, mean, polyval
+from gp._util.array_methods import ArrayMethods, clip, has_jet, mean, polyval
 
 # Far below the exponent of any other number, and far enough from -inf for arithmetic.
 _EXPONENT_OF_ZERO = -1e100
@@ -35,8 +35,8 @@ class Wide(ArrayMethods):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = options.pop("out", (None,))
-        if any(hasattr(type(each), "partials") for each in (*inputs, target)):
-            return NotImplemented  # the jet handles it
+        if has_jet(map(type, (*inputs, target))):
+            return NotImplemented
         if method != "__call__" or options:
             result = _through_floats(getattr(ufunc, method), inputs, options)
         else:
@@ -51,7 +51,7 @@ class Wide(ArrayMethods):
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, options: Any
     ) -> Any:
-        if any(hasattr(kind, "partials") for kind in types):
+        if has_jet(types):
             return NotImplemented
         return _call(function, args, options)
 
@@ -70,12 +70,6 @@ class Wide(ArrayMethods):
     def __bool__(self) -> bool:
         return bool(self.mantissa)
 
-    def __len__(self) -> int:
-        return len(self.mantissa)
-
-    def __iter__(self) -> Iterator["Wide"]:
-        return (self[i] for i in range(len(self)))
-
     def __getitem__(self, index: Any) -> "Wide":
         return self._rearranged(lambda array: array[index])
 
@@ -90,14 +84,6 @@ class Wide(ArrayMethods):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(np.shape(self.mantissa))
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def T(self) -> "Wide":

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gp._autodiff import Jet, chain, value_of
-from gp._evaluate.pairs import Angle, Pairs, PerColumn, divided
+from gp._autodiff import chain, value_of
+from gp._evaluate.pairs import Angle, Pairs, divided
 from gp._util.cache import lazy
 
 
@@ -68,13 +68,7 @@ class MappedPairs(Pairs):
         return sum(axis.difference**2 for axis in self._axes)
 
     def squared_distance(self, w: Any, factor: float, steep: bool = False) -> Any:
-        scales = [w] * self.n_columns
-        if isinstance(w, PerColumn):
-            scales = list(w.values)
-            if w.key is not None:
-                scales = [Jet.variable(each, k, w.order) for k, each in enumerate(scales, w.key)]
-        pairs = zip(self._axes, scales, strict=True)
-        return factor * sum(divided(axis.difference, scale) ** 2 for axis, scale in pairs)
+        return factor * self._squared_ratios(w)
 
     def wave(self, column: int, period: Any, rule: Callable[[Angle], Iterator[Any]]) -> Any:
         phase = divided(self.difference(column), period, 2 * math.pi)

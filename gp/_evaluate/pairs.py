@@ -43,6 +43,10 @@ class PerColumn(NamedTuple):
             self.values if self.key is None else Jet.vector(self.values, self._keys(), self.order)
         )
 
+    def each(self) -> list[Any]:
+        pairs = zip(self.values, self._keys(), strict=True)
+        return [v if self.key is None else Jet.variable(v, k, self.order) for v, k in pairs]
+
     def product(self) -> Any:
         total = self.values.prod()
         if self.key is None:
@@ -148,10 +152,7 @@ class Pairs:
         distances, per_column = self._distances, isinstance(w, PerColumn)
         extremes = (w.values.min(), w.values.max()) if per_column else (value_of(w),)
         if not all(map(_is_moderate, extremes)):
-            scales = w.vector() if per_column else w
-            each = (scales[..., k] if per_column else w for k in range(self.n_columns))
-            ratios = (divided(self.difference(k), scale) for k, scale in enumerate(each))
-            return factor * sum(ratio**2 for ratio in ratios)
+            return factor * self._squared_ratios(w)
         if not per_column and not self.moving:
             return factor * w**-2 * self.squared_norm()
         scales = w.values if per_column else w * np.ones(self.n_columns)
@@ -191,6 +192,11 @@ class Pairs:
         rate, difference = 2 * math.pi / period, self.difference(column)
         phase = difference.scaled(rate) if self.moving else rate.scaled(difference)
         return chain(lambda _: rule(angle), phase)
+
+    def _squared_ratios(self, w: Any) -> Any:
+        """Σₖ (Δₖ/wₖ)² by the chain rule alone."""
+        scales = w.each() if isinstance(w, PerColumn) else [w] * self.n_columns
+        return sum(divided(self.difference(k), scale) ** 2 for k, scale in enumerate(scales))
 
     def _variables(self, points: Any) -> Jet:
         """Labels do not move: there is nothing between them."""

@@ -1,17 +1,42 @@
 """What the classes that answer NumPy's functions have in common."""
 
 import math
+from collections.abc import Iterable, Iterator
 from functools import partialmethod, reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 
 class ArrayMethods(NDArrayOperatorsMixin):
-    """Makes ``a.sum()`` mean ``np.sum(a)``, as the base class makes ``-a`` mean ``np.negative``."""
+    """Makes ``a.sum()`` mean ``np.sum(a)``, as the base class makes ``-a`` mean ``np.negative``.
+
+    A subclass has a ``shape``, and can be indexed.
+    """
 
     __slots__ = ()
+    __getitem__: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a single number has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[i] for i in range(len(self)))
 
     def _as_function(self, name: str, *args: Any, **options: Any) -> Any:
         return getattr(np, name)(self, *args, **options)
@@ -28,6 +53,11 @@ class ArrayMethods(NDArrayOperatorsMixin):
     ravel = flatten = partialmethod(_as_function, "ravel")
 
 
+def has_jet(kinds: Iterable[type]) -> bool:
+    """Whether a function's arguments include a `Jet`, to which the other classes give way."""
+    return any(hasattr(kind, "partials") for kind in kinds)
+
+
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = a_min if min is None else min, a_max if max is None else max
     a = a.copy() if low is None and high is None else a
@@ -37,7 +67,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 def mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     total = a.sum(axis, keepdims=keepdims)
-    return total / (math.prod(a.shape) // math.prod(total.shape))
+    return total / (a.size // total.size)
 
 
 def polyval(p: Any, x: Any) -> Any:

@@ -54,9 +54,7 @@ class Kernel(Part):
 
     # Class-level defaults, as a subclass need not call __init__.
     _parts: tuple["Kernel", ...] = ()
-    _kept: Sequence[
-        "Kernel | None"
-    ] = ()  # in a sum cut down to some summands: what each part became
+    _kept: Sequence["Kernel | None"] = ()  # in a sum cut to some summands: what each part became
     _precedence: ClassVar[int] = 3  # of its repr: a sum is 1, a product 2
     _varies: ClassVar[bool] = True  # whether a leaf changes along the columns that it sees
     _groups: tuple[Any, ...] = ()  # that a leaf tells apart
@@ -166,7 +164,7 @@ class Kernel(Part):
 
     __rmul__ = __mul__
 
-    # What follows is the seam that models use. These defaults adapt a classic subclass.
+    # What follows is what models use. These defaults adapt a classic subclass.
 
     def _tile(self, pairs: Pairs) -> Any:
         """The kernel on a tile: a jet, or a plain value where nothing varies."""
@@ -294,8 +292,8 @@ class Kernel(Part):
         return dict.fromkeys(names, UNKNOWN)
 
     def _nested_settings(self) -> dict[str, Any]:
-        """This kernel's own entries in `get_params`."""
-        own = {} if self._parts else nested.leaf_settings(self)
+        """This kernel's own entries in `get_params`: for a leaf, its arguments and parameters."""
+        own = {} if self._parts else self._arguments() | nested.parameters(self)
         return own | {"name": self._name, "columns": self._columns}
 
     def _change_settings(self, changes: dict[str, Any]) -> None:

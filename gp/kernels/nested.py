@@ -71,13 +71,8 @@ def _find(known: dict[str, Entry], name: str) -> Entry:
     return known[matches[0]]
 
 
-def leaf_settings(leaf: "Kernel") -> dict[str, Any]:
-    """What the constructor takes and the kernel keeps, and the parameters."""
-    return leaf._arguments() | _parameters(leaf)
-
-
 def configure_leaf(leaf: "Kernel", changes: dict[str, Any]) -> None:
-    old = _parameters(leaf)
+    old = parameters(leaf)
     # A new number of length scales is the constructor's business too.
     settings = {
         name: value
@@ -98,16 +93,16 @@ def configure_leaf(leaf: "Kernel", changes: dict[str, Any]) -> None:
 
 def _rebuild(leaf: "Kernel", settings: dict[str, Any]) -> None:
     """Have the constructor check the settings, and work out again whatever follows from them."""
-    old, arguments = _parameters(leaf), leaf._arguments()
+    old, arguments = parameters(leaf), leaf._arguments()
     before, after = type(leaf)(**arguments), type(leaf)(**arguments | settings)
-    starts = _parameters(before)
-    for name, value in _parameters(after).items():
+    starts = parameters(before)
+    for name, value in parameters(after).items():
         if value == starts.get(name):  # the settings have no say in it
             after.set_param(name, old[name])
     vars(leaf).update(vars(after), _name=leaf._name, _columns=leaf._columns)
 
 
-def _parameters(leaf: "Kernel") -> dict[str, Any]:
+def parameters(leaf: "Kernel") -> dict[str, Any]:
     """Each is a number, or a list with one for each column."""
     found: dict[str, Any] = {}
     for name, value in zip(leaf._own_parameters(), np.asarray(leaf.params).tolist(), strict=True):

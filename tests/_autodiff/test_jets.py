@@ -183,3 +183,28 @@ def test_a_plain_array_given_as_out_does_not_keep_its_old_values():
 def test_what_would_lose_derivatives_is_refused(function):
     with pytest.raises(TypeError, match=r"differentiated|derivatives"):
         function(Jet.variable(np.float64(1), 0, 1))
+
+
+@pytest.mark.parametrize(
+    "reduced",
+    [lambda a: a.sum(-1), lambda a: a.prod(-1), lambda a: a[..., -1] * a[..., 0]],
+    ids=["sum", "prod", "index"],
+)
+def test_derivatives_along_an_axis_of_columns_are_exact(reduced):
+    x = np.array([[[0.3, 0.5, 0.9], [1.1, 0.2, 0.4]]])
+    start = np.array([0.7, 1.3, 0.4, 2.0])
+
+    def function(w, c):
+        return reduced((x / w) ** 2 * c + x[..., :1] * w[..., 1] + w)
+
+    def exact(j, *theta):
+        return function(np.array(theta[:3], object), theta[3])[0, j]
+
+    jet = function(Jet.vector(start[:3], range(3), 2), Jet.variable(start[3], 3, 2))
+    for keys in [*np.ndindex(4), *zip(*np.triu_indices(4), strict=True)]:
+        partial = jet.first.get(keys[0], []) if len(keys) == 1 else jet.second.get(keys, [])
+        orders = np.bincount(keys, minlength=4).tolist()
+        with mp.workdps(30):
+            expected = [mp.diff(lambda *t, j=j: exact(j, *t), start, orders) for j in (0, 1)]
+        found = Products().evaluate(partial) + np.zeros((1, 2))
+        np.testing.assert_allclose(found[0], np.array(expected, float), 1e-12, 1e-12)

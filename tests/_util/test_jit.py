@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from numba.core.config import reload_config
 
 from gp._util.jit import assembled, compiled
 
@@ -18,12 +19,13 @@ for factor, kind in {variants}:
     source = f"def f(x): return {{factor}} * x"
     f = compiled(source, "f", f"({{kind}},)", fastmath={{"nsz", "arcp"}})
     print(f(3), bool(f.stats.cache_hits))
+    {between}
 """
 
 
-def start(folder, *variants, before=""):
+def start(folder, *variants, before="", between=""):
     return subprocess.Popen(
-        [sys.executable, "-c", SCRIPT.format(variants=variants, before=before)],
+        [sys.executable, "-c", SCRIPT.format(variants=variants, before=before, between=between)],
         env=os.environ | {"NUMBA_CACHE_DIR": str(folder)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -54,19 +56,25 @@ def test_processes_that_compile_at_once_leave_each_variant_its_own_code(tmp_path
 def test_a_write_that_fails_halfway_is_only_slower(tmp_path):
     pytest.importorskip("resource")
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
-    assert output(start(tmp_path, (2, "int64"))) == ["6 False"]
-    assert output(start(tmp_path, (5, "int64"), before=limit)) == ["15 False"]
+    found = output(start(tmp_path, (2, "int64"), (5, "int64"), between=limit))
+    assert found == ["6 False", "15 False"]
     # The index was small enough to be written, and the code was not.
     assert [len(list(tmp_path.rglob(ending))) for ending in ("*.nbi", "*.nbc")] == [2, 1]
     assert output(start(tmp_path, (5, "int64"), (2, "int64"))) == ["15 False", "6 True"]
 
 
-def test_a_file_that_was_cut_short_is_only_slower(tmp_path):
-    output(start(tmp_path, (2, "int64")))
+def test_a_file_that_was_cut_short_is_only_slower(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    reload_config()  # or Numba would learn of the folder only while it compiles
+    recipe = "def f(x): return 2 * x", "f", "(int64,)"
+    compiled(*recipe)
+    assert compiled(*recipe).stats.cache_hits
     for ending in ("*.nbc", "*.nbi", "*.py"):
         (path,) = tmp_path.rglob(ending)
         path.write_bytes(path.read_bytes()[:17])
-        assert output(start(tmp_path, (2, "int64"))) == ["6 False"]
+        f = compiled(*recipe)
+        assert f(3) == 6
+        assert not f.stats.cache_hits
 
 
 def test_options_and_helpers_are_part_of_what_is_compiled():

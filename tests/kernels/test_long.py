@@ -14,7 +14,7 @@ from tests.support import assert_close
 
 X = np.linspace(0, 1, 6)
 SQUARES = np.subtract.outer(X, X) ** 2
-N = 1500
+N = 1100  # Python's limit is 1000
 
 
 def terms(count=N):
@@ -64,9 +64,9 @@ def test_a_parameter_may_lie_below_any_number_of_factors():
 
 @pytest.mark.parametrize("through", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
 def test_copies_of_a_long_sum_keep_its_parts_shared(through):
-    inner = sum(terms(700))
-    whole, part = through((sum(terms(N - 700), inner), inner))
-    for _ in range(N - 700):
+    inner = sum(terms(500))
+    whole, part = through((sum(terms(N - 500), inner), inner))
+    for _ in range(N - 500):
         whole = whole.parts[0]
     assert whole is part
     assert part is not inner
@@ -75,9 +75,9 @@ def test_copies_of_a_long_sum_keep_its_parts_shared(through):
 
 def test_a_long_sum_is_saved_and_gives_its_inner_sums_as_components(tmp_path):
     parts = terms()
-    first = sum(parts[:700]).named("first")
-    model = GP(sum(parts[700:], first), X, X, 0.1)
-    expected = sum(part(X, X) for part in parts[:700]) @ np.linalg.solve(model.Kxx, X)
+    first = sum(parts[:500]).named("first")
+    model = GP(sum(parts[500:], first), X, X, 0.1)
+    expected = sum(part(X, X) for part in parts[:500]) @ np.linalg.solve(model.Kxx, X)
     model.save(tmp_path / "long.npz")
     assert_close(gp.load(tmp_path / "long.npz").mean(X, component="first"), expected, 1e-8)
     assert_close(model.mean(X, component=first), expected, 1e-8)

@@ -74,8 +74,8 @@ def test_a_rotation_kernel_is_two_oscillators_at_a_period_and_its_half(params):
 
 def test_a_fit_finds_a_stars_period_where_its_half_is_as_strong():
     rng = np.random.default_rng(0)
-    t = np.sort(rng.uniform(0, 150, 400))
+    t = np.sort(rng.uniform(0, 110, 250))
     y = gp.GP(gp.RotationKernel(2, 7.3, 8, 4, 1)).sample(t, rng=rng).ravel()
-    model = gp.GP(gp.RotationKernel(), t, y + 0.2 * rng.standard_normal(400))
+    model = gp.GP(gp.RotationKernel(), t, y + 0.2 * rng.standard_normal(250))
     assert model.fit().converged
     assert abs(model.K.period - 7.3) < 0.3

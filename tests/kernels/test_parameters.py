@@ -1,6 +1,7 @@
 """Names, validation and copies."""
 
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -150,3 +151,12 @@ def test_repr_copy_and_pickle_keep_names(K):
 def test_two_hundred_kernels_add_up_and_take_numpy_factors():
     K = sum(np.float64(2) * gp.ConstantKernel(h) * 3 for h in range(1, 201))
     assert_allclose(pickle.loads(pickle.dumps(K.copy()))([0], [0]), 200 * 201 * 401, rtol=1e-14)
+
+
+def test_a_constructor_shows_and_checks_its_arguments():
+    expected = "(h=1.0, period=1.0, q0=1.0, dq=1.0, f=0.5, *, name=None, columns=None)"
+    assert str(inspect.signature(gp.RotationKernel)) == expected
+    assert "nu" in inspect.signature(gp.MaternKernel).parameters
+    assert [*inspect.signature(gp.RBFKernel()).parameters] == ["x1", "x2", "out"]
+    with pytest.raises(TypeError, match="'period'"):
+        gp.RBFKernel(period=2)

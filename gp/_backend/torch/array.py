@@ -1,6 +1,6 @@
 """A tensor that NumPy code can compute with."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -149,12 +149,6 @@ class DeviceArray(ArrayMethods):
             new, *parts = (safe_to_read(each, self.tensor, False) for each in (new, *index))
             self.tensor[tuple(parts)] = new
 
-    def __len__(self) -> int:
-        return len(self.tensor)
-
-    def __iter__(self) -> Iterator["DeviceArray"]:
-        return map(DeviceArray, self.tensor)
-
     def __float__(self) -> float:
         return float(self.tensor)
 
@@ -167,14 +161,6 @@ class DeviceArray(ArrayMethods):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.tensor.shape)
-
-    @property
-    def ndim(self) -> int:
-        return len(self.tensor.shape)
-
-    @property
-    def size(self) -> int:
-        return int(self.tensor.numel())
 
     @property
     def T(self) -> "DeviceArray":

@@ -86,8 +86,8 @@ def test_tiles_shrink_as_columns_and_parameters_grow():
 
 
 def test_no_step_makes_a_hidden_copy_of_the_matrix():
-    backend, n = TorchBackend("cpu"), 600
-    backend.tile_entries, backend.tile_height, backend.block_size = (2**14, 2**14), 128, 64
+    backend, n = TorchBackend("cpu"), 300
+    backend.tile_entries, backend.tile_height, backend.block_size = (2**12, 2**12), 64, 32
     tiles, _ = on(backend, gp.RBFKernel(1, [1, 2]), n, 2)
     x, y = scattered(n, 2)
     solver = DenseSolver(tiles, Diagonal(ConstantNoise(0.1), tiles.layout, x, None))

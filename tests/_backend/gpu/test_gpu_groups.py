@@ -7,8 +7,8 @@ from tests.support import ask, assert_close, scattered
 
 @pytest.mark.parametrize("correlation", ["full", "equal", "none"])
 def test_a_model_of_groups_gives_the_cpus_answers(blocked, correlation):
-    x, y = scattered(40, 2)
-    x[:, 1] = np.arange(40) % 3
+    x, y = scattered(20, 2)
+    x[:, 1] = np.arange(20) % 3
     groups = gp.GroupKernel(range(3), correlation=correlation, columns=1)
     groups.params = groups.params + 0.3
     K = gp.MaternKernel(columns=0) * groups

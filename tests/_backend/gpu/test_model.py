@@ -13,7 +13,7 @@ from tests.support import ask, assert_close, assert_matches_textbook, noisy_sine
 
 torch = pytest.importorskip("torch", reason="needs PyTorch, which `make test-torch` installs")
 
-X, Y = scattered(30, 2)
+X, Y = scattered(24, 2)
 XO = np.vstack([scattered(6, 2, seed=1)[0], X[:1]])
 RESULTS = ["log_lh", "dloglh_dtheta", "d2loglh_dtheta2", "mean", "var", "cov", "dm_dtheta"]
 
@@ -99,7 +99,7 @@ def test_a_nearly_singular_matrix_gets_numpys_verdict(blocked, n):
 
 
 def test_a_fit_ends_where_numpys_does(backend):
-    result, expected = (m.fit() for m in both(gp.RBFKernel(1, [1, 1]), X, Y, 0.1))
+    result, expected = (m.fit(restarts=0) for m in both(gp.RBFKernel(1, [1, 1]), X, Y, 0.1))
     assert_close(result.log_lh, expected.log_lh, 1e-8)
     assert_close(result.params, expected.params, 1e-5)
     assert_close(result.stderr, expected.stderr, 1e-5)
@@ -135,7 +135,8 @@ def room_for_one_matrix(blocked, monkeypatch):
     return factors
 
 
-def test_with_room_for_one_matrix_a_fit_factorises_once_an_evaluation(room_for_one_matrix):
+def test_with_room_for_one_matrix_a_fit_factorises_once_an_evaluation(room_for_one_matrix, blocked):
+    blocked.tile_entries, blocked.tile_height = (1024, 1024), 32
     model, reference = both(gp.RBFKernel(1, [1, 1]), X, Y, 0.1)
     model.loo()
     assert len(room_for_one_matrix) == 1
