@@ -86,6 +86,7 @@ class _ExpandedDifferences:
         return self._formed[k]
 
     def apply(self, weights: Array, V: Array, transposed: bool = False) -> Array:
+        # Only derivatives in the parameters, which have squares, are ever transposed.
         a, b = self._sides[::-1] if transposed else self._sides
         d, squared = len(a), self._exponent == 2
         terms = np.empty((1 + self._exponent * d, *V.T.shape))
@@ -98,6 +99,4 @@ class _ExpandedDifferences:
         result = a * sums[0] - sums[1 : d + 1]
         if squared:
             result = a * (result - sums[1 : d + 1]) + sums[d + 1 :]
-        elif transposed:
-            result = -result
         return np.asarray(result.swapaxes(1, 2))

@@ -208,3 +208,13 @@ def test_derivatives_along_an_axis_of_columns_are_exact(reduced):
             expected = [mp.diff(lambda *t, j=j: exact(j, *t), start, orders) for j in (0, 1)]
         found = Products().evaluate(partial) + np.zeros((1, 2))
         np.testing.assert_allclose(found[0], np.array(expected, float), 1e-12, 1e-12)
+
+
+def test_sinc_is_exact_where_its_series_ends():
+    assert_exact(lambda t, a, b: np.sinc(a * b * t / 10), lambda t, a, b: mp.sincpi(a * b * t / 10))
+
+
+def test_a_tie_goes_to_the_slope_on_the_right():
+    t = Jet.variable(np.float64(0), 0, 1)
+    for jet, slope in (np.maximum(t, 2 * t), 2), (np.minimum(2 * t, t), 1), (abs(-3 * t), 3):
+        assert Products().evaluate(jet.first[0]) == slope

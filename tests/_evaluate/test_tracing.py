@@ -216,3 +216,22 @@ def test_a_covariance_is_exactly_symmetric(way):
     with going(way):
         K = kernel(X + 2_460_000, X + 2_460_000)
     assert (K == K.T).all()
+
+
+@pytest.mark.parametrize("way", TRACED)
+def test_sums_that_meet_a_division_by_zero_are_done_again(way):
+    kernel = kernel_of(lambda _, a, b, w: 1 - np.exp(-w / abs(a - b)), 2)
+    d = abs(X - X[:, None])[~np.eye(len(X), dtype=bool)]
+    with going(way):
+        found = KernelTiles(kernel, read_points(X)[1]).contract(X, X, Weights(np.ones((19, 19))))
+    assert_close(found, [(np.exp(-2 / d) / d).sum()])
+
+
+def test_a_replay_that_gives_way_leaves_nothing_below_the_diagonal():
+    def formula(self, a, b, h):
+        growth = np.exp(h * np.minimum(a, b))
+        return growth / (1 + growth)
+
+    x = 800.0 * (np.arange(150) >= 50)
+    with going("replay"):
+        assert np.isfinite(KernelTiles(kernel_of(formula, 1), read_points(x)[1]).fill(x)).all()

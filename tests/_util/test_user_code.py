@@ -291,3 +291,10 @@ def test_reading_a_captured_frame_keeps_the_cache():
     for _ in range(3):
         model.mean(table.x)
         assert model.Lxx is factor
+
+
+def test_a_captured_matrix_differs_from_its_transpose():
+    held = [np.array([[1.0, 2], [3, 4]])]
+    before = fingerprint([held])
+    held[0] = held[0].T
+    assert fingerprint([held]) != before

@@ -197,3 +197,12 @@ def test_a_formula_that_needs_a_column_and_a_row_of_points_has_the_right_varianc
     assert_close(found.K.diag(xo), np.full(70, 1.5**2))
     assert_close(found.var(xo), expected.var(xo))
     assert_close(found.dloglh_dtheta, expected.dloglh_dtheta)
+
+
+def test_such_a_formula_has_the_right_slopes():
+    def formula(self, x1, x2, w):
+        return 1 / (1 + (((x1 - x2[0]) / w) ** 2).sum(-1))
+
+    model = gp.GP(kernel_of(formula, [2.0, 0.5]) * gp.LinearKernel())
+    expected = 1 + 2 * (X[:5] ** 2).sum(axis=1, keepdims=True) / [4, 0.25]
+    assert_close(model.slope_var(X[:5]), expected)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import example, given
+from scipy.stats import multivariate_normal
 
 import gp
 from gp._autodiff import Products, as_jet, value_of
@@ -75,3 +76,19 @@ def test_a_subclass_with_its_own_covariance_does_not_inherit_a_transition():
 
     with pytest.raises(ValueError, match="Halved has no state-space form"):
         transition(Halved(), 0)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        gp.RotationKernel(1.3, 2.5, 0.4, 1, 0.5, columns=0),
+        gp.MaternKernel(columns=0)
+        * gp.GroupKernel([0, 1, 2], correlation="equal", rho=0.4, columns=1),
+    ],
+)
+def test_a_filter_over_several_lags_gives_the_density_of_the_whole_matrix(kernel):
+    pytest.importorskip("numba")
+    t = np.linspace(0, 4, 9)
+    x = np.c_[t, np.arange(9) % 3]
+    expected = multivariate_normal(cov=kernel(x, x) + 0.04 * np.eye(9)).logpdf(np.sin(t))
+    assert_close(gp.GP(kernel, x, np.sin(t), 0.2, solver="statespace").log_lh, expected, 1e-10)

@@ -178,3 +178,22 @@ def test_unsuitable_points_are_refused(kernel, x1, x2, message):
 def test_a_matrix_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match="GB"):
         gp.RBFKernel()(np.zeros(10**6), np.zeros(10**6))
+
+
+def test_distant_points_of_a_large_matrix_have_no_covariance_at_all():
+    x = 50.0 * np.arange(60)
+    assert (gp.RBFKernel()(x, x) == np.eye(60)).all()
+
+
+def test_a_very_long_period_costs_julian_dates_no_digits():
+    x, w, period = 2_460_000.5 + np.arange(4.0), 1e-6, 1e7
+    expected = np.exp(-2 * (np.sin(np.pi * (x[:, None] - x) / period) / w) ** 2)
+    np.testing.assert_allclose(gp.ExpSineSquaredKernel(1, w, period)(x, x), expected, 1e-13)
+
+
+@pytest.mark.parametrize("unit", [1e-40, 1e40])
+def test_a_derivative_in_the_period_holds_in_any_unit(unit):
+    x = np.array([0, 0.4, 1.3])
+    angle = 2 * np.pi * (x[:, None] - x) / 3
+    found = gp.CosineKernel(1, 3 * unit).jacobian(x * unit, x * unit)[1] * unit
+    np.testing.assert_allclose(found, np.sin(angle) * angle / 3, 1e-12, 1e-14)
