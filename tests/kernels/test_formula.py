@@ -201,7 +201,7 @@ def test_a_formula_that_needs_a_column_and_a_row_of_points_has_the_right_varianc
 
 def test_such_a_formula_has_the_right_slopes():
     def formula(self, x1, x2, w):
-        return 1 / (1 + (((x1 - x2[0]) / w) ** 2).sum(-1))
+        return 1 / (1 + ((x1 - x2[0]) / w).sum(-1) ** 2)
 
     model = gp.GP(kernel_of(formula, [2.0, 0.5]) * gp.LinearKernel())
     expected = 1 + 2 * (X[:5] ** 2).sum(axis=1, keepdims=True) / [4, 0.25]
