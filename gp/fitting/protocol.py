@@ -87,6 +87,8 @@ class Survey:
     unclipped: float = 1.0  # y's mean square over `residual`'s, if that leaves out extremes
     has_units: bool = True  # False if these are not the user's rows, but stand for them
     means: LeastSquares | None = None  # if the model has fitted means
+    # At given parameters, the Jacobian (p, k) of a noise formula's log variance.
+    noise_jacobian: Callable[[Array], Array] | None = None
     # ``params`` whose means suit the data: first the best, and last where the user's values lead.
     seeds: tuple[Array, ...] = ()
 

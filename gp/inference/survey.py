@@ -1,9 +1,11 @@
 """What a fit first learns of a kernel model: the data's scales and the parameters' roles."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from gp._inputs import Layout
 from gp._inputs.columns import Inputs
@@ -44,10 +46,18 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
         carried = outputs.mean_slopes(parts.at(params).kernel)
         return np.asarray(weights * params * np.append(carried, [0] * len(roles[p:])))
 
+    def noise_jacobian(params: Array) -> Array:
+        noise = PointValues([parts.at(params).noise], layout, data.x)
+        jacobian = np.zeros((len(params), len(x)))
+        with suppress(LinAlgError), np.errstate(all="ignore"):
+            jacobian[-noise.n_params :] = noise.first / noise.value
+        return jacobian
+
     summands = labelled_summands(parts.kernel).values()
     zero_mean &= not any(isinstance(each, ConstantKernel | PRMLKernel) for each in summands)
     known = 0.0 if data.yerr is None else float(data.yerr.min()) ** 2
-    return Survey(x, residual, roles, columns, terms, variances, layout.dated, zero_mean, known)
+    found = Survey(x, residual, roles, columns, terms, variances, layout.dated, zero_mean, known)
+    return replace(found, noise_jacobian=noise_jacobian)
 
 
 def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], list[tuple[int, ...]]]:
@@ -71,17 +81,16 @@ def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], lis
     try:
         with np.errstate(all="ignore"):
             probe._assign(trial_values(roles, rng))
-            log_slopes = at(1).first * probe.params[:, None]
+            if not np.isfinite(at(1).first).all():  # as in √(1 − a² − b²)
+                probe._assign(np.where([role.real for role in roles], 0.3, 1) * probe.params)
+            here = at(1)
+            log_slopes = here.first * probe.params[:, None]
             # A noise's values are variances.
-            of_y = exponents(log_slopes, at(1).value * (1 if roles[0].owner == "mean" else 2))
-            found = in_x(
-                lambda stretch: at(stretch).value, log_slopes, numeric, range(len(numeric))
-            )
+            of_y = exponents(log_slopes, here.value * (1 if roles[0].owner == "mean" else 2))
+            found = in_x(lambda c: at(c).value, log_slopes, numeric, range(len(numeric)))
             # A location is what undoes a shift of x.
-            shifting = (at(1, -_SHIFT * numeric).value - at(1, _SHIFT * numeric).value) / (
-                2 * _SHIFT
-            )
-            follows = exponents(at(1).first, shifting)
+            change = at(1, -_SHIFT * numeric).value - at(1, _SHIFT * numeric).value
+            follows = exponents(here.first, change / (2 * _SHIFT))
     except (ValueError, LookupError):  # the formula refuses the trial values
         return roles, columns
     for i, role in enumerate(roles):

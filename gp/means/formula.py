@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from gp._inputs import Layout
-from gp._util.arrays import Array
 from gp.parameters.pointwise import PointwiseFormula
 
 
@@ -53,6 +51,3 @@ class FormulaMean(PointwiseFormula):
     def formula(self, x: Any, *parameters: Any) -> Any:
         """The mean at ``x``; subclasses define it."""
         raise NotImplementedError(f"{type(self).__name__} does not define formula")
-
-    def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
-        return self._formula_jet(x, layout, key, order)

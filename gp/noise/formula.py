@@ -38,4 +38,4 @@ class FormulaNoise(Noise, PointwiseFormula):
         raise NotImplementedError(f"{type(self).__name__} does not define formula")
 
     def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
-        return self._formula_jet(x, layout, key, order) ** 2
+        return super()._jet(x, layout, key, order) ** 2

@@ -94,7 +94,7 @@ class PointwiseFormula(Formula, Pointwise):
                     "outside it, and give it what it needs of each row as a column of x"
                 )
 
-    def _formula_jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
+    def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
         points = self._seen(x, layout)[0]
         if not (order and self.differences and self._declared):
             return self._evaluated(points, self.params, key, order)

@@ -53,6 +53,11 @@ class Role:
     def real(self) -> bool:
         return self.low == -math.inf and self.high == math.inf
 
+    @property
+    def is_factor(self) -> bool:
+        """Whether it has the units of y, as the a of a · exp(r x) has."""
+        return self.dimension is not None and self.dimension.of_y == 1
+
     def read(self, value: Any, name: str, zero_ok: bool = False) -> float:
         """One number within the domain. A duration becomes days, and so does a location's date."""
         if self.positive:
