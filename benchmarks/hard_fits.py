@@ -90,3 +90,29 @@ FAMILIES = {
     "columns": (_columns, 40),
     "detail": (_detail, 40),
 }
+
+
+class Orbit(gp.FormulaMean):
+    domains = {"period": "period", "t0": "location", "K": "positive", "e": (0, 1)}
+
+    def formula(self, t, period, t0, K, e=0.1, omega=0.0):
+        M = E = 2 * np.pi * (t - t0) / period
+        for _ in range(7):
+            E = E - (E - e * np.sin(E) - M) / (1 - e * np.cos(E))
+        anomaly = 2 * np.arctan(np.sqrt((1 + e) / (1 - e)) * np.tan(E / 2))
+        return K * (np.cos(anomaly + omega) + e * np.cos(omega))
+
+
+def active_star(seed):
+    """Radial velocities of a spotted star with a planet: the true model, and one with no guess."""
+    rng = np.random.default_rng(seed)
+    t = 2_460_000 + rng.uniform(0, 150, 120)
+    period, rotation = _between(rng, 1.5, 12), rng.uniform(15, 35)
+    orbit = Orbit(period, t[0], rng.uniform(2, 6), rng.uniform(0.05, 0.5), rng.uniform(0, 6))
+    spots = RBFKernel(4, 50) * ExpSineSquaredKernel(1, 1, rotation)
+    y = gp.GP(spots, s=1.5, prior_mean=orbit).sample(t, noise=True, rng=rng)[0]
+    blank = RBFKernel() * ExpSineSquaredKernel(period=round(rotation))
+    return (
+        gp.GP(spots, t, y, 1.5, prior_mean=["constant", orbit]),
+        gp.GP(blank, t, y, prior_mean=["constant", Orbit()]),
+    )

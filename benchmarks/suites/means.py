@@ -9,6 +9,7 @@ from scipy import optimize
 
 import gp
 
+from ..hard_fits import active_star
 from ..measure import best_time, peak_memory, race
 from ..report import Table
 
@@ -21,17 +22,6 @@ class Wave(gp.FormulaMean):
 
     def formula(self, x, a, period, epoch):
         return a * np.sin(2 * np.pi * (x - epoch) / period)
-
-
-class Orbit(gp.FormulaMean):
-    domains = {"period": "period", "t0": "location", "K": "positive", "e": (0, 1)}
-
-    def formula(self, t, period, t0, K, e=0.1, omega=0.0):
-        M = E = 2 * np.pi * (t - t0) / period
-        for _ in range(7):
-            E = E - (E - e * np.sin(E) - M) / (1 - e * np.cos(E))
-        anomaly = 2 * np.arctan(np.sqrt((1 + e) / (1 - e)) * np.tan(E / 2))
-        return K * (np.cos(anomaly + omega) + e * np.cos(omega))
 
 
 class Transit(gp.FormulaMean):
@@ -181,21 +171,10 @@ def _groups(n):
 
 def _missed_orbits(count):
     """A fit with no guess of the orbit misses if it ends 1 below a climb from the truth."""
-    table, misses, start = (
-        Table("Orbits under stellar activity", ["missed", "of", "s each"]),
-        0,
-        time.perf_counter(),
-    )
+    table, misses = Table("Orbits under stellar activity", ["missed", "of", "s each"]), 0
+    start = time.perf_counter()
     for seed in range(100, 100 + count):
-        rng = np.random.default_rng(seed)
-        t = 2_460_000 + rng.uniform(0, 150, 120)
-        period, rotation = np.exp(rng.uniform(np.log(1.5), np.log(12))), rng.uniform(15, 35)
-        orbit = Orbit(period, t[0], rng.uniform(2, 6), rng.uniform(0.05, 0.5), rng.uniform(0, 6))
-        spots = gp.RBFKernel(4, 50) * gp.ExpSineSquaredKernel(1, 1, rotation)
-        y = gp.GP(spots, s=1.5, prior_mean=orbit).sample(t, noise=True, rng=rng)[0]
-        blank = gp.RBFKernel() * gp.ExpSineSquaredKernel(period=round(rotation))
+        informed, blind = active_star(seed)
         with warnings.catch_warnings(action="ignore"):
-            known = gp.GP(spots, t, y, 1.5, prior_mean=["constant", orbit]).fit(restarts=0)
-            found = gp.GP(blank, t, y, prior_mean=["constant", Orbit()]).fit()
-        misses += found.log_lh < known.log_lh - 1
+            misses += blind.fit().log_lh < informed.fit(restarts=0).log_lh - 1
     table.row("no guess of the orbit", [int(misses), count, (time.perf_counter() - start) / count])

@@ -17,17 +17,7 @@ SAME = 0.1  # in log likelihood
 QUICK_COUNT = 4
 
 # The methods of Starts that add to the first starts, which are spread over the plausible ranges.
-HEURISTICS = [
-    "retuned",
-    "overtones",
-    "doubled",
-    "complemented",
-    "coherent",
-    "paired",
-    "sweeps",
-    "detailed",
-    "perturbed",
-]
+HEURISTICS = ["patterned", "retuned", "detailed", "perturbed"]
 
 
 def _searched(problem, without=()):

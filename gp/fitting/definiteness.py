@@ -14,6 +14,7 @@ from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array
 from gp._util.user_code import user_code
 from gp.fitting.search.space import Space
+from gp.fitting.search.starts import moved
 from gp.fitting.target import Point, Target
 
 _MOST_ROWS = 300
@@ -69,8 +70,7 @@ class Definiteness:
             return self.holds(target.params(point), _ROUNDING)
 
         ends = sorted([space.typical[k], space.low[k], space.high[k]], key=lambda e: abs(e - u[k]))
-        moved = (np.where(np.arange(len(u)) == k, end, u) for end in ends)
-        if (good := next(filter(inside, moved), None)) is None:
+        if (good := next(filter(inside, (moved(u, k, end) for end in ends)), None)) is None:
             return None
         for _ in range(_BISECTIONS):
             middle = (good + u) / 2

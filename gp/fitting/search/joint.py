@@ -10,6 +10,7 @@ from gp.fitting.local.climb import COARSE, PLAUSIBLE, Optimum, distinct
 from gp.fitting.protocol import LeastSquares
 from gp.fitting.search.means import MOST_ROWS, MeanSearch, about
 from gp.fitting.search.space import Space
+from gp.fitting.search.starts import moved
 from gp.fitting.search.strategy import Search
 from gp.fitting.target import Point
 
@@ -32,13 +33,14 @@ class JointSearch(Search):
         optima = super()._wide(own, others)
         if self._best(optima).value == math.inf:
             return optima
-        if len(self.space.survey.x) <= MOST_ROWS:
-            optima += self._under_covariances(optima)
+        best, *rest = (each for each in distinct(optima) if each.value < math.inf)
+        covariances = [best.u, *(each.u for each in rest[:1])]
+        for u in covariances * (len(self.space.survey.x) <= MOST_ROWS) + self._exchanged(best.u):
+            optima += self._climb(self.target, self._means_under(u), COARSE, best.value + PLAUSIBLE)
         params = self.target.params(self._best(optima).u)
         before, after = (self._problem.residual(at) for at in (self.space.survey.seeds[0], params))
-        moved = np.linalg.norm(after - before) > _MOVED * np.linalg.norm(before)
-        for seed in [params] * bool(moved) + self._exchanged(params):
-            optima += self._about(seed)
+        if np.linalg.norm(after - before) > _MOVED * np.linalg.norm(before):
+            optima += self._about(params)
         return optima
 
     def _maxima(self, optima: list[Optimum], incumbent: Optimum | None = None) -> list[Optimum]:
@@ -68,31 +70,30 @@ class JointSearch(Search):
         assert self.space.survey.means is not None
         return self.space.survey.means
 
-    def _under_covariances(self, optima: list[Optimum]) -> list[Optimum]:
-        """Search the means again, as correlated noise can hide a weak signal from least squares."""
-        space, found = self.space, list[Optimum]()
-        best, *rest = (each for each in distinct(optima) if each.value < math.inf)
-        for optimum in [best, *rest[:1]]:
-            params = self.target.params(optimum.u)
-            problem = self._problem.under(params)
-            search = MeanSearch(problem, space.survey, params, space.constraints)
-            maxima = search.explore(search.space.unbounded(params), problem, self.rng)[:2]
-            starts = [self.starts.seeded(optimum.u, search.space.plain(m.u)) for m in maxima]
-            found += self._climb(self.target, starts, COARSE, best.value + PLAUSIBLE)
-        return found
+    def _means_under(self, u: Array) -> list[Array]:
+        """u with the best means under its covariance."""
+        space, params = self.space, self.target.params(u)
+        if Point(self.target, u).value == math.inf:
+            return []
+        if (n := len(space.survey.x)) <= MOST_ROWS:
+            problem = whole = self._problem.under(params)
+        else:
+            rows, whole = np.sort(self.rng.permutation(n)[:MOST_ROWS]), self._problem
+            problem = whole.subset(rows).under(params)
+        search = MeanSearch(problem, space.survey, params, space.constraints)
+        maxima = search.explore(search.space.unbounded(params), whole, self.rng)[:2]
+        return [self.starts.seeded(u, search.space.plain(each.u)) for each in maxima]
 
-    def _exchanged(self, params: Array) -> list[Array]:
-        """Seeds in which a mean takes over one of the kernel's periods."""
+    def _exchanged(self, u: Array) -> list[Array]:
+        """Covariances that take over one of the means' periods, which may be the kernel's own."""
         space = self.space
-        search = MeanSearch(self._problem, space.survey, params, space.constraints)
-        u, held = search.space.unbounded(params), space.unbounded(params)
-        return [
-            search.space.plain(search.climb(start).u)
-            for k, j in product(self.starts.periods, search.space.of_kind("period"))
-            for start in search.at_periods(
-                u, j, [search.space.log_value(j, space.quantity(k, held[k]))]
-            )
+        fresh = np.where(np.isin(space.kinds, ("length", "shape")), space.typical, u)
+        of_means = [j for j in space.of_kind("period") if space.kinds[j] == "mean"]
+        starts = [
+            moved(fresh, k, space.log_value(k, space.quantity(j, u[j])))
+            for k, j in product(self.starts.periods, of_means)
         ]
+        return [np.clip(each, space.box.low, space.box.high) for each in starts]
 
     def _about(self, seed: Array) -> list[Optimum]:
         """A search from the scales and periods of what this seed's means leave of y."""

@@ -111,14 +111,10 @@ class MeanSearch:
         A real factor, as in a · xᵏ, may have to cross many decades, which no climb in it does.
         """
         space, found = self.space, []
-        factors = [
-            i
-            for i, role in zip(space.constraints.free, space.roles, strict=True)
-            if role.real and role.dimension and role.dimension.of_y == 1
-        ]
+        factors = space.constraints.free[[role.real and role.is_factor for role in space.roles]]
         problem = self.problem.profiled()
         target = self.target.on(cast(MarginalLikelihood, problem))
-        for u in [self.starts.given(space.params), space.typical] if factors else []:
+        for u in [self.starts.given(space.params), space.typical] if len(factors) else []:
             if (optimum := Climb(target, space.box, u, COARSE).run()).value < math.inf:
                 found.append(target.params(optimum.u))
                 found[-1][factors] *= self.problem.best_factor(found[-1])
@@ -129,7 +125,7 @@ class MeanSearch:
         space, self.starts.rng = self.space, rng
         found = [self.climb(u), *map(self.climb, self._rephased())]
         # Without units, wild values are blind guesses, and other people's code may refuse them.
-        if any(role.dimension for role in space.roles):
+        if has_units := any(role.dimension for role in space.roles):
             trials = [space.typical, *self.starts.spread(_SPREAD)]
             found += map(self.climb, [space.typical, *self._ranked(trials, None)[:_CLIMBS]])
         periods, locations = space.of_kind("period"), space.of_kind("location")
@@ -139,7 +135,9 @@ class MeanSearch:
                 if (best := distinct(found)[0]).value == math.inf:
                     return found
                 if k in periods:
-                    starts = self.at_periods(best.u, k, self._peaks(best.u, k, whole))
+                    starts = self._at_periods(best.u, k, self._peaks(best.u, k, whole))
+                    if has_units and best.ending != "converged":
+                        starts = self._reshaped(best.u, k) + starts
                 else:
                     starts = self._ranked(self.starts.relocated(best.u, [k]), best.u)
                 found += [self.climb(start, best.value + _GAIN) for start in starts[:_CLIMBS]]
@@ -155,12 +153,18 @@ class MeanSearch:
         cycles = np.round([2 * space.cycles(k, value) for value in values])
         return [values[i] for i in np.sort(np.unique(cycles, return_index=True)[1])]
 
-    def at_periods(self, u: Array, k: int, values: list[Array]) -> list[Array]:
+    def _at_periods(self, u: Array, k: int, values: list[Array]) -> list[Array]:
         """u with period k at each of some values and at its best phase, the best first."""
         starts = [moved(u, k, value) for value in values]
         if k not in self._epochs:  # a wrong phase would rank them by chance
             return starts
         return self._ranked([best for each in starts for best in self._best_phase(each, k, u)], u)
+
+    def _reshaped(self, u: Array, k: int) -> list[Array]:
+        """Other shapes on u's period, as a climb can stall at a cusp, such as a circular orbit."""
+        kept = np.isin(self.space.kinds, ("period", "location"))
+        trials = [np.where(kept, u, each) for each in self.starts.spread(2 * _CLIMBS)]
+        return [start for each in trials for start in self._at_periods(each, k, [u[k]])][:2]
 
     def _rephased(self) -> list[Array]:
         """The user's periods at their best phases, as a narrow signal shows in no periodogram."""

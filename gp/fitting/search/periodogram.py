@@ -1,24 +1,73 @@
 """Likely periods of unevenly spaced data."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
-from gp._util.arrays import Array
+from gp._util.arrays import Array, Rows
 
 _OVERSAMPLING = 8  # frequencies per width of a peak
 _MOST_FREQUENCIES = 2**19
 _TREND_DEGREES = 2, 6, 6  # taken off y before each look for peaks
 _FEWEST_CYCLES = 2
 
-# These three are not round, so that times on a grid decide the same way in any units.
-_BREAK = 9.87  # median gaps: a longer gap parts two clusters
-_EMPTY = 0.414  # the share of the span that lies between clusters, at least
-_STRIDE = 1 / np.pi  # in cycles over the data
-_MOST_CYCLES = 30
-_MOST_PAIRED_ROWS = 1000
+# Prior deviations, in those of the noise: of a pattern's harmonics, and of a trend's polynomials.
+_HARMONICS = 0.5 ** np.arange(4)
+_TRENDS = 1e3 * np.array([[0], [0.4]]) ** np.arange(8)  # only a constant, or a strong trend
+_STEP, _MOST_CYCLES = 0.1, 60  # of the grid of patterns, in cycles over the data
+_MOST_ROWS = 500
+
+
+def pattern_periods(
+    t: Array, y: Array, shortest: float, longest: float, known: Sequence[float] = ()
+) -> list[float]:
+    """The periods at which a repeating pattern of any shape explains y, likeliest first.
+
+    Each is judged by the marginal likelihood of a linear model: its harmonics, a smooth trend, and
+    the harmonics of the ``known`` periods. Fitted together, these do not leak into each other as
+    they do in the periodogram of a residual, above all if the times come in clusters.
+    """
+    span = float(np.ptp(t))
+    if span == 0 or len(t) < 4 or not y.any():
+        return []
+    grid = np.arange(1, _MOST_CYCLES, _STEP)
+    grid = grid[(span / longest <= grid) & (grid <= span / shortest)]
+    rows = np.random.default_rng(0).permutation(len(t))[:_MOST_ROWS]  # a stride would alias
+    t, y = (t[rows] - t.min()) / span, y[rows] / abs(y).max()
+    polynomials, waves = legvander(2 * t - 1, _TRENDS.shape[1] - 1), _harmonics(t, grid)
+    others = _harmonics(t, span / np.array(known, float)).reshape(-1, len(t)).T
+    bases = [np.hstack([polynomials * deviations, others]) for deviations in _TRENDS]
+    log_lh = np.max(list(_log_likelihoods(y, waves, bases)), axis=0)
+    return [span / (grid[0] + _STEP * _vertex(log_lh, k)) for k in _peaks(log_lh)]
+
+
+def _log_likelihoods(y: Array, waves: Array, bases: list[Array]) -> Iterator[Array]:
+    """For each basis, with each set of waves: at the best level of noise, and up to a constant.
+
+    All the weights are normal, with the variance of the noise.
+    """
+    gram = waves @ waves.mT + np.eye(waves.shape[1])
+    for basis in bases:
+        # Without the waves, y has the precision I − UUᵀ.
+        U, sizes, _ = np.linalg.svd(basis, full_matrices=False)
+        U *= sizes / np.hypot(1, sizes)
+        shared, explained = waves @ U, y @ U
+        precision, projections = gram - shared @ shared.mT, waves @ y - shared @ explained
+        weights = np.linalg.solve(precision, projections[..., None])[..., 0]
+        misfit = y @ y - explained @ explained - (weights * projections).sum(axis=1)
+        log_det = np.linalg.slogdet(precision)[1] + np.log1p(sizes**2).sum()
+        yield -(len(y) * np.log(np.maximum(misfit, 1e-300)) + log_det) / 2
+
+
+def _harmonics(t: Array, frequencies: Array) -> Array:
+    """Their cosines and sines, each times its prior deviation, (frequencies, 2 · harmonics, n)."""
+    first = np.exp(2j * np.pi * np.outer(frequencies, t))
+    waves = np.stack(list(accumulate([first] * len(_HARMONICS), np.multiply)), axis=1)
+    waves *= _HARMONICS[:, None]
+    return np.concatenate([waves.real, waves.imag], axis=1)
 
 
 def candidate_periods(
@@ -39,75 +88,24 @@ def candidate_periods(
     removed = [harmonic * span / period for period in known for harmonic in (1, 2)]
     for degree in _TREND_DEGREES:
         # Removing a sinusoid takes its side lobes and aliases with it.
-        trend = np.polynomial.legendre.legvander(2 * t - 1, min(degree, max(2, len(t) // 5)))
+        trend = legvander(2 * t - 1, min(degree, max(2, len(t) // 5)))
         phases = 2 * np.pi * np.outer(t, _distinct([*removed, *found]))
         model = np.hstack([trend, np.sin(phases), np.cos(phases)])
         power = spectrum.power(y - model @ np.linalg.lstsq(model, y)[0])
-        peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+        peaks = _peaks(power)
         peaks = peaks[peaks >= _OVERSAMPLING * span / longest]
         if not len(peaks):
             break
+        if not found:  # gaps in the data give a peak aliases that can overtop it
+            rivals = [k for k in peaks[1:3] if power[k] > power[peaks[0]] / 2]
+            aliases = [_vertex(power, k) / _OVERSAMPLING for k in rivals]
         # Slow drifts dwarf real periods, so also take the peak that most stands out locally.
-        prominence = power[peaks] / _background(power)[peaks]
-        frequencies = [
-            _peak_frequency(power, k) for k in peaks[[prominence.argmax(), power[peaks].argmax()]]
-        ]
-        # Gaps in the data give a peak aliases that can overtop it.
-        runners_up = peaks[np.argsort(-power[peaks])[1:3]] if not found else peaks[:0]
-        aliases += [
-            _peak_frequency(power, k) for k in runners_up if power[k] > power[peaks].max() / 2
-        ]
-        found += frequencies
+        prominent = peaks[np.argmax(power[peaks] / _background(power)[peaks])]
+        found += [_vertex(power, k) / _OVERSAMPLING for k in (prominent, peaks[0])]
     # A peak that the data hardly repeat is a drift, and has no harmonics to speak of.
-    cycles = [frequency for frequency in found if frequency > _FEWEST_CYCLES]
-    found += aliases + [
-        frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in cycles[:2]
-    ]
+    cycles = [frequency for frequency in found if frequency > _FEWEST_CYCLES][:2]
+    found += aliases + [frequency * ratio for ratio in (1 / 2, 1 / 3, 2) for frequency in cycles]
     return [span / frequency for frequency in _distinct(found) if frequency <= span / shortest]
-
-
-def unresolved_periods(t: Array) -> Array:
-    """If the times come in clusters, a grid of periods from their span down to half a cluster.
-
-    No cluster repeats these often enough for the periodogram to tell them from aliases and trends.
-    """
-    gaps = np.diff(np.unique(t))
-    breaks, span = gaps[gaps > _BREAK * np.median(gaps)], gaps.sum()
-    if breaks.sum() < _EMPTY * span:
-        return np.empty(0)
-    cluster = (span - breaks.sum()) / (len(breaks) + 1)
-    return np.asarray(span / np.arange(1, min(2 * span / cluster, _MOST_CYCLES), _STRIDE))
-
-
-def likeliest_pairs(t: Array, y: Array, periods: Array, count: int) -> list[Array]:
-    """The pairs from a grid of periods whose sinusoids together explain most of y.
-
-    The aliases of two periods can add up to peaks that overtop both.
-    """
-    rows = slice(None, None, 1 + len(t) // _MOST_PAIRED_ROWS)
-    phases = 2 * np.pi * np.outer(t[rows] - t.min(), 1 / periods)
-    waves = np.hstack([np.sin(phases), np.cos(phases)])
-    waves -= waves.mean(axis=0)
-    # The ridge keeps nearly equal waves from cancelling each other at vast amplitudes.
-    gram = waves.T @ waves + 1e-3 * len(waves) * np.eye(2 * len(periods))
-    pairs = np.column_stack(np.triu_indices(len(periods), 1))
-    columns = np.hstack([pairs, pairs + len(periods)])[:, :, None]
-    projections = (y[rows] @ waves)[columns]
-    weights = np.linalg.solve(gram[columns, columns.transpose(0, 2, 1)], projections)
-    ranked = pairs[np.argsort(-(weights * projections).sum(axis=(1, 2)))]
-    found: list[Array] = []
-    while len(ranked) and len(found) < count:
-        found.append(periods[ranked[0]])
-        ranked = ranked[abs(ranked - ranked[0]).max(axis=1) > 1]  # neighbours share its peak
-    return found
-
-
-def _distinct(frequencies: list[float]) -> list[float]:
-    kept: list[float] = []
-    for frequency in frequencies:
-        if all(abs(frequency - other) > 1 / _OVERSAMPLING for other in kept):
-            kept.append(frequency)
-    return kept
 
 
 class Periodogram:
@@ -134,6 +132,14 @@ class Periodogram:
         return np.asarray(power)
 
 
+def _distinct(frequencies: list[float]) -> list[float]:
+    kept: list[float] = []
+    for frequency in frequencies:
+        if all(abs(frequency - other) > 1 / _OVERSAMPLING for other in kept):
+            kept.append(frequency)
+    return kept
+
+
 def _background(power: Array) -> Array:
     """A running median, over windows that widen with frequency."""
     edges = np.unique(np.geomspace(1, len(power), 16).astype(int) // (8 * _OVERSAMPLING))
@@ -143,7 +149,13 @@ def _background(power: Array) -> Array:
     return np.exp(np.interp(np.arange(len(power)), np.mean(windows, axis=1), np.log(medians)))
 
 
-def _peak_frequency(power: Array, k: int) -> float:
-    """The frequency at the top of a parabola through a peak and its neighbours."""
-    before, peak, after = power[k - 1 : k + 2]
-    return float(k + (before - after) / (2 * (before - 2 * peak + after))) / _OVERSAMPLING
+def _peaks(values: Array) -> Rows:
+    """The positions of the local maxima, the highest first."""
+    peaks = 1 + np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:]))
+    return peaks[np.argsort(-values[peaks])]
+
+
+def _vertex(values: Array, k: int) -> float:
+    """The position of the top of a parabola through a peak and its neighbours."""
+    before, peak, after = values[k - 1 : k + 2]
+    return float(k + (before - after) / (2 * (before - 2 * peak + after)))

@@ -9,9 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 from gp._util.arrays import Array, Rows
+from gp._util.cache import lazy
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Survey
-from gp.fitting.scales import LOCATION_STEPS, typical_size
+from gp.fitting.scales import LOCATION_STEPS, typical_size, typical_value
 
 _EXTREME = 1e100
 _ABOUT = np.array([1e-12, 1 / 30, 1, 30, 1e12])  # a `Range` about a size that is only a guess
@@ -85,19 +86,18 @@ class Space:
             table[k] = prior.tempered(table[k], constraints.transform.take(k))
         if any(seeded):
             seed = self.unbounded(survey.seeds[0])[seeded, None]
-            table[seeded] = np.hstack(
-                [
-                    np.minimum(table[seeded, :1], seed - 1),
-                    seed,
-                    seed,
-                    seed,
-                    np.maximum(table[seeded, 4:], seed + 1),
-                ]
-            )
+            table[seeded, 1:4] = seed
+            table[seeded, :1] = np.minimum(table[seeded, :1], seed - 1)
+            table[seeded, 4:] = np.maximum(table[seeded, 4:], seed + 1)
         self._terms = _live_terms(survey.terms, params, free)
         self._amplitudes = np.flatnonzero(self.kinds == "amplitude")
+        self._settle(table)
+
+    def _settle(self, table: Array) -> None:
+        """Set the box and the starts from a table of each parameter's `Range`, as u."""
         loosening = ((self.kinds == "noise") * 2.0 - (self.kinds == "length")) / self.powers
-        loosening -= (np.isin(self.kinds, ("shape", "unknown")) & constraints.transform.is_log) / 2
+        is_log = self.constraints.transform.is_log
+        loosening -= (np.isin(self.kinds, ("shape", "unknown")) & is_log) / 2
         scaling = np.linalg.lstsq(self._terms * self.powers, np.ones(len(self._terms)))[0]
         scales = self._terms.any() and np.allclose((self._terms * self.powers) @ scaling, 1)
         for _ in range(4):
@@ -110,15 +110,13 @@ class Space:
             if abs(shift).max(initial=0) < 30:
                 break
             table += shift[:, None]
-        if survey.most_variance < math.inf:
-            table[:, 4] = np.minimum(table[:, 4], self._ceilings())
-            lowest, highest = self._limits(np.minimum(table, table[:, 4:]))
+        if self.survey.most_variance < math.inf:
+            room = max(math.log(self.survey.most_variance / self.power), 1) / self.powers
+            ceilings = np.where(
+                (self.kinds == "amplitude") & (room > 0), self.typical + room, np.inf
+            )
+            lowest, highest = self._limits(np.minimum(table, ceilings[:, None]))
             self.box = self.box._replace(low=lowest, high=highest)
-
-    def _ceilings(self) -> Array:
-        """Where each amplitude's term has the most variance that the survey allows."""
-        room = max(math.log(self.survey.most_variance / self.power), 1) / self.powers
-        return np.where((self.kinds == "amplitude") & (room > 0), self.typical + room, np.inf)
 
     def _limits(self, table: Array) -> tuple[Array, Array]:
         """The user's bounds replace the automatic limits, and push them aside if they must."""
@@ -154,9 +152,13 @@ class Space:
         """The logarithm of parameter k at which its variance, length or period is ``quantity``."""
         return np.asarray(np.log(quantity / self.roles[k].unit) / self.roles[k].power)
 
-    def quantity(self, k: int, log_value: float) -> float:
+    def quantity(self, k: int, log_value: Array | float) -> float:
         """The inverse of `log_value`."""
         return self.roles[k].unit * math.exp(log_value * self.roles[k].power)
+
+    def columns_of(self, k: int) -> tuple[int, ...]:
+        """The columns of x that a length, period or location belongs to."""
+        return self.survey.columns[int(self.constraints.free[k])]
 
     def period_limits(self, k: int) -> tuple[float, float]:
         """The shortest and longest periods to look for."""
@@ -165,8 +167,7 @@ class Space:
 
     def cycles(self, k: int, log_value: Array | float) -> float:
         """How often a period repeats within the data."""
-        role, span = self.roles[k], max(column.span for column in self._columns_of(k))
-        return float(span / (role.unit * np.exp(log_value * role.power)))
+        return max(column.span for column in self._spacings(k)) / self.quantity(k, log_value)
 
     def shares(self, u: Array) -> Array:
         """The share of y's variance that each amplitude carries; 0 for other parameters."""
@@ -184,29 +185,29 @@ class Space:
         with np.errstate(all="ignore"):
             ratios = (shares / self.shares(u))[self._amplitudes]
             change = np.nan_to_num(np.log(ratios), posinf=0, neginf=0)
-        # Amplitudes that share a term move each other's variance.
-        terms = self._terms[:, self._amplitudes]
-        coupling = terms.T @ terms / np.maximum(terms.sum(axis=0), 1)[:, None]
         moved = u.copy()
-        moved[self._amplitudes] += (
-            np.linalg.lstsq(coupling, change)[0] / self.powers[self._amplitudes]
-        )
+        moved[self._amplitudes] += self._decoupling @ change / self.powers[self._amplitudes]
         return np.clip(moved, self.box.low, self.box.high)
+
+    @lazy
+    def _decoupling(self) -> Array:
+        """Amplitudes that share a term move each other's variance. This matrix undoes that."""
+        terms = self._terms[:, self._amplitudes]
+        return np.linalg.pinv(terms.T @ terms / np.maximum(terms.sum(axis=0), 1)[:, None], 1e-10)
 
     def extent(self, k: int) -> float:
         """The standard deviation of the points that a length scale sees.
 
         In d columns, distances are √d times as long, so that holds for a scale per column too.
         """
-        deviations = (column.deviation for column in self._columns_of(k))
+        deviations = (column.deviation for column in self._spacings(k))
         return math.hypot(*deviations) * math.sqrt(self._siblings(k))
 
     def _siblings(self, k: int) -> int:
         return next((len(group) for group in self.groups if k in group), 1)
 
-    def _columns_of(self, k: int) -> list[Spacing]:
-        columns = (self.columns[j] for j in self.survey.columns[self.constraints.free[k]])
-        return [column for column in columns if column.span > 0]
+    def _spacings(self, k: int) -> list[Spacing]:
+        return [self.columns[j] for j in self.columns_of(k) if self.columns[j].span]
 
     def _range_of_u(self, k: int) -> Array:
         role, transform = self.roles[k], self.constraints.transform.take(k)
@@ -217,9 +218,7 @@ class Space:
             return np.array([-_FAR, -LOCATION_STEPS / 2, 0, LOCATION_STEPS / 2, _FAR])
         if role.real:
             size = typical_size(self.survey, self.params, i)
-            typical = math.copysign(size / 10, self.params[i]) if role.dimension else self.params[i]
-            if role.owner == "noise" and role.dimension and not role.dimension.of_y:
-                typical = 0.0  # the same noise everywhere, which cannot overflow
+            typical = typical_value(self.survey, self.params, i)
             return np.array([-_FAR, *transform.unbounded(np.array([-size, typical, size])), _FAR])
         if math.isfinite(role.high - role.low):
             present = np.clip(self.unbounded(self.params)[k], -_INSIDE, _INSIDE)
@@ -232,10 +231,14 @@ class Space:
             return Range(*(self.power * np.array([1e-60, 1, 1, 1, 1e60])))
         if role.kind == "noise":  # any less is lost to rounding beside the signal
             most = role.most if self.survey.most_variance < math.inf else 1e60 * self.spread
-            return Range(*np.append(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5]), most))
+            found = Range(*np.append(self.spread * np.array([1e-12, 1e-3, 0.03, 0.5]), most))
+            # The factor in a · exp(b x) can be any number of decades from the noise.
+            if any(each.owner == "noise" and each.real for each in self.roles):
+                return found._replace(lowest=self.spread / _EXTREME, highest=self.spread * _EXTREME)
+            return found
         if role.kind == "shape":
             return Range(1e-4, 0.4, 1, 3, role.most)
-        columns = self._columns_of(k)
+        columns = self._spacings(k)
         if role.kind == "unknown" or not columns:
             size = typical_size(self.survey, self.params, i)
             found = Range(*(role.unit * size**role.power * _ABOUT))

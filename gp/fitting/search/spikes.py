@@ -23,9 +23,9 @@ def hidden_copies(space: Space, u: Array) -> int:
     """How many rows are copies only in the columns that count at u, if u is without noise."""
     if space.constraints.plain or not has_lost_noise(space, u):
         return 0
-    survey, free = space.survey, space.constraints.free
-    long = [k for k in space.of_kind("length") if u[k] > space.high[k] + _FAR]
-    dropped = [survey.columns[free[k]][0] for k in long if len(survey.columns[free[k]]) == 1]
+    survey = space.survey
+    long = [space.columns_of(k) for k in space.of_kind("length") if u[k] > space.high[k] + _FAR]
+    dropped = [columns[0] for columns in long if len(columns) == 1]
     if not dropped:
         return 0
     fewer = np.delete(survey.x, dropped, axis=1)

@@ -1,7 +1,8 @@
 """Points to climb from."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -9,10 +10,11 @@ import numpy.typing as npt
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.scales import LOCATION_STEPS
-from gp.fitting.search.periodogram import candidate_periods, likeliest_pairs, unresolved_periods
+from gp.fitting.search.periodogram import candidate_periods, pattern_periods
 from gp.fitting.search.space import Space
 
 _CLUSTERS = 6
+_PATTERNS = 3  # to climb from, for each period
 _LOCATIONS = 24  # across the data
 _SAME_PEAK = 0.1  # in cycles over the data: a climb covers this much by itself
 
@@ -30,7 +32,7 @@ class Starts:
         zero = (values == 0) & space.constraints.transform.is_log
         small = space.typical - (space.kinds == "amplitude") * np.log(100) / space.powers
         # A location that was left at its default, outside the data, is no guess.
-        located = np.array([role.kind == "location" for role in space.roles], bool)
+        located = np.isin(range(len(u)), space.of_kind("location"))
         unset = located & (values == 1) & (abs(u) > LOCATION_STEPS / 2)
         u = np.where(zero | unset, small, u)
         if space.box.scaling is not None:
@@ -53,61 +55,66 @@ class Starts:
             k: logs for k in periodic if (logs := self.candidates(k, self.space.survey.residual))
         }
 
-    def candidates(self, k: int, y: Array, known: Sequence[float] = ()) -> list[Array]:
-        space, survey = self.space, self.space.survey
-        logs = [
-            space.log_value(k, period)
-            for j in survey.columns[space.constraints.free[k]]
+    def candidates(
+        self, k: int, y: Array, known: Sequence[float] = (), find: Any = candidate_periods
+    ) -> list[Array]:
+        """The values of period k that ``find`` suggests for y, beside some ``known`` periods."""
+        space = self.space
+        by_column = [
+            find(space.survey.x[:, j], y, *space.period_limits(k), known)
+            for j in space.columns_of(k)
             if space.columns[j].span
-            for period in candidate_periods(survey.x[:, j], y, *space.period_limits(k), known)
         ]
+        logs = [space.log_value(k, p) for rank in zip_longest(*by_column) for p in rank if p]
         return [u for u in logs if space.box.low[k] <= u <= space.box.high[k]]
 
-    @lazy
-    def _unresolved(self) -> dict[tuple[int, int], Array]:
-        """By parameter and column, the periods that clustered data hide from the periodogram."""
-        space, grids = self.space, {}
-        for k in self.periods:
-            shortest, longest = space.period_limits(k)
-            for j in space.survey.columns[space.constraints.free[k]]:
-                if space.columns[j].span:
-                    grid = unresolved_periods(space.survey.x[:, j])
-                    grids[k, int(j)] = grid[(shortest < grid) & (grid < longest)]
-        return {key: grid for key, grid in grids.items() if len(grid) > 1}
+    def initial(self) -> list[Array]:
+        """The typical start, that with each likely period and location, and some from all over."""
+        typical = self.space.typical
+        tuned = [moved(typical, k, at) for k, values in self.periods.items() for at in values]
+        return [typical, *self.relocated(typical), *tuned, *self.spread(min(4 * len(typical), 48))]
 
-    def paired(self, count: int) -> list[Array]:
-        """Typical starts with two unresolved periods chosen together."""
-        space, survey, starts = self.space, self.space.survey, []
-        for (k, j), (other, column) in combinations(self._unresolved, 2):
-            grid = np.intersect1d(self._unresolved[k, j], self._unresolved[other, column])
-            if j != column or len(grid) < 2:
-                continue
-            for shorter, longer in likeliest_pairs(survey.x[:, j], survey.residual, grid, count):
-                u = space.typical.copy()
-                u[k], u[other] = space.log_value(k, longer), space.log_value(other, shorter)
-                starts.append(u)
-        return starts
+    def patterned(self) -> list[list[Array]]:
+        """For each of the likeliest choices of all the periods, a set of starts that have it."""
+        space, y, sets = self.space, self.space.survey.residual, []
+        (first, *later), bases = self.periods, [space.typical, *self.spread(5)]
+        for value in self.candidates(first, y, (), pattern_periods)[
+            : _PATTERNS * len(self.periods)
+        ]:
+            u, known = moved(space.typical, first, value), [space.quantity(first, value)]
+            for k in later:
+                u[k] = (*self.candidates(k, y, known, pattern_periods), u[k])[0]
+                known.append(space.quantity(k, u[k]))
+            sets.append([np.where(space.kinds == "period", u, base) for base in bases])
+        return sets
 
-    def sweeps(self, u: Array) -> list[list[Array]]:
-        """For each period, a row of starts near u that runs through its unresolved values."""
-        if not self._unresolved:
+    def retuned(self, u: Array) -> list[list[Array]]:
+        """Sets of starts, in each of which one of u's periods moves to what the others leave."""
+        if not self.periods:
             return []
-        space, kinds, powers = self.space, self.space.kinds, self.space.powers
-        # A wrong period survives by fading, or by forgetting its phase between clusters. The right
-        # one stands out only with that undone, and with some slack for the grid's coarseness.
-        long = np.maximum(u * powers, space.typical * powers + 1) / powers
-        noise = sum(space.quantity(k, u[k]) for k in np.flatnonzero(kinds == "noise").tolist())
-        shares = np.maximum(space.shares(u), noise / space.power or 0.01)
-        u = np.select(
-            [kinds == "length", kinds == "shape", kinds == "noise"],
-            [long, space.typical + np.log(0.7) / powers, u + 1 / powers],
-            u,
-        )
-        u = space.balanced(np.clip(u, space.box.low, space.box.high), shares)
-        return [
-            [moved(u, k, value) for value in space.log_value(k, grid)]
-            for (k, _), grid in self._unresolved.items()
-        ]
+        space, y, sets = self.space, self.space.survey.residual, list[list[Array]]()
+        # A term whose period is wrong fades, or flattens into a sinusoid, so that is undone.
+        flattened = (space.kinds == "shape") & (u > space.high + 1)
+        shares = np.clip(space.shares(u), 0.01, 1)
+        revived = space.balanced(np.where(flattened, space.typical, u), shares)
+        fresh = np.where(space.kinds == "period", u, space.typical)
+        for k, values in self.periods.items():
+            if others := [j for j in self.periods if j != k]:
+                known = [space.quantity(j, u[j]) for j in others]
+                values = self.candidates(k, y, known)
+                patterns = self._elsewhere(u, k, self.candidates(k, y, known, pattern_periods))
+                sets += [[moved(fresh, k, value)] for value in patterns[:_PATTERNS]]
+            fractions = u[k] - np.log([2, 3]) / space.powers[k]  # a multiple is a period too
+            sets.append(
+                [moved(revived, k, at) for at in self._elsewhere(u, k, [*values, *fractions])]
+            )
+        return sets
+
+    def _elsewhere(self, u: Array, k: int, values: list[Array]) -> list[Array]:
+        """Those values for period k that are within its limits, and on other peaks than u's."""
+        space, cycles = self.space, self.space.cycles(k, u[k])
+        inside = [at for at in values if space.box.low[k] <= at <= space.box.high[k]]
+        return [at for at in inside if abs(space.cycles(k, at) - cycles) > _SAME_PEAK]
 
     def detailed(self) -> list[Array]:
         """A start with the shortest plausible scales and little noise, if there are scales.
@@ -115,10 +122,13 @@ class Starts:
         Screening overlooks it: at a rough guess of the noise, fine structure passes for noise.
         """
         space = self.space
-        lengths = space.kinds == "length"
+        lengths = space.of_kind("length")
+        # Like terms with equal scales climb in step, so also try one short scale for each column.
+        last = {space.columns_of(k): k for k in lengths}
+        choices = [lengths, list(last.values())][: bool(lengths) + (len(last) < len(lengths))]
         short = np.where(space.powers > 0, space.low, space.high)
         quiet = np.where(space.kinds == "noise", short, space.typical)
-        return [space.balanced(np.where(lengths, short, quiet))] if lengths.any() else []
+        return [space.balanced(moved(quiet, each, short[each])) for each in choices]
 
     def unclipped(self) -> list[Array]:
         """A start at which the extremes of y are signal, if the survey took them for outliers."""
@@ -143,28 +153,11 @@ class Starts:
         inside = np.clip(starts, space.box.low, space.box.high)
         return [space.balanced(u, share) for u, share in zip(inside, weights, strict=True)]
 
-    def retuned(self, u: Array) -> list[Array]:
-        """u with each period in turn moved to each of its candidates."""
-        space = self.space
-        # A pattern that has flattened into a sinusoid needs its harmonics back to try a multiple.
-        flattened = (space.kinds == "shape") & (u > space.high + 1)
-        if self.periods and flattened.any():
-            shares = np.minimum(space.shares(u), 1)
-            u = space.balanced(np.where(flattened, space.typical, u), shares)
-        return [
-            moved(u, k, value)
-            for k, logs in self.periods.items()
-            for value in logs
-            if abs(space.cycles(k, value) - space.cycles(k, u[k])) > _SAME_PEAK
-        ]
-
     def relocated(self, u: Array, which: Sequence[int] | None = None) -> list[Array]:
         """u with each location in turn moved between rows: all over the data, and nearby."""
         space, starts = self.space, []
         for k in np.flatnonzero(space.kinds == "location").tolist() if which is None else which:
-            values = np.unique(
-                space.survey.x[:, space.survey.columns[space.constraints.free[k]][:1]]
-            )
+            values = np.unique(space.survey.x[:, space.columns_of(k)[:1]])
             between = space.constraints.transform.take(k).unbounded((values[1:] + values[:-1]) / 2)
             n, steps = len(between), 2 ** np.arange((len(between) // _LOCATIONS).bit_length())
             near = np.searchsorted(between, u[k]) + np.append(steps - 1, -steps)
@@ -174,48 +167,6 @@ class Starts:
                 moved(u, k, at) for at in grid if space.box.low[k] <= at <= space.box.high[k]
             ]
         return starts
-
-    def complemented(self, u: Array) -> list[Array]:
-        """u with each of several periods moved to what the others leave unexplained."""
-        space, starts = self.space, []
-        if len(self.periods) > 1:
-            # The part whose period was wrong has probably faded, so it gets some variance back.
-            u = space.balanced(u, np.clip(space.shares(u), 0.1, 1))
-            for k in self.periods:
-                known = [space.quantity(j, u[j]) for j in self.periods if j != k]
-                logs = self.candidates(k, space.survey.residual, known)
-                starts += [moved(u, k, value) for value in logs]
-        return starts
-
-    def overtones(self, u: Array) -> list[Array]:
-        """u with each period in turn divided, as a multiple of a period is a period too."""
-        space = self.space
-        divided = [
-            u - np.eye(len(u))[k] * np.log(divisor) / space.powers[k]
-            for k in self.periods
-            for divisor in (2, 3)
-        ]
-        return [
-            each for each in divided if ((space.box.low <= each) & (each <= space.box.high)).all()
-        ]
-
-    def doubled(self, u: Array) -> list[Array]:
-        """u with each period in turn doubled, and its pattern sharper so as to hold two cycles."""
-        space = self.space
-        halved = u - (space.kinds == "shape") * np.log(2) / space.powers
-        starts = [moved(halved, k, u[k] + np.log(2) / space.powers[k]) for k in self.periods]
-        return [np.clip(each, space.box.low, space.box.high) for each in starts]
-
-    def coherent(self, u: Array) -> list[Array]:
-        """u with each length in turn far beyond the data, so that a cycle keeps its phase."""
-        space = self.space
-        far = np.where(space.powers > 0, space.high, space.low) + 3 / space.powers
-        shorter = [k for k in space.of_kind("length") if (far[k] - u[k]) * space.powers[k] > 2]
-        return [
-            np.clip(moved(u, k, far[k]), space.box.low, space.box.high)
-            for k in shorter
-            if self.periods
-        ]
 
     def revived(self, u: Array, idle: npt.NDArray[np.bool_]) -> list[Array]:
         """u with the parameters that have dropped out of the model brought back, if any have."""
@@ -239,8 +190,10 @@ class Starts:
         return [np.clip(near, space.box.low, space.box.high)]
 
 
-def moved(u: Array, k: int, value: Array) -> Array:
-    return np.where(np.arange(len(u)) == k, value, u)
+def moved(u: Array, which: int | list[int], value: Array | float) -> Array:
+    u = u.copy()
+    u[which] = value
+    return u
 
 
 def subsample(x: Array, size: int, rng: np.random.Generator) -> Rows:

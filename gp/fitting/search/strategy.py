@@ -22,7 +22,7 @@ _SAME = 0.1  # in log likelihood: coarse climbs that end this close have found o
 _TIE = 1e-3  # the same, for fine climbs
 _MOST_ROUNDS = 12
 _FEW_ROWS, _FEW_COLUMNS = 150, 3
-_PEAKS = 3  # to climb from, among the periods that clustered data leave unresolved
+_RIVAL = 10  # in log likelihood: another maximum this near to the best hints at a third
 _GROWTH = 4  # of the subsample, from one stage to the next
 
 
@@ -66,7 +66,7 @@ class Search:
 
     def _wide(self, own: Array, others: list[Array]) -> list[Optimum]:
         first, *later = self._stages
-        optima = self._sweep(first, self._explore(first, own, others))
+        optima = self._explore(first, own, others)
         for stage in later:
             optima = self._promote(stage, optima, [own])
         return optima
@@ -145,14 +145,15 @@ class Search:
 
     def _refine(self, start: Array, cutoff: float = math.inf) -> Optimum:
         """A fine climb on all the data."""
-        if self.target.adaptive:
-            optimum = alternate(self.target, self.space.box, start, self._run)
-        else:
-            (optimum,) = self._climb(self.target, [start], FINE, cutoff)
-        return replace(optimum, refined=optimum.ending != "abandoned")
 
-    def _run(self, climb: Climb) -> Optimum:
-        return self._each(Climb.run, [climb])[0]
+        def run(climb: Climb) -> Optimum:
+            return self._each(Climb.run, [climb])[0]
+
+        if self.target.adaptive:
+            optimum = alternate(self.target, self.space.box, start, run)
+        else:
+            optimum = run(Climb(self.target, self.space.box, start, FINE, cutoff))
+        return replace(optimum, refined=optimum.ending != "abandoned")
 
     @lazy
     def _stages(self) -> list[Target]:
@@ -164,73 +165,51 @@ class Search:
             size *= _GROWTH
         return [*stages, self.target]
 
-    def _promising(self, target: Target) -> list[Array]:
-        """Screened starts, the best first."""
-        typical = self.space.typical
-        count = min(4 * len(typical), 48)
-        moved = self.starts.retuned(typical) + self.starts.relocated(typical)
-        return self._screened(target, [typical, *moved, *self.starts.spread(count)])
-
-    def _screened(self, target: Target, starts: list[Array]) -> list[Array]:
-        return [each.u for each in sorted(self._screen(target, starts), key=_value)]
-
-    def _screen(self, target: Target, starts: list[Array]) -> list[Optimum]:
-        climbs = [Climb(target.adapted(u), self.space.box, u) for u in starts]
-        return self._each(Climb.screen, climbs)
-
     def _explore(self, target: Target, own: Array, others: list[Array]) -> list[Optimum]:
         """Climb until the maxima found suggest that no better one is left."""
-        waiting = self._promising(target)
-        starts = [waiting.pop(0)]
-        # In many columns even neighbours are far apart, so screening has seen the short scales.
-        fine = len(self.space.columns) <= _FEW_COLUMNS and not self.starts.periods
-        starts += (fine and self.starts.detailed()) or [waiting.pop(0)]
-        starts += self._screened(target, self.starts.paired(_PEAKS))[:_PEAKS]
+        waiting = self._screened(target, self.starts.initial())
+        if self.starts.periods:
+            starts = self._best_of_each(target, self.starts.patterned())
+        else:
+            # In many columns even neighbours are far apart, so screening has seen the short scales.
+            starts = self.starts.detailed() if len(self.space.columns) <= _FEW_COLUMNS else []
+        count = 1 if starts else 2
+        starts, waiting = waiting[:count] + starts, waiting[count:]
         optima = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
         others = others + self.starts.unclipped()
         optima += self._climb(target, others, COARSE, min(map(_value, optima)) + PLAUSIBLE)
         # The fewer the data, the more maxima there are, and the less each climb costs.
-        longest_wait = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
-        quiet, examined = 0, math.inf
+        patience = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
+        fruitless, examined = 0, math.inf
         for _ in range(_MOST_ROUNDS):
-            best = self._best(optima)
+            best, starts = self._best(optima), []
             if best.value == math.inf:
                 break
-            starts = []
             if best.value < examined - _SAME:
                 examined = best.value
-                others = self.starts.retuned(best.u) + self.starts.overtones(best.u)
-                starts += self._screened(target, others)[: len(self.starts.periods)]
-                starts += self._screened(target, self.starts.complemented(best.u))[:2]
-                starts += self._screened(target, self.starts.coherent(best.u))[:1]
-                starts += self.starts.doubled(best.u)
+                starts += self._best_of_each(target, self.starts.retuned(best.u))
                 starts += self._screened(target, self.starts.relocated(best.u))[:2]
-            doubts = 2 * (len(distinct(optima, _SAME)) - 1) + bool(best.idle.any())
-            if quiet < min(doubts, longest_wait):
+            rivals = sum(each.value < best.value + _RIVAL for each in distinct(optima, _SAME)[1:])
+            if fruitless < min(2 * rivals + bool(best.idle.any()), patience):
                 starts += self.starts.perturbed(best.u, best.information.diagonal()) + waiting[:1]
                 del waiting[:1]
             if not starts:
                 break
             optima += self._climb(target, starts, COARSE, best.value + PLAUSIBLE)
             optima = without_spikes(self.space, optima)
-            quiet = 0 if min(map(_value, optima)) < best.value - _SAME else quiet + 1
+            fruitless = 0 if min(map(_value, optima)) < best.value - _SAME else fruitless + 1
         return optima
 
-    def _sweep(self, target: Target, optima: list[Optimum]) -> list[Optimum]:
-        """On clustered data, climb from the peaks along each period for as long as that gains."""
-        for _ in range(_MOST_ROUNDS):
-            best = self._best(optima)
-            if best.value == math.inf:
-                break
-            starts = [
-                peak.u
-                for row in self.starts.sweeps(best.u)
-                for peak in _peaks(self._screen(target, row))[:_PEAKS]
-            ]
-            optima = optima + self._climb(target, starts, COARSE, best.value + PLAUSIBLE)
-            if min(map(_value, optima)) >= best.value - _SAME:
-                break
-        return optima
+    def _best_of_each(self, target: Target, sets: list[list[Array]]) -> list[Array]:
+        return [self._screened(target, starts)[0] for starts in sets if starts]
+
+    def _screened(self, target: Target, starts: list[Array]) -> list[Array]:
+        """The starts at their best overall scale, the likeliest first."""
+        return [each.u for each in sorted(self._screen(target, starts), key=_value)]
+
+    def _screen(self, target: Target, starts: list[Array]) -> list[Optimum]:
+        climbs = [Climb(target.adapted(u), self.space.box, u) for u in starts]
+        return self._each(Climb.screen, climbs)
 
     def _promote(self, target: Target, optima: list[Optimum], own: list[Array]) -> list[Optimum]:
         """Carry the best maxima of a subsample over to more data."""
@@ -298,10 +277,3 @@ def _is_new(optimum: Optimum, known: list[Optimum]) -> bool:
         return bool(gap > _SAME or (apart and gap > _TIE))
 
     return optimum.ending == "converged" and all(map(differs, known))
-
-
-def _peaks(row: list[Optimum]) -> list[Optimum]:
-    """The points of a row that no neighbour overtops, the best first."""
-    values = [math.inf, *map(_value, row), math.inf]
-    peaks = [each for i, each in enumerate(row) if each.value <= min(values[i], values[i + 2])]
-    return sorted(peaks, key=_value)

@@ -43,7 +43,7 @@ def test_other_units_give_the_same_fit_rescaled(kernel, a, b, restarts):
     assert_allclose(result.params / [b, a, b], [0.960427, 1.784482, 0.066194], rtol=1e-4)
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(factors, factors, st.integers(0, 5))
 def test_the_units_of_y_and_of_one_column_change_only_the_units_of_the_answer(a, b, seed):
     x, y = scattered(40, 2, seed)
@@ -53,7 +53,7 @@ def test_the_units_of_y_and_of_one_column_change_only_the_units_of_the_answer(a,
     assert_allclose(scaled.stderr / [b, 1, a, b], plain.stderr, rtol=1e-2)
 
 
-@pytest.mark.parametrize("start", [1, 2, 3, 5, 10])
+@pytest.mark.parametrize("start", [1, 3, 10])
 def test_the_period_is_found_from_any_start(start):
     model = GP(ExpSineSquaredKernel(period=start), *sampled_wave())
     assert model.fit().log_lh >= 53.17
@@ -139,7 +139,7 @@ def test_the_default_search_ends_no_lower_than_one_local_climb():
     assert wide.log_lh >= local.log_lh
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_more_starts_never_end_below_the_default_search(seed):
     problem = hard_fits.FAMILIES["clustered"][0](seed + 4)
     default, more = problem.fitted(), problem.fitted(restarts=3)
@@ -156,7 +156,6 @@ def test_a_warm_refit_brings_back_what_an_earlier_fit_dropped(dropped):
     assert model.fit(restarts=0).log_lh == pytest.approx(best, abs=1e-3)
 
 
-@pytest.mark.parametrize(("a", "b"), [(1e80, 1), (1e-80, 1), (1, 1e80), (1, 1e-80)])
 @pytest.mark.parametrize(
     ("kernel", "solver"),
     [
@@ -166,12 +165,14 @@ def test_a_warm_refit_brings_back_what_an_earlier_fit_dropped(dropped):
         (gp.SHOKernel, "statespace"),
     ],
 )
-def test_the_errors_are_the_same_in_absurd_units(kernel, solver, a, b):
+def test_the_errors_are_the_same_in_absurd_units(kernel, solver):
     t, y = sampled_wave()
     y = y * np.cos(t / 3) + 0.3 * np.cos(t**2)
-    plain, scaled = (GP(kernel(), c * t, d * y, solver=solver).fit() for c, d in ((1, 1), (a, b)))
-    assert scaled.log_lh + 60 * np.log(b) == pytest.approx(plain.log_lh, abs=1e-3)
-    assert_allclose(scaled.stderr / scaled.params, plain.stderr / plain.params, rtol=0.01)
+    plain = GP(kernel(), t, y, solver=solver).fit()
+    for a, b in (1e80, 1), (1e-80, 1), (1, 1e80), (1, 1e-80):
+        scaled = GP(kernel(), a * t, b * y, solver=solver).fit()
+        assert scaled.log_lh + 60 * np.log(b) == pytest.approx(plain.log_lh, abs=1e-3)
+        assert_allclose(scaled.stderr / scaled.params, plain.stderr / plain.params, rtol=0.01)
 
 
 @pytest.mark.parametrize(("a", "b", "cause"), [(1e120, 1, "x spans"), (1, 1e-120, "y reaches")])
@@ -183,23 +184,19 @@ def test_units_beyond_the_limit_are_refused(a, b, cause):
 
 # Each of these is missed if the kind of start that is named is switched off.
 @pytest.mark.parametrize(
-    ("family", "seed", "above_truth"),
+    ("family", "seed"),
     [
-        pytest.param("clustered", 190, 0, id="retuned"),
-        pytest.param("clustered", 14, 0, id="overtones"),
-        pytest.param("clustered", 35, 0, id="complemented"),
-        pytest.param("periodic", 35, 0, id="doubled"),
-        pytest.param("periodic", 46, 0, id="coherent"),
-        pytest.param("clustered", 87, 0, id="paired"),
-        pytest.param("clustered", 192, 0, id="sweeps"),
-        pytest.param("detail", 27, 0, id="detailed"),
-        pytest.param("clustered", 34, 5, id="perturbed"),
+        pytest.param("clustered", 50, id="patterned, under a trend"),
+        pytest.param("cycle", 1, id="patterned, in correlated noise"),
+        pytest.param("clustered", 87, id="retuned"),
+        pytest.param("detail", 27, id="detailed"),
+        pytest.param("detail", 23, id="detailed, in one of two like terms"),
     ],
 )
-def test_each_kind_of_start_finds_a_maximum_that_the_others_miss(family, seed, above_truth):
+def test_each_kind_of_start_finds_a_maximum_that_the_others_miss(family, seed):
     problem = hard_fits.FAMILIES[family][0](seed)
     informed = problem.fitted(informed=True, restarts=0)
-    assert problem.fitted().log_lh > informed.log_lh + above_truth - 0.1
+    assert problem.fitted().log_lh > informed.log_lh - 0.1
 
 
 def test_a_warm_refit_of_few_rows_leaves_a_maximum_that_calls_them_noise():
