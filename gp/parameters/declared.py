@@ -108,7 +108,7 @@ class _ConstructorSignature:
     """What `inspect.signature` gives for a class that keeps the constructor of `FromValues`."""
 
     def __get__(self, part: Any, kind: Any) -> Any:
-        if part is not None or kind.__init__ is not FromValues.__init__:
+        if part is not None or kind.__init__ is not FromValues.__init__ or not kind._declared:
             raise AttributeError("__signature__")
         keywords = [_argument(name, None, _KEYWORD) for name in ("name", "columns")]
         return inspect.Signature([*kind._signature.parameters.values(), *keywords])

@@ -95,7 +95,8 @@ def _workspace(size: int) -> Any:
     if size > _WORKSPACE:
         return np.empty(size)
     if not hasattr(_kept, "workspace"):
-        _kept.workspace = np.empty(_WORKSPACE)
+        room = np.empty(_WORKSPACE + 8)
+        _kept.workspace = room[-room.ctypes.data % 64 // 8 :]  # from the start of a cache line
     return _kept.workspace
 
 
