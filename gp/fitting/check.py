@@ -34,7 +34,7 @@ class Shortfall(NamedTuple):
 
     def climbed(self, likelihood: MarginalLikelihood) -> "Shortfall":
         """With the start moved to the maximum of another likelihood of the same model."""
-        target = self.target.on(likelihood).adapted(self.start)
+        target = self.target.on(likelihood)
         return self._replace(start=Climb(target, self.box, self.start, COARSE).run().u)
 
     @property

@@ -19,7 +19,6 @@ from gp.fitting import FitResult, check, maximise
 from gp.fitting.local.climb import PLAUSIBLE
 from gp.inference.data import Data
 from gp.inference.likelihood import ExactLikelihood
-from gp.inference.neighbours import NeighbourLikelihood
 from gp.inference.sparse.data import SAMPLE_ROWS, StreamedData
 from gp.inference.sparse.inducing import FIRST_COUNT, MODEST_COUNT, larger_counts, n_candidates
 from gp.inference.sparse.likelihood import GreedyLikelihood, SparseLikelihood
@@ -28,7 +27,6 @@ from gp.kernels.base import Kernel
 from gp.models.kernel_model import KernelModel
 from gp.noise import Noise
 from gp.solvers import Choice
-from gp.solvers.neighbours.search import Searches
 
 
 class SparseGP(KernelModel):
@@ -224,11 +222,10 @@ class SparseGP(KernelModel):
         if not (counts := larger_counts(self._inducing, n)):
             return False
         starts = [shortfall.climbed(likelihood.compared(check.ROWS)[0])]
-        if n > check.ROWS:  # few rows understate the length scales, and so overstate the count
-            more = likelihood.compared(SAMPLE_ROWS)[0]
-            starts.insert(
-                0, starts[0].climbed(NeighbourLikelihood(more, Searches(more.data.x, 30)))
-            )
+        # Rows from all over understate the length scales, and so overstate the count. Patches do
+        # better, unless they are so small a share of the data that they span no length scale.
+        if check.ROWS < n <= SAMPLE_ROWS:
+            starts.insert(0, starts[0].climbed(likelihood.in_patches(check.ROWS)[0]))
         with suppress(MemoryError):
             for self._inducing, start in product(counts, starts):
                 self.params = start.params

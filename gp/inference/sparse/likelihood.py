@@ -98,13 +98,13 @@ class SparseLikelihood:
             f"gp.GP if it can take the rows, or raise inducing above {self.count:,}"
         )
 
-    def compared(self, size: int) -> tuple[ExactLikelihood, "SparseLikelihood"]:
+    def compared(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
         return self._compared_on(with_patches(self.stream.x, self.sample.data.x, size))
 
     def in_patches(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
         return self._compared_on(patches(self.stream.x, self.sample.data.x, size))
 
-    def _compared_on(self, rows: Rows) -> tuple[ExactLikelihood, "SparseLikelihood"]:
+    def _compared_on(self, rows: Rows) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
         stream, terms = self.stream, self.sample.data
         x, y, yerr = fetch([stream.x, stream.y, stream.yerr], rows)
         columns = stream.targets(x, y)

@@ -33,7 +33,7 @@ def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path):
     assert model.inducing == 32 == gp.SparseGP(model.K, inducing="auto").inducing
 
 
-def test_the_count_goes_by_more_rows_than_the_check_has(small, monkeypatch):
+def test_the_count_also_grows_where_the_check_sees_only_some_rows(small, monkeypatch):
     monkeypatch.setattr(check, "ROWS", 200)
     x, y = sine(600, 250)
     model, exact = gp.SparseGP(gp.RBFKernel(), x, y), gp.GP(gp.RBFKernel(), x, y).fit()
