@@ -60,6 +60,19 @@ def test_a_biased_fit_gives_no_error_bars():
     assert np.isfinite(result.predict(x[:3]).std).all()
 
 
+def test_a_bounds_bias_on_some_rows_adds_up_to_that_on_all(monkeypatch):
+    monkeypatch.setattr(check, "ROWS", 100)
+    monkeypatch.setattr(check, "_SEARCH_ROWS", 20)
+    x, y = sine(800, 30)
+    model = gp.SparseGP(gp.MaternKernel(1.5, 3), x, y, 0.1, inducing=40)
+    with pytest.warns(gp.FitWarning, match="would move"):
+        result = model.fit(restarts=0)
+    exact = gp.GP(model.K.copy(), x, y, model.s).fit(restarts=0)
+    found = float(result.status.split("by about ")[1].split()[0])
+    distance = abs(np.log(result.params / exact.params)) * exact.params / exact.stderr
+    assert 0.5 < found / distance.max() < 2
+
+
 def test_fixed_parameters_are_not_held_against_a_fit():
     x, y = sine(900, 600)
     result = gp.SparseGP(gp.RBFKernel(0.01, 200), x, y, inducing=30).fit(fixed=["h", "w"])
@@ -108,7 +121,8 @@ def test_a_model_that_suits_the_data_badly_is_not_blamed_on_the_approximation():
 
 
 @pytest.mark.filterwarnings("ignore:The fit stopped")  # on a ridge, which the climb follows slowly
-def test_a_fit_next_to_the_exact_maximum_is_not_called_coarse_where_groups_are_alike():
+def test_a_fit_near_the_exact_maximum_is_not_called_coarse_where_groups_are_alike(monkeypatch):
+    monkeypatch.setattr(check, "_SEARCH_ROWS", 20)  # only the comparison of gradients is at stake
     rng = np.random.default_rng(0)
     t = rng.uniform(0, 5, (200, 2))[:, 0]
     y = np.sin(t) + 0.1 * rng.standard_normal(200)
@@ -118,7 +132,7 @@ def test_a_fit_next_to_the_exact_maximum_is_not_called_coarse_where_groups_are_a
     )
     model = gp.NeighbourGP(K, x, y, 0.1, prior_mean="constant")
     held = [name for name in model.param_names if "rho" in name]
-    assert "too coarse" not in model.fit(fixed=held, restarts=0).status
+    assert np.isfinite(model.fit(fixed=held, restarts=0).stderr[-1])
     exact = gp.GP(model.K.copy(), x, y, model.s, prior_mean="constant")
     before = exact.log_lh
     assert exact.fit(fixed=held, restarts=0).log_lh < before + 1

@@ -154,3 +154,11 @@ def test_limits_and_draws_pass_the_ceiling_only_as_far_as_a_deviation_of_2_would
     assert_close(model.predict([0]).upper, [expected], 0.02)
     drawn = model.sample([0], 20_000, rng=0, noise=True)
     assert np.quantile(drawn, 0.975) == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("likelihood", [gp.Bernoulli(), gp.Poisson()], ids=repr)
+@pytest.mark.parametrize(("mean", "deviation"), [(-2, 1.5), (1, 2)])
+def test_a_scale_and_a_shift_stand_in_for_averaging_the_response(likelihood, mean, deviation):
+    scale, shift = likelihood._averaged(deviation**2)
+    expected = averaged(lambda f: distribution(likelihood, f).mean(), mean, deviation)
+    assert likelihood._response(scale * mean + shift) == pytest.approx(expected, rel=0.02)

@@ -161,6 +161,15 @@ def test_with_all_rows_as_neighbours_means_and_noise_give_the_textbooks_answers(
     reference.check(reference.model(kind, neighbours=13))
 
 
+def test_on_average_over_the_data_the_information_is_fishers():
+    exact = gp.GP(gp.MaternKernel(1.2, [1, 2]), X[:8], Y[:8], 0.3)
+    slopes = np.linalg.solve(exact.Kxx, [*exact.Kxx_J, 0.6 * np.eye(8)])
+    # It is quadratic in y, so its mean is a sum over the columns of the covariance's root.
+    models = [Unabridged(exact.K, X[:8], y, 0.3) for y in np.linalg.cholesky(exact.Kxx).T]
+    total = sum(model._posterior.information for model in models)
+    assert_close(total, np.einsum("iab,jba->ij", slopes, slopes) / 2, 1e-9)
+
+
 def test_without_data_it_is_the_prior():
     K = gp.RBFKernel(2, 1)
     assert_close(NeighbourGP(K).cov(XO), K(XO, XO))

@@ -203,3 +203,10 @@ def test_a_scale_for_each_group_is_a_known_error_for_each_row(solver):
     assert_close(model.log_lh, known.log_lh, 1e-9)
     assert_close(model.predict(x[:2]).upper, known.predict(x[:2], yerr=[0.2, 0.6]).upper, 1e-7)
     assert_close(model.dloglh_dtheta, slopes(model, lambda each: each.log_lh), 1e-6)
+
+
+def test_the_variance_at_rows_that_have_ceased_to_count_includes_that_of_the_coefficients():
+    x = np.column_stack([X, np.where(np.arange(40) < 3, -40, 0)])  # three tiny exposures
+    y, mean = DATA[gp.Poisson] * (x[:, 1] == 0), ["constant", lambda x: x[:, 1]]
+    model = gp.LatentGP(gp.MaternKernel(1, 0.5, columns=0), x, y, gp.Poisson(), prior_mean=mean)
+    assert_close(model._posterior.predictor.marginal_variances(), model.var(x), 1e-7)

@@ -291,3 +291,21 @@ def test_a_costly_hessian_takes_half_the_gradients_and_keeps_four_digits(monkeyp
     posterior._at = lambda params: visits.append(params) or at(params)
     assert_close(posterior.hessian, exact.d2loglh_dtheta2, 1e-4)
     assert len(visits) == 4
+
+
+def test_the_information_is_that_of_the_regression_plus_that_of_the_variance_left_out():
+    x, y = scattered(40, 2)
+    z, params = x[:7], np.array([1.1, 0.8, 1.5, 0.3])
+
+    def covariance(at):
+        K = RBFKernel(at[0], at[1:3])
+        return K(x, z) @ np.linalg.solve(K(z, z), K(z, x)) + at[3] ** 2 * np.eye(40)
+
+    def left_out(at):
+        return ((at[0] ** 2 - covariance(at).diagonal()) / at[3] ** 2 + 1)[7:]
+
+    C, slopes = covariance(params), differences(left_out, params)
+    moved = differences(covariance, params) @ np.linalg.solve(C, y)
+    expected = moved @ np.linalg.solve(C, moved.T) + slopes / left_out(params) @ slopes.T
+    model = SparseGP(RBFKernel(1.1, [0.8, 1.5]), x, y, 0.3, inducing=z)
+    assert_close(model._posterior.information, expected / 2, 1e-5)
