@@ -37,8 +37,7 @@ def alternate(target: Target, box: Box, u: Array, run: Callable[[Climb], Optimum
             path, value = path[:-1] + optimum.path, point.value
         best = replace(optimum, u=path[-1], value=value, path=path)
         finely = choices_agree and point.resolution < COARSE
-        settled = not gain > least_gain
-        if (settled and tolerance == FINE) if finely else (settled or choices_agree):
+        if not gain > least_gain and (tolerance == FINE or not finely):
             return best
         tolerance = FINE if finely else COARSE
     return replace(best, ending="out of steps")
