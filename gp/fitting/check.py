@@ -56,12 +56,13 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
     # An approximation may call a signal noise, or noise a signal. No slope shows what has vanished.
     maxima = _searched(target, space, u, likelihood.compared(_SEARCH_ROWS)[0])
     (start, gain, missed), rows = _best(exact, approximate, u, maxima), exact.likelihood.n_rows
-    if not missed and isinstance(likelihood, Bound) and rows < likelihood.n_rows:
-        # Rows from all over lie further apart than in the data, which counts against short scales.
+    if isinstance(likelihood, Bound) and rows < likelihood.n_rows:
+        # Rows from all over lie further apart than in the data, and can favour other scales.
         exact, approximate = map(target.on, likelihood.in_patches(ROWS // 2))
-        other, gain, missed = _best(exact, approximate, u, maxima)
-        if missed:
-            start, rows = other, exact.likelihood.n_rows
+        if not missed or Point(exact, start).value > Point(exact, u).value + _DECISIVE:
+            other, gain, missed = _best(exact, approximate, u, maxima)
+            if missed:
+                start, rows = other, exact.likelihood.n_rows
 
     if missed:
         finding = f"finds parameters whose log likelihood is {gain:,.0f} higher"

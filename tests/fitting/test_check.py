@@ -7,6 +7,7 @@ import pytest
 
 import gp
 from gp.fitting import check
+from gp.inference.sparse import picking
 from tests.support import scattered
 
 
@@ -144,3 +145,15 @@ def test_neighbours_that_cannot_see_a_weak_smooth_signal_do_not_pass():
     y = 0.3 * np.sin(x) + rng.normal(size=4000)
     with pytest.warns(gp.FitWarning, match="too coarse"):
         assert not gp.NeighbourGP(gp.RBFKernel(), x, y, neighbours=12).fit().converged
+
+
+@pytest.mark.filterwarnings("ignore:The fit rests")  # on a slight bias, which is another matter
+def test_short_scales_that_only_thinned_rows_prefer_are_not_called_better(monkeypatch):
+    monkeypatch.setattr(check, "ROWS", 500)
+    monkeypatch.setattr(check, "_SEARCH_ROWS", 130)
+    monkeypatch.setattr(picking, "_PATCHES", 1)  # so that a patch is as large as usual
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 26, (5000, 2))
+    y = np.sin(x[:, 0]) * np.cos(x[:, 1]) + 0.1 * rng.standard_normal(5000)
+    result = gp.SparseGP(gp.RBFKernel(1.6, 2.1), x, y, 0.1, inducing=400).fit(restarts=0)
+    assert "higher" not in result.status
