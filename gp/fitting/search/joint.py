@@ -29,14 +29,14 @@ class JointSearch(Search):
             self.starts.seeded(self.space.typical, seed) for seed in others
         ]
 
-    def _wide(self, own: Array, others: list[Array]) -> list[Optimum]:
-        optima = super()._wide(own, others)
+    def _global(self, own: Array, others: list[Array]) -> list[Optimum]:
+        optima = super()._global(own, others)
         if self._best(optima).value == math.inf:
             return optima
         best, *rest = (each for each in distinct(optima) if each.value < math.inf)
         covariances = [best.u, *(each.u for each in rest[:1])]
         for u in covariances * (len(self.space.survey.x) <= MOST_ROWS) + self._exchanged(best.u):
-            optima += self._climb(self.target, self._means_under(u), COARSE, best.value + PLAUSIBLE)
+            optima += self._climb(self.target, self._means_under(u), best.value + PLAUSIBLE)
         params = self.target.params(self._best(optima).u)
         before, after = (self._problem.residual(at) for at in (self.space.survey.seeds[0], params))
         if np.linalg.norm(after - before) > _MOVED * np.linalg.norm(before):
@@ -99,6 +99,6 @@ class JointSearch(Search):
         """A search from the scales and periods of what this seed's means leave of y."""
         space = Space(about(self.space.survey, [seed]), self.space.params, self.space.constraints)
         search = Search(self.target, space, self.rng, self.executor, self.observe)
-        optima = search._wide(search.starts.seeded(search.starts.given(space.params), seed), [])
+        optima = search._global(search.starts.seeded(search.starts.given(space.params), seed), [])
         self.n_evaluations += search.n_evaluations
         return optima

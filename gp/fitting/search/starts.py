@@ -1,6 +1,6 @@
 """Points to climb from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -14,7 +14,7 @@ from gp.fitting.search.periodogram import candidate_periods, pattern_periods
 from gp.fitting.search.space import Space
 
 _CLUSTERS = 6
-_PATTERNS = 3  # to climb from, for each period
+_PATTERNS = 3  # of the likeliest, to climb from
 _LOCATIONS = 24  # across the data
 _SAME_PEAK = 0.1  # in cycles over the data: a climb covers this much by itself
 
@@ -76,15 +76,14 @@ class Starts:
 
     def patterned(self) -> list[list[Array]]:
         """For each of the likeliest choices of all the periods, a set of starts that have it."""
-        space, y, sets = self.space, self.space.survey.residual, []
-        (first, *later), bases = self.periods, [space.typical, *self.spread(5)]
-        for value in self.candidates(first, y, (), pattern_periods)[
-            : _PATTERNS * len(self.periods)
-        ]:
-            u, known = moved(space.typical, first, value), [space.quantity(first, value)]
+        space, (first, *later), sets = self.space, self.periods, []
+        bases = [space.typical, *self.spread(5)]
+        values = self.candidates(first, space.survey.residual, (), pattern_periods)
+        for value in values[: _PATTERNS * (2 if later else 1)]:
+            u = moved(space.typical, first, value)
             for k in later:
-                u[k] = (*self.candidates(k, y, known, pattern_periods), u[k])[0]
-                known.append(space.quantity(k, u[k]))
+                known = self._beside(u, k, [j for j in self.periods if j < k])
+                u[k] = (*self.candidates(k, space.survey.residual, known, pattern_periods), u[k])[0]
             sets.append([np.where(space.kinds == "period", u, base) for base in bases])
         return sets
 
@@ -99,16 +98,21 @@ class Starts:
         revived = space.balanced(np.where(flattened, space.typical, u), shares)
         fresh = np.where(space.kinds == "period", u, space.typical)
         for k, values in self.periods.items():
-            if others := [j for j in self.periods if j != k]:
-                known = [space.quantity(j, u[j]) for j in others]
+            if known := self._beside(u, k, self.periods):
                 values = self.candidates(k, y, known)
                 patterns = self._elsewhere(u, k, self.candidates(k, y, known, pattern_periods))
-                sets += [[moved(fresh, k, value)] for value in patterns[:_PATTERNS]]
+                sets += [[moved(fresh, k, at)] for at in patterns[:_PATTERNS]]
             fractions = u[k] - np.log([2, 3]) / space.powers[k]  # a multiple is a period too
-            sets.append(
-                [moved(revived, k, at) for at in self._elsewhere(u, k, [*values, *fractions])]
-            )
+            values = self._elsewhere(u, k, [*values, *fractions])
+            sets.append([moved(revived, k, at) for at in values])
         return sets
+
+    def _beside(self, u: Array, k: int, others: Iterable[int]) -> list[float]:
+        """The periods at u of those others that run along the same columns as period k."""
+        space, columns = self.space, set(self.space.columns_of(k))
+        return [
+            space.quantity(j, u[j]) for j in others if j != k and columns & {*space.columns_of(j)}
+        ]
 
     def _elsewhere(self, u: Array, k: int, values: list[Array]) -> list[Array]:
         """Those values for period k that are within its limits, and on other peaks than u's."""
@@ -117,15 +121,16 @@ class Starts:
         return [at for at in inside if abs(space.cycles(k, at) - cycles) > _SAME_PEAK]
 
     def detailed(self) -> list[Array]:
-        """A start with the shortest plausible scales and little noise, if there are scales.
+        """Starts with the shortest plausible scales and little noise, if there are scales.
 
-        Screening overlooks it: at a rough guess of the noise, fine structure passes for noise.
+        Screening overlooks them: at a rough guess of the noise, fine structure passes for noise.
         """
         space = self.space
         lengths = space.of_kind("length")
+        choices = [lengths] if lengths else []
         # Like terms with equal scales climb in step, so also try one short scale for each column.
-        last = {space.columns_of(k): k for k in lengths}
-        choices = [lengths, list(last.values())][: bool(lengths) + (len(last) < len(lengths))]
+        if len(last := {space.columns_of(k): k for k in lengths}) < len(lengths):
+            choices.append(list(last.values()))
         short = np.where(space.powers > 0, space.low, space.high)
         quiet = np.where(space.kinds == "noise", short, space.typical)
         return [space.balanced(moved(quiet, each, short[each])) for each in choices]

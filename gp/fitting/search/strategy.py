@@ -58,13 +58,13 @@ class Search:
         if local or not len(own):
             starts = [own, *map(self.starts.given, other_starts)]
             return self._maxima([self._local(start) for start in starts])
-        return self._maxima(self._wide(own, others))
+        return self._maxima(self._global(own, others))
 
     def _own_starts(self) -> list[Array]:
         """The user's values, and then any other starts that must be climbed from."""
         return [self.starts.given(self.space.params)]
 
-    def _wide(self, own: Array, others: list[Array]) -> list[Optimum]:
+    def _global(self, own: Array, others: list[Array]) -> list[Optimum]:
         first, *later = self._stages
         optima = self._explore(first, own, others)
         for stage in later:
@@ -77,7 +77,7 @@ class Search:
             return maxima
         first, *later = self._stages
         starts = self._screened(first, self.starts.spread(2 * restarts))[:restarts]
-        optima = self._climb(first, starts, COARSE)
+        optima = self._climb(first, starts)
         for stage in later:
             optima = self._promote(stage, optima, [])
         return self._maxima(maxima + optima, maxima[0])
@@ -107,7 +107,7 @@ class Search:
     def _from_own(self, target: Target, own: Array, cutoff: float = math.inf) -> Optimum:
         """On all the data this is the climb of ``restarts=0``: a search must not fall below it."""
         if target is not self.target or target.adaptive:
-            return self._climb(target, [own], COARSE, cutoff)[0]
+            return self._climb(target, [own], cutoff)[0]
         return self._local(own, cutoff)
 
     def _local(self, start: Array, cutoff: float = math.inf) -> Optimum:
@@ -122,16 +122,16 @@ class Search:
             return optimum
         space, idle, kinds = self.space, optimum.idle, self.space.kinds
         spike = hidden_copies(space, optimum.u) > 0
-        silenced = has_lost_noise(space, optimum.u) and not has_lost_noise(space, start)
+        noiseless = has_lost_noise(space, optimum.u) and not has_lost_noise(space, start)
         cutoff = cutoff if spike else min(optimum.value, cutoff)
         if "length" in kinds and idle[~np.isin(kinds, ("amplitude", "noise", "mean"))].all():
             second = self._refine(np.where(idle, self.space.typical, optimum.u), cutoff)
-        elif spike or silenced or self.target.weak:  # weak priors leave nothing quite idle
+        elif spike or noiseless or self.target.weak:  # weak priors leave nothing quite idle
             kept = np.isin(kinds, ("period", "location", "unknown", "mean"))
             fresh = np.where(kept, optimum.u, self.space.typical)
-            (second,) = self._climb(self.target, [fresh], COARSE, cutoff)
+            (second,) = self._climb(self.target, [fresh], cutoff)
         elif revived := self.starts.revived(optimum.u, idle & self.space.implausible(start)):
-            (second,) = self._climb(self.target, revived, COARSE, cutoff)
+            (second,) = self._climb(self.target, revived, cutoff)
         else:
             return optimum
 
@@ -175,9 +175,9 @@ class Search:
             starts = self.starts.detailed() if len(self.space.columns) <= _FEW_COLUMNS else []
         count = 1 if starts else 2
         starts, waiting = waiting[:count] + starts, waiting[count:]
-        optima = [self._from_own(target, own), *self._climb(target, starts, COARSE)]
+        optima = [self._from_own(target, own), *self._climb(target, starts)]
         others = others + self.starts.unclipped()
-        optima += self._climb(target, others, COARSE, min(map(_value, optima)) + PLAUSIBLE)
+        optima += self._climb(target, others, min(map(_value, optima)) + PLAUSIBLE)
         # The fewer the data, the more maxima there are, and the less each climb costs.
         patience = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
         fruitless, examined = 0, math.inf
@@ -195,7 +195,7 @@ class Search:
                 del waiting[:1]
             if not starts:
                 break
-            optima += self._climb(target, starts, COARSE, best.value + PLAUSIBLE)
+            optima += self._climb(target, starts, best.value + PLAUSIBLE)
             optima = without_spikes(self.space, optima)
             fruitless = 0 if min(map(_value, optima)) < best.value - _SAME else fruitless + 1
         return optima
@@ -216,10 +216,10 @@ class Search:
         starts = [optimum.u for optimum in distinct([self._best(optima), *optima], _SAME)[:4]]
         if target is self.target and target.adaptive:
             # These data may be vast, so only the start that does best on them is climbed.
-            return self._climb(target, self._screened(target, starts + own)[:1], COARSE)
+            return self._climb(target, self._screened(target, starts + own)[:1])
         first, *others = self._screened(target, starts) if len(starts) > 1 else starts
-        found = self._climb(target, [first], COARSE)
-        found += self._climb(target, others[:1], COARSE, found[0].value + PLAUSIBLE)
+        found = self._climb(target, [first])
+        found += self._climb(target, others[:1], found[0].value + PLAUSIBLE)
         if target is not self.target:
             return found
         # A subsample can mislead, so the user's start gets its own climb on all the data.
@@ -230,23 +230,18 @@ class Search:
         """The earliest among equals, so that interchangeable parts keep the user's roles."""
         optima = without_spikes(self.space, optima)
         least = min(map(_value, optima))
-        ties = [
-            optimum
-            for optimum in optima
-            if optimum.value <= least + (_TIE if optimum.refined else COARSE)
-        ]
+        ties = [each for each in optima if each.value <= least + (_TIE if each.refined else COARSE)]
         return min(ties, key=self._is_outside)
 
     def _is_outside(self, optimum: Optimum) -> bool:
         return bool(((optimum.u < self.space.box.low) | (optimum.u > self.space.box.high)).any())
 
     def _climb(
-        self, target: Target, starts: list[Array], tolerance: float, cutoff: float = math.inf
+        self, target: Target, starts: list[Array], cutoff: float = math.inf
     ) -> list[Optimum]:
-        return self._each(
-            Climb.run,
-            [Climb(target.adapted(u), self.space.box, u, tolerance, cutoff) for u in starts],
-        )
+        """Coarse climbs, which give up once the cutoff is out of their reach."""
+        climbs = [Climb(target.adapted(u), self.space.box, u, COARSE, cutoff) for u in starts]
+        return self._each(Climb.run, climbs)
 
     def _each(self, job: Callable[[Climb], Optimum], climbs: list[Climb]) -> list[Optimum]:
         results: Iterable[Optimum]
