@@ -180,6 +180,8 @@ class Search:
         optima += self._climb(target, others, min(map(_value, optima)) + PLAUSIBLE)
         # The fewer the data, the more maxima there are, and the less each climb costs.
         patience = 6 if target.likelihood.n_rows <= _FEW_ROWS else 3
+        # Without periods, maxima far below the best as a rule only take the signal for noise.
+        reach = math.inf if self.starts.periods else _RIVAL
         fruitless, examined = 0, math.inf
         for _ in range(_MOST_ROUNDS):
             best, starts = self._best(optima), []
@@ -189,7 +191,7 @@ class Search:
                 examined = best.value
                 starts += self._best_of_each(target, self.starts.retuned(best.u))
                 starts += self._screened(target, self.starts.relocated(best.u))[:2]
-            rivals = sum(each.value < best.value + _RIVAL for each in distinct(optima, _SAME)[1:])
+            rivals = sum(each.value < best.value + reach for each in distinct(optima, _SAME)[1:])
             if fruitless < min(2 * rivals + bool(best.idle.any()), patience):
                 starts += self.starts.perturbed(best.u, best.information.diagonal()) + waiting[:1]
                 del waiting[:1]
