@@ -78,12 +78,11 @@ class Starts:
         """For each of the likeliest choices of all the periods, a set of starts that have it."""
         space, (first, *later), sets = self.space, self.periods, []
         bases = [space.typical, *self.spread(5)]
-        values = self.candidates(first, space.survey.residual, (), pattern_periods)
-        for value in values[: _PATTERNS * (2 if later else 1)]:
+        for value in self._patterns(first, [], _PATTERNS * (2 if later else 1)):
             u = moved(space.typical, first, value)
             for k in later:
                 known = self._beside(u, k, [j for j in self.periods if j < k])
-                u[k] = (*self.candidates(k, space.survey.residual, known, pattern_periods), u[k])[0]
+                u[k] = (*self._patterns(k, known, 1), u[k])[0]
             sets.append([np.where(space.kinds == "period", u, base) for base in bases])
         return sets
 
@@ -100,12 +99,19 @@ class Starts:
         for k, values in self.periods.items():
             if known := self._beside(u, k, self.periods):
                 values = self.candidates(k, y, known)
-                patterns = self._elsewhere(u, k, self.candidates(k, y, known, pattern_periods))
-                sets += [[moved(fresh, k, at)] for at in patterns[:_PATTERNS]]
+                patterns = self._elsewhere(u, k, self._patterns(k, known, _PATTERNS + 1))
+                sets += [[moved(fresh, k, at)] for at in patterns]
             fractions = u[k] - np.log([2, 3]) / space.powers[k]  # a multiple is a period too
             values = self._elsewhere(u, k, [*values, *fractions])
             sets.append([moved(revived, k, at) for at in values])
         return sets
+
+    def _patterns(self, k: int, known: list[float], count: int) -> list[Array]:
+        """The likeliest values of period k. A sharp pattern passes for its half, so some double."""
+        space = self.space
+        values = self.candidates(k, space.survey.residual, known, pattern_periods)[:count]
+        doubled = [at + np.log(2) / space.powers[k] for at in values[:2]]
+        return values + [at for at in doubled if space.box.low[k] <= at <= space.box.high[k]]
 
     def _beside(self, u: Array, k: int, others: Iterable[int]) -> list[float]:
         """The periods at u of those others that run along the same columns as period k."""

@@ -187,6 +187,7 @@ def test_units_beyond_the_limit_are_refused(a, b, cause):
     ("family", "seed", "above_truth"),
     [
         pytest.param("clustered", 50, 0, id="patterned, under a trend"),
+        pytest.param("clustered", 114, 0, id="patterned, at twice the likeliest period"),
         pytest.param("cycle", 1, 0, id="patterned, in correlated noise"),
         pytest.param("clustered", 87, 0, id="retuned"),
         pytest.param("detail", 27, 0, id="detailed"),
