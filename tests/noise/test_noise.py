@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import gp
 from tests.models.parts import SITES, Growing, table
@@ -122,3 +123,14 @@ def test_a_gradient_needs_no_array_of_groups_by_rows():
     expected = same.dloglh_dtheta[2]  # which also compiles the loops
     assert peak_bytes(lambda: model.dloglh_dtheta) < n * groups
     assert_close(model.dloglh_dtheta[2:].sum(), expected)
+
+
+@pytest.mark.parametrize("kind", [gp.GroupNoise, gp.VaryingNoise])
+def test_the_derivatives_in_the_levels_are_those_of_a_normal_density(kind):
+    x, levels = np.arange(9.0) % 3, np.array([0.5, 1.5, 0.8])  # each row is on a knot
+    y = np.random.default_rng(0).standard_normal(9)
+    model = gp.GP(gp.ConstantKernel(0), x, y, kind([0, 1, 2], levels))
+    squares = np.bincount(x.astype(int), y**2)
+    assert_allclose(model.dloglh_dtheta[1:], squares / levels**3 - 3 / levels)
+    second = np.diag(3 / levels**2 - 3 * squares / levels**4)
+    assert_allclose(model.d2loglh_dtheta2[1:, 1:], second, atol=1e-12)

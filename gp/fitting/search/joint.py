@@ -8,7 +8,7 @@ import numpy as np
 from gp._util.arrays import Array
 from gp.fitting.local.climb import COARSE, PLAUSIBLE, Optimum, distinct
 from gp.fitting.protocol import LeastSquares
-from gp.fitting.search.means import MOST_ROWS, MeanSearch, about
+from gp.fitting.search.means import MOST_ROWS, MeanSearch, about, some_rows
 from gp.fitting.search.space import Space
 from gp.fitting.search.starts import moved
 from gp.fitting.search.strategy import Search
@@ -22,20 +22,22 @@ class JointSearch(Search):
 
     def _own_starts(self) -> list[Array]:
         """The better of the user's values and the same after least squares; then other seeds."""
-        own, (_, *others, improved) = self.starts.given(self.space.params), self.space.survey.seeds
+        _, *rivals, improved = self.space.survey.seeds
+        own = self.starts.given(self.space.params)
         both = [own, self.starts.seeded(own, improved)]
         first, second = (each.value for each in self._screen(self.target, both))
-        return (both if first <= second else both[::-1]) + [
-            self.starts.seeded(self.space.typical, seed) for seed in others
-        ]
+        others = [self.starts.seeded(self.space.typical, seed) for seed in rivals]
+        return (both if first <= second else both[::-1]) + others
 
     def _global(self, own: Array, others: list[Array]) -> list[Optimum]:
         optima = super()._global(own, others)
         if self._best(optima).value == math.inf:
             return optima
         best, *rest = (each for each in distinct(optima) if each.value < math.inf)
-        covariances = [best.u, *(each.u for each in rest[:1])]
-        for u in covariances * (len(self.space.survey.x) <= MOST_ROWS) + self._exchanged(best.u):
+        covariances = self._exchanged(best.u)
+        if len(self.space.survey.x) <= MOST_ROWS:
+            covariances = [best.u, *(each.u for each in rest[:1]), *covariances]
+        for u in covariances:
             optima += self._climb(self.target, self._means_under(u), best.value + PLAUSIBLE)
         params = self.target.params(self._best(optima).u)
         before, after = (self._problem.residual(at) for at in (self.space.survey.seeds[0], params))
@@ -71,15 +73,17 @@ class JointSearch(Search):
         return self.space.survey.means
 
     def _means_under(self, u: Array) -> list[Array]:
-        """u with the best means under its covariance."""
+        """u with new means, as correlated noise can hide a weak signal from least squares."""
         space, params = self.space, self.target.params(u)
         if Point(self.target, u).value == math.inf:
             return []
         if (n := len(space.survey.x)) <= MOST_ROWS:
             problem = whole = self._problem.under(params)
         else:
-            rows, whole = np.sort(self.rng.permutation(n)[:MOST_ROWS]), self._problem
-            problem = whole.subset(rows).under(params)
+            problem, whole = (
+                self._problem.subset(some_rows(n, self.rng)).under(params),
+                self._problem,
+            )
         search = MeanSearch(problem, space.survey, params, space.constraints)
         maxima = search.explore(search.space.unbounded(params), whole, self.rng)[:2]
         return [self.starts.seeded(u, search.space.plain(each.u)) for each in maxima]

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gp._util.arrays import Array
+from gp._util.arrays import Array, Rows
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import COARSE, Climb, Optimum, distinct
 from gp.fitting.protocol import LeastSquares, MarginalLikelihood, Survey
@@ -37,21 +37,26 @@ def seeded(
         return survey
     _require_rows(problem, survey, constraints)
     search, n = MeanSearch(problem, survey, params, constraints), len(survey.x)
-    found = 2 * [search.climb(search.starts.given(params))]  # the best, and the user's own
-    if rng is not None and len(found[0].u):
-        rows = np.sort(rng.permutation(n)[:MOST_ROWS])
-        few = MeanSearch(problem.subset(rows), survey, params, constraints, search.space)
-        others = few.explore(found[0].u, problem, rng)
-        best = distinct([*found, search.climb(others[0].u)])[0]
-        maxima = [each for each in others[1:] if each.ending == "converged"]
-        found = [best, *maxima[: _CLIMBS - 1], found[-1]]
-    seeds, best = [search.target.params(each.u) for each in found], found[0]
+    best = own = search.climb(search.starts.given(params))
+    rivals: list[Optimum] = []
+    if rng is not None and len(own.u):
+        few = MeanSearch(
+            problem.subset(some_rows(n, rng)), survey, params, constraints, search.space
+        )
+        first, *others = few.explore(own.u, problem, rng)
+        best = distinct([own, search.climb(first.u)])[0]
+        rivals = [each for each in others if each.ending == "converged"][: _CLIMBS - 1]
+    seeds = [search.target.params(each.u) for each in (best, *rivals, own)]
     if best.ending != "converged" or best.idle.any():
         for start in search.at_best_amplitude():
             again = MeanSearch(problem, survey, start, constraints)  # with scales that suit it
             if (other := again.climb(again.starts.given(start))).value < best.value:
                 seeds, best = 2 * [again.target.params(other.u)], other
     return about(survey, seeds) if best.value < math.inf else replace(survey, seeds=(*seeds,))
+
+
+def some_rows(n: int, rng: np.random.Generator) -> Rows:
+    return np.sort(rng.permutation(n)[:MOST_ROWS])
 
 
 def _require_rows(problem: LeastSquares, survey: Survey, constraints: Constraints) -> None:
@@ -90,9 +95,8 @@ class MeanSearch:
     ) -> None:
         if space is None:
             others = [i for i, role in enumerate(survey.roles) if role.owner != "mean"]
-            survey = replace(
-                survey, residual=cast(LeastSquares, survey.means).residual(None), seeds=()
-            )
+            y = cast(LeastSquares, survey.means).residual(None)
+            survey = replace(survey, residual=y, seeds=())
             space = Space(survey, params, scaled(constraints.holding(others), survey, params))
         self.problem, self.space = problem, space
         self.starts = Starts(space, np.random.default_rng(0))
@@ -177,9 +181,8 @@ class MeanSearch:
         """u with the epoch of period k at the best point of one cycle, if any has a curve."""
         space, epoch = self.space, self._epochs[k]
         cycle = space.quantity(k, u[k]) / space.constraints.transform.scale[epoch]
-        epochs = self.starts.given(space.params)[epoch] + cycle * (
-            np.arange(_PHASES) / _PHASES - 0.5
-        )
+        middle = self.starts.given(space.params)[epoch]
+        epochs = middle + cycle * (np.arange(_PHASES) / _PHASES - 0.5)
         # An amplitude may have to stay positive, and some phase is the right way up.
         return self._ranked([moved(u, epoch, at) for at in epochs], present, upright=True)[:1]
 

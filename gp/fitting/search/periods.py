@@ -34,10 +34,8 @@ def near_their_starts(space: Space, params: Array) -> Space | None:
     low, high = space.constraints.low.copy(), space.constraints.high.copy()
     for k, i in zip(guessed, free[guessed], strict=True):
         factor = _SAME_ROLE ** abs(1 / space.powers[k])
-        low[k], high[k] = (
-            max(low[k], space.params[i] / factor),
-            min(high[k], space.params[i] * factor),
-        )
+        low[k] = max(low[k], space.params[i] / factor)
+        high[k] = min(high[k], space.params[i] * factor)
         start[i] = params[i] if low[k] <= params[i] <= high[k] else space.params[i]
     usable = len(guessed) > 1 and (low < high).all() and (start != params).any()
     return space.within(low, high, start) if usable else None

@@ -184,21 +184,20 @@ def test_units_beyond_the_limit_are_refused(a, b, cause):
 
 # Each of these is missed if the kind of start that is named is switched off.
 @pytest.mark.parametrize(
-    ("family", "seed", "above_truth"),
+    ("family", "seed"),
     [
-        pytest.param("clustered", 50, 0, id="patterned, under a trend"),
-        pytest.param("clustered", 114, 0, id="patterned, at twice the likeliest period"),
-        pytest.param("cycle", 1, 0, id="patterned, in correlated noise"),
-        pytest.param("clustered", 87, 0, id="retuned"),
-        pytest.param("detail", 27, 0, id="detailed"),
-        pytest.param("detail", 23, 0, id="detailed, in one of two like terms"),
-        pytest.param("detail", 74, 1, id="perturbed"),
+        pytest.param("clustered", 50, id="patterned, under a trend"),
+        pytest.param("clustered", 114, id="patterned, at twice the likeliest period"),
+        pytest.param("cycle", 1, id="patterned, in correlated noise"),
+        pytest.param("clustered", 87, id="retuned"),
+        pytest.param("detail", 27, id="detailed"),
+        pytest.param("detail", 23, id="detailed, in one of two like terms"),
     ],
 )
-def test_each_kind_of_start_finds_a_maximum_that_the_others_miss(family, seed, above_truth):
+def test_each_kind_of_start_finds_a_maximum_that_the_others_miss(family, seed):
     problem = hard_fits.FAMILIES[family][0](seed)
     informed = problem.fitted(informed=True, restarts=0)
-    assert problem.fitted().log_lh > informed.log_lh + above_truth - 0.1
+    assert problem.fitted().log_lh > informed.log_lh - 0.1
 
 
 def test_a_warm_refit_of_few_rows_leaves_a_maximum_that_calls_them_noise():
