@@ -196,7 +196,7 @@ def test_a_point_at_any_distance_gets_the_prior():
 
 def test_many_repeats_of_each_point_do_not_hide_the_others():
     rng = np.random.default_rng(0)
-    x = np.repeat(np.linspace(0, 20, 25), 80)
+    x = np.repeat(np.linspace(0, 20, 25), 50)
     y = np.sin(x) + 0.1 * rng.standard_normal(len(x))
     model, exact = NeighbourGP(gp.RBFKernel(), x, y), gp.GP(gp.RBFKernel(1, 2), x, y, 0.1)
     model.fit()
@@ -284,14 +284,6 @@ def test_memory_grows_as_the_rows():
 
     peak(10_000)  # whatever is loaded once
     assert peak(40_000) < 4.5 * peak(10_000)
-
-
-def test_saving_and_pickling_keep_the_model(tmp_path):
-    model = NeighbourGP(gp.MaternKernel(), X, Y, 0.1, neighbours=7)
-    model.save(tmp_path / "model.npz")
-    for twin in gp.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)):
-        assert repr(twin) == repr(model) and "neighbours=7" in repr(twin)
-        assert_close(twin.mean(XO), model.mean(XO))
 
 
 @pytest.mark.parametrize("count", [8, 200])

@@ -101,13 +101,8 @@ class SitePosterior(Posterior):
 
     @lazy
     def hessian(self) -> Array:
-        params, yerr = self.parts.params, self.data.yerr
-        if self.solver.singular:
-            return np.full((len(params),) * 2, np.nan)
-        roles = [slot.role for slot in self.parts.slots()]
-        least = 0.0 if yerr is None else float(yerr.min(initial=np.inf))
         costly = len(self.data.y) > (500 if isinstance(self.solver, DenseSolver) else 50_000)
-        return difference_hessian(self.at, self, params, roles, self._rounding, least, costly)
+        return difference_hessian(self, self.at, self._rounding, costly)
 
     def settle(self, slopes: Array) -> None:
         """These sites are the last. ``slopes`` is as for `SiteNoise.moving`."""

@@ -1,33 +1,30 @@
 """A Hessian from differences of the exact gradient."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gp._util.arrays import Array
 from gp.fitting.protocol import Evaluation
-from gp.parameters.roles import Role
 
 _SPARE_DIGITS = 1e-7
 
 
 def difference_hessian(
-    at: Callable[[Array], Evaluation],
-    here: Evaluation,
-    params: Array,
-    roles: Sequence[Role],
-    rounding: float,
-    least_error: float,
-    costly: bool,
+    here: Any, at: Callable[[Array], Evaluation], rounding: float, costly: bool
 ) -> Array:
-    """``rounding`` is the gradient's relative error, and ``least_error`` the least ``yerr``.
+    """Of the posterior ``here``, whose gradient has the relative error ``rounding``.
 
     Where gradients are ``costly`` and have digits to spare, forward differences halve the work.
     """
-    rows, forward = [], costly and rounding < _SPARE_DIGITS
-    for value, role, curvature, unit in zip(
-        params, roles, here.information.diagonal(), np.eye(len(params)), strict=True
-    ):
+    params, yerr, rows = here.parts.params, here.data.yerr, []
+    if here.log_lh == -np.inf:
+        return np.full((len(params),) * 2, np.nan)
+    least_error = 1.0 if yerr is None or not len(yerr) else yerr.min()
+    forward = costly and rounding < _SPARE_DIGITS
+    for i, (slot, unit) in enumerate(zip(here.parts.slots(), np.eye(len(params)), strict=True)):
+        value, role, curvature = params[i], slot.role, here.information[i, i]
         stderr = curvature**-0.5 if curvature > 0 else np.inf
         size = abs(value) or (least_error if role.kind == "noise" else 1e-3)
         if not role.positive and curvature > 0:  # the size of an epoch, say, means nothing

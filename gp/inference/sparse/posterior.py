@@ -235,13 +235,9 @@ class SparsePosterior(Predictor):
 
     @lazy
     def hessian(self) -> Array:
-        if self._attempt is None:
-            return np.full((self._p,) * 2, np.nan)
-        rounding, yerr = max(EPS * self._moments.signal, 1e-12), self.data.yerr
-        roles = [slot.role for slot in self.parts.slots()]
-        least_error = 1.0 if yerr is None or not len(yerr) else float(yerr.min())
-        params, costly = self.parts.params, len(self._stream.x) * self._M**2 > _COSTLY
-        return difference_hessian(self._at, self, params, roles, rounding, least_error, costly)
+        rounding = max(EPS * self._moments.signal, 1e-12) if self._attempt else 0
+        costly = len(self._stream.x) * self._M**2 > _COSTLY
+        return difference_hessian(self, self._at, rounding, costly)
 
     # ---- Predictions
 

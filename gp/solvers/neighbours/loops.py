@@ -39,36 +39,28 @@ def less_dot(_, W, target, a, a_step, b, b_step, count):
     return types.void(W, *[types.intp] * 6), write
 
 
-def places(context, builder, signature, arguments):
-    """Pointers to `LANES` numbers, from arguments that are arrays and positions in turn."""
-    vector = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
-    for k in range(0, len(arguments), 2):
-        data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
-        yield builder.bitcast(builder.gep(data, [arguments[k + 1]]), vector)
-
-
-@intrinsic
-def product(_, out, target, left, a, right, b):
-    """out[target:][:LANES] = left[a:][:LANES] · right[b:][:LANES], by position in memory."""
+def elementwise(adding):
+    """(out, i, left, j, right, k): `LANES` products from these positions in memory, into out."""
 
     def write(context, builder, signature, arguments):
-        result, *factors = places(context, builder, signature, arguments)
-        term = builder.fmul(*(builder.load(each, align=8) for each in factors))
-        builder.store(term, result, align=8)
+        def place(k):
+            data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
+            vector = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+            return builder.bitcast(builder.gep(data, [arguments[k + 1]]), vector)
 
-    return types.void(out, types.intp, left, types.intp, right, types.intp), write
+        term = builder.fmul(builder.load(place(2), align=8), builder.load(place(4), align=8))
+        if adding:
+            term = builder.fadd(builder.load(place(0), align=8), term)
+        builder.store(term, place(0), align=8)
+
+    @intrinsic
+    def typed(_, out, i, left, j, right, k):
+        return types.void(out, types.intp, left, types.intp, right, types.intp), write
+
+    return typed
 
 
-@intrinsic
-def add_product(_, out, target, left, a, right, b):
-    """As `product`, but added to what is there."""
-
-    def write(context, builder, signature, arguments):
-        total, *factors = places(context, builder, signature, arguments)
-        term = builder.fmul(*(builder.load(each, align=8) for each in factors))
-        builder.store(builder.fadd(builder.load(total, align=8), term), total, align=8)
-
-    return types.void(out, types.intp, left, types.intp, right, types.intp), write
+product, add_product = elementwise(adding=False), elementwise(adding=True)
 
 
 def multiply(A, v, out):

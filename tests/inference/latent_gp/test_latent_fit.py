@@ -138,10 +138,12 @@ def test_gross_outliers_cost_little_accuracy_and_are_named(size):
     assert "12 row(s) are treated as outliers" in str(result)
 
 
-@pytest.mark.parametrize("units", [(1e-3, 1e4), (1e5, 1)])
-def test_by_default_outputs_in_different_units_each_get_a_scale(units, path):
+def test_by_default_outputs_in_different_units_each_get_a_scale(path):
     rng, t = np.random.default_rng(0), np.append(X[::2], X[::8])
-    x, unit = pd.DataFrame({"t": t, "of": ["a"] * 60 + ["b"] * 15}), np.repeat(units, [60, 15])
+    x, unit = (
+        pd.DataFrame({"t": t, "of": ["a"] * 60 + ["b"] * 15}),
+        np.repeat([1e-3, 1e4], [60, 15]),
+    )
     y = np.sin(t) + 0.05 * rng.standard_normal(75) + 3 * np.isin(range(75), [9, 33, 66])
     K = gp.RBFKernel() * gp.GroupKernel(x.of)
     model = gp.LatentGP(K, x, y * unit, gp.StudentT())

@@ -20,7 +20,8 @@ def small(monkeypatch):
         monkeypatch.setattr(module, "MODEST_COUNT", 64)
 
 
-def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path):
+def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(check, "ROWS", 200)  # so that it sees only some of the rows
     x, y = sine(500, 250)
     model = gp.SparseGP(gp.RBFKernel(), x[50:], y[50:])
     result, exact = model.fit(), gp.GP(gp.RBFKernel(), x[50:], y[50:]).fit()
@@ -31,13 +32,6 @@ def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path):
     assert gp.load(tmp_path / "model.npz").inducing == model.inducing
     model.inducing = None
     assert model.inducing == 32 == gp.SparseGP(model.K, inducing="auto").inducing
-
-
-def test_the_count_also_grows_where_the_check_sees_only_some_rows(small, monkeypatch):
-    monkeypatch.setattr(check, "ROWS", 200)
-    x, y = sine(600, 250)
-    model, exact = gp.SparseGP(gp.RBFKernel(), x, y), gp.GP(gp.RBFKernel(), x, y).fit()
-    assert model.fit().converged and (abs(model.params - exact.params) < exact.stderr).all()
 
 
 def test_the_count_stays_where_it_is_enough(small):

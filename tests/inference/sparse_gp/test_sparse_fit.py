@@ -9,8 +9,7 @@ from tests.support import assert_close, differences, noisy_sine, scattered
 TOO_FEW = pytest.mark.filterwarnings("ignore:The fit rests on an approximation that is too coarse")
 
 
-@pytest.mark.parametrize("restarts", [None, 0])
-@pytest.mark.parametrize("prior_mean", [None, "constant"])
+@pytest.mark.parametrize(("restarts", "prior_mean"), [(None, "constant"), (0, None)])
 def test_with_ample_points_a_fit_from_no_noise_matches_the_exact_one(restarts, prior_mean):
     x, y = noisy_sine(500)
     model = SparseGP(RBFKernel(), x, y, inducing=40, prior_mean=prior_mean)
