@@ -112,6 +112,8 @@ class SparseGP(KernelModel):
     def inducing(self, inducing: int | ArrayLike | None) -> None:
         if inducing is None or (isinstance(inducing, str) and inducing == "auto"):
             self._hold(FIRST_COUNT, None, growing=True)
+        elif isinstance(inducing, str):
+            raise ValueError(f'inducing must be a count, some points or "auto", not {inducing!r}')
         elif isinstance(inducing, numbers.Number):
             self._hold(read_count(inducing, "inducing", 1), None)
         elif self._layout is None:

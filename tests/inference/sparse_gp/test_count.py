@@ -32,6 +32,8 @@ def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path, mon
     assert gp.load(tmp_path / "model.npz").inducing == model.inducing
     model.inducing = None
     assert model.inducing == 32 == gp.SparseGP(model.K, inducing="auto").inducing
+    with pytest.raises(ValueError, match="or \"auto\", not 'many'"):
+        model.inducing = "many"
 
 
 def test_the_count_stays_where_it_is_enough(small):
