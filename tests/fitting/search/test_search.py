@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_linnerud
+from sklearn.datasets import load_diabetes, load_linnerud
 
 import gp
 from benchmarks import hard_fits
 from gp import GP, ExpSineSquaredKernel, RBFKernel
-from gp.fitting.search.starts import subsample
+from gp.fitting.search.starts import Starts, subsample
 from gp.inference.likelihood import ExactLikelihood
 from tests.support import ClassicRBF, noisy_sine, scattered
 
@@ -205,3 +205,11 @@ def test_a_warm_refit_of_few_rows_leaves_a_maximum_that_calls_them_noise():
     model = GP(RBFKernel(0.05, 30), x, np.sin(1.5 * x), s=0.7, prior_mean="constant")
     model.fit(restarts=0)
     assert model.s < 0.1
+
+
+def test_starts_near_the_best_maximum_find_a_better_choice_of_columns(monkeypatch):
+    x, y = (each[300:330] for each in load_diabetes(return_X_y=True))
+    model = GP(RBFKernel(w=np.ones(10)), x, y, prior_mean="constant")
+    found = model.copy().fit(priors=None)
+    monkeypatch.setattr(Starts, "perturbed", lambda *_: [])
+    assert found.log_lh > model.fit(priors=None).log_lh + 1
