@@ -31,14 +31,14 @@ class JointSearch(Search):
 
     def _global(self, own: Array, others: list[Array]) -> list[Optimum]:
         optima = super()._global(own, others)
-        if self._best(optima).value == math.inf:
+        if (first := self._best(optima)).value == math.inf:
             return optima
-        best, *rest = (each for each in distinct(optima) if each.value < math.inf)
-        covariances = self._exchanged(best.u)
         if len(self.space.survey.x) <= MOST_ROWS:
-            covariances = [best.u, *(each.u for each in rest[:1]), *covariances]
-        for u in covariances:
-            optima += self._climb(self.target, self._means_under(u), best.value + PLAUSIBLE)
+            for each in distinct(optima)[:2]:
+                optima += self._with_new_means(each.u, self._best(optima))
+        for each in distinct([first, self._best(optima)]):
+            for u in self._exchanged(each.u):
+                optima += self._with_new_means(u, self._best(optima))
         params = self.target.params(self._best(optima).u)
         before, after = (self._problem.residual(at) for at in (self.space.survey.seeds[0], params))
         if np.linalg.norm(after - before) > _MOVED * np.linalg.norm(before):
@@ -72,8 +72,8 @@ class JointSearch(Search):
         assert self.space.survey.means is not None
         return self.space.survey.means
 
-    def _means_under(self, u: Array) -> list[Array]:
-        """u with new means, as correlated noise can hide a weak signal from least squares."""
+    def _with_new_means(self, u: Array, best: Optimum) -> list[Optimum]:
+        """Search the means under u's covariance, as it can hide a signal from least squares."""
         space, params = self.space, self.target.params(u)
         if Point(self.target, u).value == math.inf:
             return []
@@ -86,7 +86,8 @@ class JointSearch(Search):
             )
         search = MeanSearch(problem, space.survey, params, space.constraints)
         maxima = search.explore(search.space.unbounded(params), whole, self.rng)[:2]
-        return [self.starts.seeded(u, search.space.plain(each.u)) for each in maxima]
+        starts = [self.starts.seeded(u, search.space.plain(each.u)) for each in maxima]
+        return self._climb(self.target, starts, best.value + PLAUSIBLE)
 
     def _exchanged(self, u: Array) -> list[Array]:
         """Covariances that take over one of the means' periods, which may be the kernel's own."""

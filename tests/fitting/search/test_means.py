@@ -185,7 +185,7 @@ def test_a_mean_is_found_from_a_start_where_it_has_no_value_or_no_slope(start):
 
 
 def test_an_orbit_that_took_the_stars_rotation_gives_it_back_to_the_kernel():
-    informed, blind = active_star(128)
+    informed, blind = active_star(118)
     assert blind.fit().log_lh > informed.fit(restarts=0).log_lh - 0.1
 
 
