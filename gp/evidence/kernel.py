@@ -59,24 +59,21 @@ class BasisKernel(ParametricKernel):
         self.layout.check_labels(inputs.select(self._columns).as_layout(), "x, for this basis,")
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
-        def inner(a: Array, b: Array) -> Any:
-            if pairs.right.shape[1] > 1:  # each point is paired with itself
-                return (a * b).sum(axis=1, keepdims=True)
-            return CPU.matmul(a, b.T)
-
         left, right = (self._bound.design(self._points(side)) for side in (pairs.left, pairs.right))
-        value = inner(left, right)
+        value = CPU.matmul(left, right.T)
         if not pairs.moving:
             return h**2 * value
         by_column = np.moveaxis(self._bound.slopes(self._points(pairs.left)), -1, 0)
         slopes = dict(zip(pairs.inputs.positions, by_column, strict=True))
         both = pairs.moving == "both"
-        first = {j: scaled(ONE, (1 + both) * inner(slope, right)) for j, slope in slopes.items()}
+        first = {
+            j: scaled(ONE, (1 + both) * CPU.matmul(slope, right.T)) for j, slope in slopes.items()
+        }
         # φ″ is left out. Second order serves only to find ∂²k/∂x∂x′, from which it cancels.
         jet = Jet(value, first, {} if pairs.order == 2 else None)
         if both and pairs.order == 2:
             jet.second = {
-                (i, j): scaled(ONE, 2 * inner(slopes[i], slopes[j]))
+                (i, j): scaled(ONE, 2 * CPU.matmul(slopes[i], slopes[j].T))
                 for i, j in combinations_with_replacement(sorted(slopes), 2)
             }
         return h**2 * jet

@@ -71,7 +71,6 @@ class GroupKernel(NativeKernel):
     array([[-1.,  4.]])
     """
 
-    _by_formula = True
     _varies = False
 
     def __init__(

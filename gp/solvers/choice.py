@@ -112,7 +112,7 @@ def gpu_backend() -> Backend:
 
 def _refuse_classic(kernel: Kernel) -> None:
     for leaf in kernel._leaves():
-        if not getattr(leaf, "_by_formula", False) or getattr(leaf, "_needs_numpy", False):
+        if not leaf._traceable:
             raise ValueError(
                 f"{type(leaf).__name__} computes its own NumPy matrices, so it cannot run on "
                 'device="cuda"; write it as a FormulaKernel'
