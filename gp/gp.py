@@ -1,6 +1,5 @@
 """Exact Gaussian-process regression."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Layout, column_labels, read_further
+from gp._inputs import Layout, column_labels
 from gp._inputs.cells import shape_of
 from gp._inputs.frames import is_frame, is_row
 from gp._util.arrays import Array
@@ -139,19 +138,9 @@ class GP(KernelModel):
         yerr : float or array_like of shape (k,), optional
             Required if, and only if, the model has `yerr`.
         """
-        old = self._data
-        old.check_lengths("y", "yerr")
-        if old.x is None or old.y is None or old.layout is None:
-            shape = () if is_frame(x) else shape_of(x)
-            one_row = len(shape) == 1 and math.prod(shape_of(y)) == 1 < shape[0]
-            self.set_data([x] if one_row else x, y, yerr)  # type: ignore[arg-type]
-            return
-        layout = old.layout.including(x, "x")
-        points, values, errors = read_further(layout, old.y_unit, {"x": x, "y": y, "yerr": yerr})
-        data = replace(old, layout=layout).followed_by(points, values, errors)
         before = self._held("_posterior")
-        self._adopt(data)
-        if before is not None and len(points):
+        self._append(x, y, yerr)
+        if before is not None and self.y is not None and 0 < len(before.data.y) < len(self.y):
             self._posterior.solver.extending(before.solver)
 
     # ---- Cached matrices
@@ -361,8 +350,7 @@ class GP(KernelModel):
         data = data or self._whole_data()
         assert data.layout is not None
         choice = self._choice.settled(self._K, data.layout, len(data.observations.y))
-        parts, zero_mean = self._parts.snapshot(), data.zero_mean
-        return ExactLikelihood(parts, data.layout, data.observations, choice, zero_mean)
+        return self._exact_likelihood(data, choice)
 
     def _check_kernel(self, K: Kernel, layout: Layout | None) -> None:
         super()._check_kernel(K, layout)

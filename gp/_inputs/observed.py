@@ -84,9 +84,7 @@ def read_errors(
 
 
 def read_new_errors(yerr: Any, xo: Any, unit: str | None) -> Any:
-    """``yerr`` for new observations at xo, as None, a float or (m,)."""
-    if yerr is None:
-        return None
+    """``yerr`` for new observations at xo, as a float or (m,)."""
     check_order(indexes_of({"xo": xo, "yerr": yerr}))
     errors = read_deviations(yerr, unit=physical(unit))
     return float(errors[0]) if _is_scalar(yerr) else errors

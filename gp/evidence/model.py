@@ -13,7 +13,6 @@ from gp._inputs import (
     Layout,
     read_count,
     read_further,
-    read_new_errors,
     read_observed,
     read_scalar,
 )
@@ -571,11 +570,8 @@ class EvidenceApproximation(Model):
         self, xo: ArrayLike, noise: bool, yerr: ArrayLike | None
     ) -> tuple[Array, float | Array]:
         """New points, and the variance that observing them adds."""
-        points, yerr = (
-            self._layout.read(xo, stored=self.x),
-            read_new_errors(yerr, xo, self._data.y_unit),
-        )
-        return points, self._noise_variance(points, noise, yerr)
+        points = self._layout.read(xo, stored=self.x)
+        return points, self._noise_variance(xo, points, noise, yerr)
 
     def _functions(self, points: Array, weights: Array) -> Array:
         return self._data.map(lambda rows: CPU.matmul(rows, weights), points, weights.shape[1])

@@ -14,7 +14,7 @@ from numpy.linalg import LinAlgError
 
 from gp._util.arrays import Array, Rows
 from gp.fitting.local.climb import COARSE, Climb, Optimum
-from gp.fitting.protocol import Approximate, Bound, MarginalLikelihood
+from gp.fitting.protocol import Approximate, MarginalLikelihood
 from gp.fitting.search.space import Box, Space
 from gp.fitting.search.strategy import Search
 from gp.fitting.target import Point, Target
@@ -56,9 +56,9 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
     # An approximation may call a signal noise, or noise a signal. No slope shows what has vanished.
     maxima = _searched(target, space, u, likelihood.compared(_SEARCH_ROWS)[0])
     (start, gain, missed), rows = _best(exact, approximate, u, maxima), exact.likelihood.n_rows
-    if isinstance(likelihood, Bound) and rows < likelihood.n_rows:
+    if likelihood.is_bound and rows < likelihood.n_rows:
         # Rows from all over lie further apart than in the data, and can favour other scales.
-        exact, approximate = map(target.on, likelihood.in_patches(ROWS // 2))
+        exact, approximate = map(target.on, cast(Any, likelihood).in_patches(ROWS // 2))
         if not missed or Point(exact, start).value > Point(exact, u).value + _DECISIVE:
             other, gain, missed = _best(exact, approximate, u, maxima)
             if missed:

@@ -133,7 +133,10 @@ class Adaptive(Protocol):
 
 @runtime_checkable
 class Approximate(Protocol):
-    """A likelihood that stands for an exact one which is out of reach."""
+    """A likelihood that stands for an exact one which is out of reach.
+
+    A lower bound also has ``in_patches``, and any other approximation ``predicts_well``.
+    """
 
     is_bound: ClassVar[bool]
 
@@ -150,14 +153,6 @@ class Approximate(Protocol):
 
     def compared(self, size: int) -> tuple[MarginalLikelihood, MarginalLikelihood]:
         """The exact likelihood and this one, of at most so many rows, some in dense patches."""
-
-
-@runtime_checkable
-class Bound(Approximate, Protocol):
-    """An approximation from below, which loses the short scales first."""
-
-    def in_patches(self, size: int) -> tuple[MarginalLikelihood, MarginalLikelihood]:
-        """As `compared`, on rows that lie as close together as in the data."""
 
 
 class Fittable(Protocol):

@@ -155,14 +155,16 @@ class Posterior(Predictor):
         halves = self._joined(of_covariance, mixed.T), self._joined(mixed, of_means)
         return self._joined(halves[0].T, halves[1].T)
 
+    def precisions(self) -> Array:
+        """The diagonal of P: for each y, 1 over its variance given all the others."""
+        return np.asarray(self.solver.inverse_diagonal() - (self.weights[:, 1:] ** 2).sum(axis=1))
+
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each y less its prediction from the others, and that difference's variance (RW 5.12)."""
         self.require_regular()
-        explained = (self.weights[:, 1:] ** 2).sum(axis=1)
-        diagonal = self.solver.inverse_diagonal()
-        precision = diagonal - explained
+        precision = self.precisions()
         # A point that alone determines a coefficient cannot be predicted without it.
-        alone = precision <= 1e-10 * diagonal
+        alone = precision <= 1e-10 * (self.weights[:, 1:] ** 2).sum(axis=1)
         variance = 1 / np.where(alone, np.nan, precision)
         return self.weights[:, 0] * variance, np.where(alone, np.inf, variance)
 

@@ -55,7 +55,7 @@ class NeighbourPosterior(Posterior):
 
     def left_out(self) -> Array:
         """Each y less its prediction from the others; 0 if it follows from its neighbours."""
-        precision = self.solver.inverse_diagonal() - (self.weights[:, 1:] ** 2).sum(axis=1)
+        precision = self.precisions()
         return np.asarray(self.weights[:, 0] / np.where(precision > 0, precision, np.inf))
 
 

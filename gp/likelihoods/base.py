@@ -23,6 +23,9 @@ class Likelihood(Pointwise):
     def __init__(self) -> None:
         super().__init__()
 
+    def _of_new_points(self) -> Pointwise:
+        return self
+
     def __call__(self, x: Any) -> Array:
         raise TypeError(f"{self!r} is not a function of x: give it to gp.LatentGP")
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gp._inputs import Layout, read_deviations
+from gp._inputs import Layout, read_new_errors
 from gp._util.arrays import Array, Rows
 from gp._util.cache import Caching, operation
 from gp.fitting import FitResult, Objective, maximise
@@ -51,6 +51,8 @@ class Savable:
 class Model(Parametric, Caching, Savable, ABC):
     """A model with named parameters and a likelihood that can be differentiated."""
 
+    _data: Any
+
     @abstractmethod
     def _likelihood(self) -> "MarginalLikelihood":
         """The model as a function of its parameters, unaffected by later changes."""
@@ -77,20 +79,18 @@ class Model(Parametric, Caching, Savable, ABC):
     ) -> Array: ...
 
     @abstractmethod
-    def _noise_level(self, points: Array) -> tuple[Any, float]:
+    def _noise_level(self, points: Any) -> tuple[Any, float]:
         """The variance of the noise at some points, and a typical known error."""
 
-    def _noise_variance(self, points: Array, noise: bool, yerr: ArrayLike | None) -> Any:
-        """What new observations add to the variance of the function."""
+    def _noise_variance(self, xo: Any, points: Any, noise: bool, yerr: Any) -> Any:
+        """What new observations at xo, which has been read as these points, add to the variance."""
         if not noise:
             if yerr is not None:
                 raise ValueError("yerr is the error of new observations, so it needs noise=True")
             return 0.0
         variance, typical = self._noise_level(points)
-        if yerr is None:
-            return variance + typical**2
-        errors = read_deviations(yerr)
-        if np.ndim(yerr) and len(errors) != len(points):
+        errors: Any = typical if yerr is None else read_new_errors(yerr, xo, self._data.y_unit)
+        if np.ndim(errors) and len(errors) != len(points):
             raise ValueError(f"xo has {len(points)} rows but yerr has {len(errors)}")
         return variance + errors**2
 

@@ -1,5 +1,6 @@
-"""What the exact and the sparse GP share: a kernel, noise, data, a prior mean, predictions."""
+"""What all models with a kernel share: the kernel, noise, data, a prior mean, predictions."""
 
+import math
 from abc import abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -13,11 +14,13 @@ from gp._inputs import (
     Layout,
     read_count,
     read_errors,
-    read_new_errors,
+    read_further,
     read_observed,
     read_points,
 )
+from gp._inputs.cells import shape_of
 from gp._inputs.columns import Inputs
+from gp._inputs.frames import is_frame
 from gp._inputs.observed import Observed
 from gp._inputs.order import indexes_of
 from gp._util.arrays import Array, Rows
@@ -25,6 +28,7 @@ from gp._util.cache import cached, operation
 from gp._util.errstate import never_trapping
 from gp._util.user_code import pin_attributes, user_code
 from gp.inference.data import Data
+from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
 from gp.inference.prediction import Query
 from gp.inference.sparse.data import SAMPLE_ROWS
@@ -35,6 +39,8 @@ from gp.models.base import Model
 from gp.noise.base import ConstantNoise, Noise, read_noise
 from gp.parameters.base import Part
 from gp.parameters.names import Slot, read_param_cov, read_params
+from gp.parameters.pointwise import PointValues
+from gp.solvers import Choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,6 +49,7 @@ if TYPE_CHECKING:
 class KernelModel(Model):
     """Observations of a function with covariance `K`, in noise of standard deviation `s`."""
 
+    _data: Data
     _in_place = False  # whether Dask arrays and memory maps stay where they are
 
     def __init__(self, K: Kernel, x: Any, y: Any, s: Any, yerr: Any, prior_mean: Any) -> None:
@@ -454,13 +461,13 @@ class KernelModel(Model):
 
     def _noise_level(self, points: Any) -> tuple[Any, float]:
         """The points are `Converted`, since a model without data has no layout of its own."""
-        parts = self._parts._replace(noise=self._noise._of_new_points())
-        diagonal = parts.diagonal(points.layout, points.points, None)
-        return diagonal.variances, self._data.median_error
+        noise = PointValues([self._noise._of_new_points()], points.layout, points.points)
+        return noise.value, self._data.median_error
 
     def _added_variance(self, xo: Any, noise: bool, yerr: Any, posterior: Any, query: Query) -> Any:
-        points: Any = Converted(query.points, posterior.tiles.layout)
-        return self._noise_variance(points, noise, read_new_errors(yerr, xo, self._data.y_unit))
+        return self._noise_variance(
+            xo, Converted(query.points, posterior.tiles.layout), noise, yerr
+        )
 
     def __copy__(self) -> Self:
         twin = super().__copy__()
@@ -530,6 +537,23 @@ class KernelModel(Model):
         self._try_parts(Parts(self._K, data.formulas, self._noise), data)
         self._data = data
         self._data_changed()
+
+    def _append(self, x: Any, y: Any, yerr: Any) -> None:
+        old = self._data
+        old.check_lengths("y", "yerr")
+        if old.y is None or old.layout is None:
+            shape = () if is_frame(x) else shape_of(x)
+            one_row = len(shape) == 1 and math.prod(shape_of(y)) == 1 < shape[0]
+            self.set_data([x] if one_row else x, y, yerr)
+            return
+        layout = old.layout.including(x, "x")
+        new = read_further(layout, old.y_unit, {"x": x, "y": y, "yerr": yerr})
+        self._adopt(replace(old, layout=layout).followed_by(*new))
+
+    def _exact_likelihood(self, data: Data, choice: Choice) -> ExactLikelihood:
+        assert data.layout is not None
+        parts = self._parts.snapshot()
+        return ExactLikelihood(parts, data.layout, data.observations, choice, data.zero_mean)
 
     def _whole_data(self) -> Data:
         return self._data if self._layout else self._data.or_none_of(self._K._simplest_layout())

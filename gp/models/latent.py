@@ -1,13 +1,12 @@
 """A Gaussian process that is observed through classes, counts, or numbers with outliers."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._backend.rows import computed
-from gp._inputs import Converted, Layout, read_count, read_further
+from gp._inputs import Converted, Layout, read_count
 from gp._inputs.columns import Inputs
 from gp._inputs.observed import Observed, read_classes
 from gp._inputs.order import check_order, indexes_of
@@ -155,18 +154,12 @@ class LatentGP(KernelModel):
     @operation
     def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
         """Add points, as `GP.append` does. The posterior is then found afresh."""
-        old = self._data
-        old.check_lengths("y", "yerr")
-        if old.layout is None or old.y is None or not len(old.y):
+        if self.y is not None and not len(self.y):  # the new rows then settle the classes
             return self.set_data(x, y, yerr)
-        given: dict[str, Any] = {"x": x, "y": y, "yerr": yerr}
         if self._classes:
-            check_order(indexes_of(given))
-            given["y"] = read_classes(y, self._classes)[0]
-        layout = old.layout.including(x, "x")
-        points, values, errors = read_further(layout, old.y_unit, given)
-        self.likelihood._check(values)
-        return self._adopt(replace(old, layout=layout).followed_by(points, values, errors))
+            check_order(indexes_of({"x": x, "y": y, "yerr": yerr}))
+            return self._append(x, read_classes(y, self._classes)[0], yerr)
+        return self._append(x, y, yerr)
 
     # ---- The marginal likelihood
 
@@ -193,9 +186,9 @@ class LatentGP(KernelModel):
     def d2loglh_dtheta2(self) -> Array:
         """The Hessian of `log_lh` in `params`, ``(p, p)``, by differences of the exact gradient.
 
-        It is good to about six digits, and to four on many rows, where it takes half the work.
+        It is good to about six digits.
         """
-        return np.array(self._posterior.hessian)
+        return np.asarray(self._posterior.differenced(quickly=False))
 
     @cached
     def outliers(self) -> Any:
@@ -225,14 +218,9 @@ class LatentGP(KernelModel):
         -------
         LeaveOneOut
         """
-        data = self._whole_data()
-        assert data.x is not None and data.y is not None and data.layout is not None
-        shifts, variances = self._posterior.predictor.cavities()
-        x: Any = Converted(data.x, data.layout)
-        means, alone = self.mean(x) - shifts, np.isnan(variances)
-        mixture = self._observed(x, np.nan_to_num(means), np.nan_to_num(variances), True, data.yerr)
+        mixture, alone = self._left_out()
         with np.errstate(divide="ignore"):
-            found = np.array([*mixture.moments(), mixture.log_density(data.y)])
+            found = np.array([*mixture.moments(), mixture.log_density(self._whole_data().y)])
         found[:, alone] = [[np.nan], [np.inf], [-np.inf]]
         return LeaveOneOut(found[0], found[1] ** 2, found[2])
 
@@ -274,6 +262,15 @@ class LatentGP(KernelModel):
     def _predictive(self, xo: Any, noise: bool, yerr: Any, param_cov: Any = None) -> LatentMixture:
         return self._observed(xo, self.mean(xo), self.var(xo, param_cov=param_cov), noise, yerr)
 
+    def _left_out(self) -> tuple[Any, Any]:
+        """The distribution of each observation given the others, and which rows have none."""
+        data = self._whole_data()
+        assert data.x is not None and data.layout is not None
+        shifts, variances = self._posterior.predictor.cavities()
+        x: Any = Converted(data.x, data.layout)
+        mean, var = np.nan_to_num([self.mean(x) - shifts, variances])
+        return self._observed(x, mean, var, True, data.yerr), np.isnan(variances)
+
     def _observed(self, xo: Any, mean: Array, var: Array, noise: bool, yerr: Any) -> LatentMixture:
         """The distribution of observations at some points, from that of f there."""
         likelihood = self.likelihood._snapshot()
@@ -285,11 +282,6 @@ class LatentGP(KernelModel):
         """s² + yerr² of new observations."""
         _check_errors(self._noise, yerr)
         return super()._added_variance(xo, noise, yerr, *self._ask(xo))
-
-    def _noise_level(self, points: Any) -> tuple[Any, float]:
-        return self._parts.diagonal(
-            points.layout, points.points, None
-        ).value, self._data.median_error
 
     def _added_variance(self, xo: Any, noise: bool, yerr: Any, posterior: Any, query: Any) -> Any:
         squares = self._squared_scales(xo, noise, yerr)

@@ -1,13 +1,12 @@
 """Gaussian-process regression from nearest neighbours."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gp._backend.rows import is_dask
-from gp._inputs import read_count, read_further
+from gp._inputs import read_count
 from gp._inputs.observed import Observed
 from gp._util.arrays import Array, Rows, blocks
 from gp._util.cache import cached, operation
@@ -95,13 +94,7 @@ class NeighbourGP(KernelModel):
     @operation
     def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
         """Add points, as `GP.append` does. All the neighbours are then chosen afresh."""
-        old = self._data
-        old.check_lengths("y", "yerr")
-        if old.layout is None or old.y is None:
-            return self.set_data(x, y, yerr)
-        layout = old.layout.including(x, "x")
-        new = read_further(layout, old.y_unit, {"x": x, "y": y, "yerr": yerr})
-        return self._adopt(replace(old, layout=layout).followed_by(*new))
+        self._append(x, y, yerr)
 
     @cached
     def log_lh(self) -> np.float64:
@@ -169,15 +162,10 @@ class NeighbourGP(KernelModel):
 
     @operation
     def _likelihood(self, data: Data | None = None) -> NeighbourLikelihood | ExactLikelihood:
-        data = data or self._whole_data()
-        assert data.layout is not None
-        rows, zero_mean = data.observations, data.zero_mean
-        exact = ExactLikelihood(
-            self._parts.snapshot(), data.layout, rows, Choice("dense"), zero_mean
-        )
+        exact = self._exact_likelihood(data or self._whole_data(), Choice("dense"))
         if exact.n_rows <= self._neighbours + 1:  # one factorisation then serves all the rows
             return exact
         known = self._cache_searches
-        if known is None or known.x is not rows.x or known.count != self._neighbours:
-            known = self._cache_searches = Searches(rows.x, self._neighbours)
+        if known is None or known.x is not exact.data.x or known.count != self._neighbours:
+            known = self._cache_searches = Searches(exact.data.x, self._neighbours)
         return NeighbourLikelihood(exact, known, self._on_dask)

@@ -18,7 +18,6 @@ from gp.bases.bound import as_table
 from gp.fitting import FitResult, check, maximise
 from gp.fitting.local.climb import PLAUSIBLE
 from gp.inference.data import Data
-from gp.inference.likelihood import ExactLikelihood
 from gp.inference.sparse.data import SAMPLE_ROWS, StreamedData
 from gp.inference.sparse.inducing import FIRST_COUNT, MODEST_COUNT, larger_counts, n_candidates
 from gp.inference.sparse.likelihood import GreedyLikelihood, SparseLikelihood
@@ -166,10 +165,9 @@ class SparseGP(KernelModel):
         """The Hessian of `log_lh` at fixed `inducing_points`, ``(p, p)``.
 
         It is made of differences of the exact gradient, and costs `2p` gradients. It is good to
-        about six digits, falling to two where the noise is 1e-4 of the signal. A large model with
-        ample noise takes `p` gradients, for three or four digits.
+        about six digits, falling to two where the noise is 1e-4 of the signal.
         """
-        return self._posterior.hessian.copy()
+        return self._posterior.differenced(quickly=False)
 
     # ---- Private
 
@@ -276,10 +274,9 @@ class SparseGP(KernelModel):
     @operation
     def _likelihood(self, data: Data | None = None) -> SparseLikelihood:
         data = data or self._whole_data()
-        assert isinstance(data, StreamedData) and data.layout is not None
-        rows, given = data.observations, self._inducing
-        parts, zero_mean = self._parts.snapshot(), data.zero_mean
-        sample = ExactLikelihood(parts, data.layout, rows, Choice("dense"), zero_mean)
+        assert isinstance(data, StreamedData)
+        sample = self._exact_likelihood(data, Choice("dense"))
+        rows, given = sample.data, self._inducing
         if not isinstance(given, int):
             # Without data the model is the prior, whatever the points.
             points = given.reshape(-1, *rows.x.shape[1:]) if len(rows.x) else rows.x

@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from gp._backend.rows import fetch
-from gp._inputs import Converted
 from gp._util.arrays import EPS, Array, blocks
 from gp._util.errstate import never_trapping
 from gp.models.latent import LatentGP
@@ -98,10 +97,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
 
 
 def _quantile_residuals(model: Any, probabilities: Array) -> Array:
-    shifts, variances = model._posterior.predictor.cavities()
-    x, n = Converted(model.x, model._layout), len(model.y)
-    latent = np.nan_to_num([model.mean(x) - shifts, variances])
-    cdf = model._observed(x, *latent, True, model.yerr)._cdf
+    cdf, n = model._left_out()[0]._cdf, len(model.y)
     below = np.concatenate([cdf(model.y[rows], rows) for rows in blocks(n, FEW)])
     if model.likelihood._whole:
         below -= probabilities * np.random.default_rng(0).random(n)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gp._util.arrays import Array, Rows
 from gp.fitting.constraints import Constraints
-from gp.fitting.local.climb import Optimum
+from gp.fitting.local.climb import FINE, Optimum
 from gp.fitting.protocol import Survey
 from gp.fitting.search.periods import left_their_peaks
 from gp.fitting.search.space import Space
@@ -85,7 +85,8 @@ def _gradient_is_wrong(target: Target, u: Array, tried: list[bool]) -> bool:
     for step in np.eye(len(u))[tried] * 1e-4:
         ahead = Point(target, u + step).value - point.value
         behind = point.value - Point(target, u - step).value
-        if 10 * abs(ahead - behind) < abs((ahead + behind) / 2 - gradient @ step) < math.inf:
+        error = abs((ahead + behind) / 2 - gradient @ step)
+        if 10 * abs(ahead - behind) + FINE < error < math.inf:
             return True
     return False
 

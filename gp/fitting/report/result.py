@@ -51,7 +51,8 @@ class FitResult:
         The log likelihood there, without the priors.
     converged : bool
         Whether a maximum was reached and, in an approximate model, passed its :ref:`check against
-        exact GPs <self-check>`. If not, the fit has warned.
+        exact GPs <self-check>`. If not, the fit has warned. A `NeighbourGP` can pass by predicting
+        well although its parameters are biased, and then has no error bars.
     status : str
         How the fit ended, in words.
     n_evaluations : int
@@ -126,8 +127,8 @@ class FitResult:
         """The covariance of `params`, ``(p, p)``: the inverse of the negative Hessian.
 
         A fixed parameter has zeros. One that is on a bound or not determined has an infinite
-        variance and no covariances. So do all the free ones, if an approximate model found itself
-        too coarse.
+        variance and no covariances. So do all the free ones, if an approximate model found them
+        biased.
 
         Raises
         ------

@@ -24,7 +24,7 @@ def summarise(model: Fittable, bars: ErrorBars) -> tuple[list[Row], list[str]]:
     """The rows, and the remarks that take some work to find."""
     names, params = [slot.name for slot in model._slots()], bars.params
     errors, ends = np.full(len(params), np.nan), np.full((len(params), 2), np.nan)
-    remarks = ["No standard errors, as they would leave out the error of the approximation."]
+    remarks = ["No standard errors: the approximation may bias the parameters by more than those."]
     try:
         if bars.report.shortfall is None:
             errors, ends, remarks = bars.stderr(), bars.interval(0.95), _ridge_remarks(bars, names)

@@ -16,10 +16,10 @@ from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
 from gp._util.arrays import Array, read_only
 from gp._util.cache import lazy
+from gp.inference.differences import difference_hessian
 from gp.inference.exact import Posterior
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
-from gp.inference.sparse.differences import difference_hessian
 from gp.noise.base import ConstantNoise
 from gp.noise.diagonal import Diagonal
 from gp.solvers import DenseSolver
@@ -65,8 +65,7 @@ class SitePosterior(Posterior):
     @lazy
     def leverages(self) -> Array:
         """Each posterior variance over its site's. Rounding leaves an absolute error of eps."""
-        precision = self.solver.inverse_diagonal() - (self.weights[:, 1:] ** 2).sum(axis=1)
-        return np.asarray(np.clip(1 - self.solver.noise * precision, 0, 1))
+        return np.asarray(np.clip(1 - self.solver.noise * self.precisions(), 0, 1))
 
     def fitted(self) -> Array:
         """The posterior mean at the data, as measured from the prior mean."""
@@ -101,8 +100,11 @@ class SitePosterior(Posterior):
 
     @lazy
     def hessian(self) -> Array:
-        costly = len(self.data.y) > (500 if isinstance(self.solver, DenseSolver) else 50_000)
-        return difference_hessian(self, self.at, self._rounding, costly)
+        most = 500 if isinstance(self.solver, DenseSolver) else 50_000
+        return self.differenced(quickly=len(self.data.y) > most)
+
+    def differenced(self, quickly: bool) -> Array:
+        return difference_hessian(self, self.at, self._rounding, quickly)
 
     def settle(self, slopes: Array) -> None:
         """These sites are the last. ``slopes`` is as for `SiteNoise.moving`."""

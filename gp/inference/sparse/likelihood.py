@@ -102,6 +102,7 @@ class SparseLikelihood:
         return self._compared_on(with_patches(self.stream.x, self.sample.data.x, size))
 
     def in_patches(self, size: int) -> tuple[MarginalLikelihood, "SparseLikelihood"]:
+        """As `compared`, on rows that lie as close together as in the data."""
         return self._compared_on(patches(self.stream.x, self.sample.data.x, size))
 
     def _compared_on(self, rows: Rows) -> tuple[MarginalLikelihood, "SparseLikelihood"]:

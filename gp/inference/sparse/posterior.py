@@ -17,10 +17,10 @@ from gp._evaluate.tiles import KernelTiles, Weights
 from gp._util.arrays import EPS, Array
 from gp._util.cache import lazy
 from gp.inference.data import Observations
+from gp.inference.differences import difference_hessian
 from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
 from gp.inference.sparse.data import Stream
-from gp.inference.sparse.differences import difference_hessian
 from gp.inference.sparse.sums import Derivatives, Differentiation, Moments, RowFeatures
 from gp.noise.base import ConstantNoise
 from gp.noise.diagonal import Diagonal
@@ -235,9 +235,11 @@ class SparsePosterior(Predictor):
 
     @lazy
     def hessian(self) -> Array:
+        return self.differenced(quickly=len(self._stream.x) * self._M**2 > _COSTLY)
+
+    def differenced(self, quickly: bool) -> Array:
         rounding = max(EPS * self._moments.signal, 1e-12) if self._attempt else 0
-        costly = len(self._stream.x) * self._M**2 > _COSTLY
-        return difference_hessian(self, self._at, rounding, costly)
+        return difference_hessian(self, self._at, rounding, quickly)
 
     # ---- Predictions
 

@@ -12,17 +12,18 @@ _SPARE_DIGITS = 1e-7
 
 
 def difference_hessian(
-    here: Any, at: Callable[[Array], Evaluation], rounding: float, costly: bool
+    here: Any, at: Callable[[Array], Evaluation], rounding: float, quickly: bool
 ) -> Array:
     """Of the posterior ``here``, whose gradient has the relative error ``rounding``.
 
-    Where gradients are ``costly`` and have digits to spare, forward differences halve the work.
+    ``quickly`` halves the work by forward differences, if the gradient has digits to spare. They
+    leave three or four, which is enough for a fit and its error bars.
     """
     params, yerr, rows = here.parts.params, here.data.yerr, []
     if here.log_lh == -np.inf:
         return np.full((len(params),) * 2, np.nan)
     least_error = 1.0 if yerr is None or not len(yerr) else yerr.min()
-    forward = costly and rounding < _SPARE_DIGITS
+    forward = quickly and rounding < _SPARE_DIGITS
     for i, (slot, unit) in enumerate(zip(here.parts.slots(), np.eye(len(params)), strict=True)):
         value, role, curvature = params[i], slot.role, here.information[i, i]
         stderr = curvature**-0.5 if curvature > 0 else np.inf
