@@ -16,7 +16,7 @@ import pandas as pd
 
 import gp
 
-from ..measure import best_time, peak_memory
+from ..measure import LONG, best_time, peak_memory
 from ..report import Table
 from .operations import afresh, rendered
 
@@ -87,7 +87,8 @@ def linear(n):
     rows, _, f, noise, _ = survey(n, 30)
     x, y = rows[["t", "u"]], f + noise
     yield "NeighbourGP", lambda: gp.NeighbourGP(gp.MaternKernel(1, [2, 3]), x, y, 0.2)
-    yield "SparseGP", lambda: gp.SparseGP(gp.RBFKernel(1, [2, 3]), x, y, 0.2)
+    smooth = np.sin(rows.t / 3) * np.cos(rows.u / 4) + noise
+    yield "SparseGP", lambda: gp.SparseGP(gp.RBFKernel(1, [4, 5]), x, smooth, 0.2)
 
 
 def jobs(build, path):
@@ -140,11 +141,15 @@ def report(title, models, path, measure):
 
 def run(options):
     def fastest(job):
+        start = time.perf_counter()
+        job()  # which may compile
+        if (seconds := time.perf_counter() - start) > 5 * LONG:
+            return seconds, None
         return best_time(job), None
 
     plt.switch_backend("Agg")
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        for name, models, usual in ("Dense", dense, 400), ("Linear in n", linear, 100_000):
+        for name, models, usual in ("Dense", dense, 300), ("Linear in n", linear, 100_000):
             sizes = [usual // 10] if options.quick else [usual // 10, usual, 10 * usual]
             for n in sizes:
                 measure = traced if n > usual else fastest

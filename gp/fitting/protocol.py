@@ -85,6 +85,7 @@ class Survey:
     known_variance: float = 0.0  # the least that a row's known error adds
     most_variance: float = math.inf  # that a term can need, if the function has no units
     unclipped: float = 1.0  # y's mean square over `residual`'s, if that leaves out extremes
+    unlike_outputs: float = 1.0  # the ratio of their deviations, if they share one noise level
     has_units: bool = True  # False if these are not the user's rows, but stand for them
     means: LeastSquares | None = None  # if the model has fitted means
     # At given parameters, the Jacobian (p, k) of a noise formula's log variance.

@@ -124,3 +124,10 @@ def test_a_map_of_one_output_marks_its_own_sites(show):
     ax = model.plot(Figure().subplots(), at={"output": "out b"}, show=show)
     marked = ax.lines[0].get_xydata() if show == "std" else ax.collections[1].get_offsets()
     assert_close(marked, x[["t", "north"]][20:])
+
+
+@pytest.mark.parametrize(("unit", "remarked"), [(1, False), (30, True)])
+def test_the_table_says_when_outputs_of_different_sizes_share_a_noise_level(unit, remarked):
+    x, y, _ = outputs([30, 30], OPPOSED)
+    model = gp.GP(gp.MaternKernel() * gp.GroupKernel(x.output), x, y * np.repeat([1, unit], 30))
+    assert ("GroupNoise" in str(model.fit(restarts=0))) == remarked

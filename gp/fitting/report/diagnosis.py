@@ -19,6 +19,7 @@ _FAR_FROM_ZERO = 3  # deviations of y, beyond which a zero-mean model is spent o
 _FAINT = 1e-6  # a share of y's variance, below which there is next to no noise
 _VAST = 1e4  # a multiple of y's variance that no term needs in order to describe y
 _UNLIKE = 10  # the ratio of two columns' deviations that one length scale does not suit
+_UNLIKE_OUTPUTS = 2  # the same for two outputs and one noise level
 _FALSE_ALARMS = 1e-3  # the share of well-described data sets that seem to have outliers
 _MOST_NAMED = 5  # rows or columns
 
@@ -161,6 +162,14 @@ def mixed_units(space: Space, names: Sequence[str], columns: Sequence[str]) -> l
                 f"ignores. For a scale per column, give it {len(seen)} values."
             )
     return found
+
+
+def shared_noise(survey: Survey) -> list[str]:
+    """A remark on outputs of different sizes that have one noise level."""
+    return [
+        f"The outputs share one noise level, but one is {survey.unlike_outputs:,.0f} times as large "
+        "as another, so its intervals may be too narrow. s=gp.GroupNoise gives each its own."
+    ] * (survey.unlike_outputs > _UNLIKE_OUTPUTS)
 
 
 def outliers(residuals: Array, rows: Rows | None) -> list[str]:
