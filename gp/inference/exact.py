@@ -157,7 +157,8 @@ class Posterior(Predictor):
 
     def precisions(self) -> Array:
         """The diagonal of P: for each y, 1 over its variance given all the others."""
-        return np.asarray(self.solver.inverse_diagonal() - (self.weights[:, 1:] ** 2).sum(axis=1))
+        explained = (self.weights[:, 1:] ** 2).sum(axis=1)  # first: the inverse may overwrite L
+        return np.asarray(self.solver.inverse_diagonal() - explained)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each y less its prediction from the others, and that difference's variance (RW 5.12)."""

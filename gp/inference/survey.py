@@ -17,6 +17,7 @@ from gp.inference.parts import Parts
 from gp.kernels import ConstantKernel, PRMLKernel
 from gp.kernels.anatomy import anatomy, columns_of
 from gp.kernels.summands import labelled_summands
+from gp.noise.base import ConstantNoise
 from gp.parameters.dimensions import Powers, exponents, in_x, trial_values
 from gp.parameters.pointwise import PointValues, Pointwise, PointwiseFormula
 from gp.parameters.roles import Dimension, Role
@@ -57,7 +58,9 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
     zero_mean &= not any(isinstance(each, ConstantKernel | PRMLKernel) for each in summands)
     known = 0.0 if data.yerr is None else float(data.yerr.min()) ** 2
     found = Survey(x, residual, roles, columns, terms, variances, layout.dated, zero_mean, known)
-    return replace(found, noise_jacobian=noise_jacobian)
+    shared = isinstance(parts.noise, ConstantNoise) and data.yerr is None
+    unlike = np.sqrt(np.max(outputs.sizes) / np.min(outputs.sizes)) if shared else 1.0
+    return replace(found, noise_jacobian=noise_jacobian, unlike_outputs=unlike)
 
 
 def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], list[tuple[int, ...]]]:

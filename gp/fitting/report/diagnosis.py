@@ -167,9 +167,9 @@ def mixed_units(space: Space, names: Sequence[str], columns: Sequence[str]) -> l
 def shared_noise(survey: Survey) -> list[str]:
     """A remark on outputs of different sizes that have one noise level."""
     return [
-        f"The outputs share one noise level, but one is {survey.unlike_outputs:,.0f} times as large "
-        "as another, so its intervals may be too narrow. s=gp.GroupNoise gives each its own."
-    ] * (survey.unlike_outputs > _UNLIKE_OUTPUTS)
+        f"The outputs share one noise level, but one is {survey.unlike_outputs:,.0f} times as "
+        "large as another, so its intervals may be too narrow. s=gp.GroupNoise gives each its own."
+    ] * bool(survey.unlike_outputs > _UNLIKE_OUTPUTS)
 
 
 def outliers(residuals: Array, rows: Rows | None) -> list[str]:
