@@ -1,6 +1,9 @@
 """The algebra of a trust-region method within bounds (Nocedal and Wright, chapter 4)."""
 
+import math
+
 import numpy as np
+from scipy.linalg import lapack
 
 from gp._util.arrays import Array
 
@@ -17,10 +20,10 @@ def bounded_step(g: Array, B: Array, radius: float, low: Array, high: Array) -> 
     step = np.zeros(len(g))
     free = ~(((low >= 0) & (g > 0)) | ((high <= 0) & (g < 0)))
     while free.any():
-        wanted = step.copy()
-        gradient = g[free] + B[free][:, ~free] @ step[~free]
-        wanted[free] = _unbounded_step(gradient, B[free][:, free], radius)
-        inside = np.clip(wanted, low, high)
+        wanted, rows = step.copy(), B[free]
+        gradient = g[free] + rows @ np.where(free, 0, step)
+        wanted[free] = _unbounded_step(gradient, rows[:, free], radius)
+        inside = np.minimum(np.maximum(wanted, low), high)
         if (inside == wanted).all():
             return wanted
         # Go as far as the first bound, hold that parameter there, and solve for the others again.
@@ -34,13 +37,13 @@ def bounded_step(g: Array, B: Array, radius: float, low: Array, high: Array) -> 
 
 def _unbounded_step(g: Array, B: Array, radius: float) -> Array:
     """Solve (B + λI)s = −g for the least λ ≥ 0 that makes B + λI positive and s short enough."""
-    eigenvalues, Q = np.linalg.eigh(B)
+    eigenvalues, Q, _ = lapack.dsyev(B, lower=True)  # NumPy's wrapper takes longer than the work
     rotated = g @ Q
     eigenvalues = eigenvalues - min(eigenvalues[0], 0) + _LEAST_EIGENVALUE
     shift = max(0.0, float((abs(rotated) / radius - eigenvalues).max()))
     for _ in range(_MOST_NEWTON_STEPS):
         step = -rotated / (eigenvalues + shift)
-        length = float(np.sqrt(step @ step))
+        length = math.sqrt(step @ step)
         if length <= _OVERSHOOT * radius:
             break
         # Newton's method on 1/length, which is nearly linear in λ (Moré and Sorensen).
@@ -54,7 +57,7 @@ def predicted_reduction(g: Array, B: Array, step: Array) -> float:
 
 def next_radius(radius: float, step: Array, ratio: float) -> float:
     """The radius after a step whose actual reduction was `ratio` times the predicted."""
-    length = float(np.sqrt(step @ step))
+    length = math.sqrt(step @ step)
     if ratio < _POOR:
         return length / 2 if ratio > 0 else length / 4
     if ratio > _GOOD:
@@ -71,9 +74,5 @@ def secant_update(S: Array, step: Array, change: Array, known: Array) -> Array:
     error = wanted - S @ step
     along = change if change @ step > 0 else step
     along = along / (along @ step)
-    return (
-        S
-        + np.outer(error, along)
-        + np.outer(along, error)
-        - (error @ step) * np.outer(along, along)
-    )
+    half = (error - (error @ step) / 2 * along)[:, None] * along
+    return np.asarray(S + half + half.T)
