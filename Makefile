@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+# A process for each core, so BLAS's own threads would only compete. test-torch has the GPU's tests.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal \
+    --ignore tests/_backend/gpu
 
-.PHONY: demo test test-torch lint docs bench gpu always
+.PHONY: demo test test-slow test-torch lint docs bench gpu always
 .PRECIOUS: %/pyvenv.cfg
 
 demo: .venv/installed
 	$(BIN)/python docs/examples/mauna_loa.py
 
-# A process for each core, so BLAS's own threads would only compete.
 test: .venv/installed-test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: .venv/installed-test
+	$(PYTEST) -m slow $(ARGS)
 
 # The GPU path, on PyTorch's CPU device. The import keeps a broken install from passing as skips.
 test-torch: .venv/installed-test .venv/installed-test-torch

@@ -69,6 +69,7 @@ def test_a_few_relevance_vectors_follow_the_curve_and_the_results_band_holds(run
     assert example["coverage"]["model"] < example["coverage"]["result"]
 
 
+@pytest.mark.slow
 def test_the_orbit_and_each_instruments_noise_are_recovered_within_their_errors(run):
     table = run("orbit")["result"].to_frame()
     truth = {"orbit.period": 4.31, "orbit.K": 5, "orbit.e": 0.3, "s[north]": 0.7, "s[south]": 2}

@@ -226,6 +226,7 @@ def test_a_prior_takes_its_columns_from_the_kernel_or_the_new_points():
         model.var(np.ones((5, 3)))
 
 
+@pytest.mark.slow
 def test_importing_the_package_loads_no_heavy_library():
     script = "import sys, gp; print(*sys.modules)"
     root = Path(gp.__file__).parents[1]

@@ -190,6 +190,7 @@ def test_with_errors_the_evidence_is_maximised():
     assert_close(model.log_evidence_, -best.fun, 1e-9)
 
 
+@pytest.mark.slow
 def test_scikit_learn_loads_on_first_use_and_is_named_if_missing():
     code = """
 import sys, gp

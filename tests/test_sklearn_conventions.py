@@ -91,7 +91,7 @@ def test_steep_weights_among_equally_noisy_rows_do_not_make_the_fit_follow_the_n
 def test_steep_weights_are_flattened_among_replicates_too():
     rng = np.random.default_rng(0)
     X = np.tile(np.arange(4.0), 20)[:, None]
-    y = X[:, 0] + 0.3 * rng.standard_normal(80)
+    y = 2 * np.sin(X[:, 0]) + 0.3 * rng.standard_normal(80)
     model = GPRegressor(restarts=0).fit(X, y, sample_weight=0.9 ** np.arange(80))
     assert model.weight_power_ < 0.5
     assert 0.25 < model.s_ < 0.4

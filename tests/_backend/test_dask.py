@@ -98,6 +98,7 @@ def test_assigning_to_the_users_array_leaves_the_model_alone():
     assert_close(model.log_lh, sparse(X, Y).log_lh)
 
 
+@pytest.mark.slow
 def test_the_data_are_never_gathered():
     x = da.random.default_rng(0).uniform(0, 3, (2_000_000, 2), chunks=(50_000, 2))
     y = da.sin(x[:, 0])
@@ -130,12 +131,14 @@ def test_the_rest_of_each_model_works_on_dask_arrays(tmp_path):
         assert model.plot(column=0).lines
 
 
+@pytest.mark.slow
 def test_importing_gp_does_not_load_dask():
     code = "import gp, sys; gp.SparseGP(gp.RBFKernel(), [0], [1], 1).log_lh; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert b"gp.inference.sparse" in loaded.split() and b"dask" not in loaded.split()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_result_in_memory(client):
     with dask.config.set(scheduler=client):
         x, y = client.persist([da.from_array(X, 800), da.from_array(Y, 800)])
@@ -143,6 +146,7 @@ def test_a_cluster_gives_the_result_in_memory(client):
         assert_same(linear(x, y), linear(X, Y))
 
 
+@pytest.mark.slow
 def test_a_cluster_takes_the_blocks_of_a_neighbour_model(client, monkeypatch):
     monkeypatch.setattr(regressions, "_TASK_ROWS", 700)
     K = gp.MaternKernel(1, [1, 2])
@@ -151,6 +155,7 @@ def test_a_cluster_takes_the_blocks_of_a_neighbour_model(client, monkeypatch):
         assert_same(*(gp.NeighbourGP(K, each, Y, 0.1, neighbours=8) for each in (x, X)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [gp.GP, SparseGP])
 def test_a_clusters_executor_gives_the_same_fit(client, kind):
     here, there = (kind(RBFKernel(), *noisy_sine(60)) for _ in range(2))
@@ -158,6 +163,7 @@ def test_a_clusters_executor_gives_the_same_fit(client, kind):
     assert_close(result.params, here.fit(restarts=2).params, 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", [sparse, linear])
 def test_killing_a_worker_in_mid_pass_changes_nothing(client, tmp_path, build):
     fuse, parent = tmp_path / "fuse", os.getpid()

@@ -44,6 +44,7 @@ def output(script, folder, **environment):
     return done.stdout.splitlines()
 
 
+@pytest.mark.slow
 def test_only_a_long_script_compiles_and_its_digits_do_not_depend_on_the_cache(tmp_path):
     cold = output(LOOP, tmp_path)
     assert cold[::2] == ["[]", "['llvmlite']"]
@@ -53,6 +54,7 @@ def test_only_a_long_script_compiles_and_its_digits_do_not_depend_on_the_cache(t
     assert stored.stat().st_mtime_ns == written
 
 
+@pytest.mark.slow
 def test_without_numba_everything_is_replayed(tmp_path):
     script = "sys.modules['llvmlite'] = None; print(model.log_lh)"
     x = np.linspace(0, 9, 400)
@@ -60,6 +62,7 @@ def test_without_numba_everything_is_replayed(tmp_path):
     assert_close(float(*output(script, tmp_path, GP_COMPILE="always")), model.log_lh)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_process_that_is_forked_after_threads_have_run_can_predict(tmp_path):
     script = """

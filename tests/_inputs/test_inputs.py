@@ -413,6 +413,7 @@ def test_plain_integers_that_float64_would_merge_are_refused(form, sign):
         read_points(form([sign * 2**53, sign * (2**53 + 1)]))
 
 
+@pytest.mark.slow
 def test_reading_inputs_does_not_import_pandas():
     code = (
         "import datetime, sys; from gp._inputs import read_points;"

@@ -39,6 +39,7 @@ def output(process):
     return lines
 
 
+@pytest.mark.slow
 def test_processes_that_compile_at_once_leave_each_variant_its_own_code(tmp_path):
     variants = [(2, "int64"), (2, "float64"), (5, "int64")]
     wait = "print(flush=True); sys.stdin.readline()"
@@ -53,6 +54,7 @@ def test_processes_that_compile_at_once_leave_each_variant_its_own_code(tmp_path
     assert output(start(tmp_path, *variants)) == ["6 True", "6.0 True", "15 True"]
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_halfway_is_only_slower(tmp_path):
     pytest.importorskip("resource")
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"

@@ -30,12 +30,14 @@ def test_a_bound_that_calls_a_signal_noise_does_not_pass_although_it_is_tight():
     assert not result.converged and model.inducing == 30
 
 
+@pytest.mark.slow
 def test_a_signal_is_seen_even_where_a_sample_of_the_rows_is_too_thin_for_it():
     model = gp.SparseGP(gp.RBFKernel(), *sine(40_000, 60_000), inducing=4)
     with pytest.warns(gp.FitWarning, match="higher"):
         model.fit(restarts=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "frequency"), [(1500, 200), (6000, 800)])
 def test_a_ripple_that_only_close_rows_show_is_not_passed_as_noise(n, frequency):
     rng = np.random.default_rng(0)
@@ -48,6 +50,7 @@ def test_a_ripple_that_only_close_rows_show_is_not_passed_as_noise(n, frequency)
     assert resolved.log_lh > model.log_lh_upper + 100
 
 
+@pytest.mark.slow
 def test_a_biased_fit_gives_no_error_bars():
     x, y = rough()
     model = gp.SparseGP(gp.MaternKernel(nu=0.5), x, y, inducing=60, prior_mean="constant")
@@ -115,12 +118,14 @@ def test_predicting_well_takes_steady_means_and_fair_intervals(params, better, w
     assert likelihood.predicts_well(np.array(params, float), np.array(better, float)) == well
 
 
+@pytest.mark.slow
 def test_a_model_that_suits_the_data_badly_is_not_blamed_on_the_approximation():
     x = np.random.default_rng(0).uniform(0, 10, 2500)
     y = np.sin(x) + 0.02 * np.exp(x / 3) * np.random.default_rng(1).standard_normal(len(x))
     assert gp.SparseGP(gp.RBFKernel(), x, y, inducing=40).fit().converged
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The fit stopped")  # on a ridge, which the climb follows slowly
 def test_a_fit_near_the_exact_maximum_is_not_called_coarse_where_groups_are_alike(monkeypatch):
     monkeypatch.setattr(check, "_SEARCH_ROWS", 20)  # only the comparison of gradients is at stake
@@ -139,6 +144,7 @@ def test_a_fit_near_the_exact_maximum_is_not_called_coarse_where_groups_are_alik
     assert exact.fit(fixed=held, restarts=0).log_lh < before + 1
 
 
+@pytest.mark.slow
 def test_neighbours_that_cannot_see_a_weak_smooth_signal_do_not_pass():
     rng = np.random.default_rng(1)
     x = rng.uniform(0, 10, 4000)
@@ -147,6 +153,7 @@ def test_neighbours_that_cannot_see_a_weak_smooth_signal_do_not_pass():
         assert not gp.NeighbourGP(gp.RBFKernel(), x, y, neighbours=12).fit().converged
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The fit rests")  # on a slight bias, which is another matter
 def test_short_scales_that_only_thinned_rows_prefer_are_not_called_better(monkeypatch):
     monkeypatch.setattr(check, "ROWS", 500)

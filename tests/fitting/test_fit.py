@@ -146,6 +146,7 @@ def test_the_seed_alone_decides_the_starts(monkeypatch):
     assert runs[0] == runs[1] != runs[2] == runs[3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pool",
     [ThreadPoolExecutor, lambda k: ProcessPoolExecutor(k, multiprocessing.get_context("spawn"))],

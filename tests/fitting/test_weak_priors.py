@@ -101,6 +101,7 @@ def test_pure_noise_in_many_columns_is_not_taken_for_a_function():
     assert shares[0] > 0.88 > 0.8 > shares[1]
 
 
+@pytest.mark.slow
 def test_the_estimators_intervals_hold_new_data_after_few_rows():
     shares = []
     for seed in range(10):

@@ -34,6 +34,7 @@ def test_a_long_sum_has_the_values_and_derivatives_of_its_terms(build):
     assert repr(K).count(" + ") == N - 1
 
 
+@pytest.mark.slow
 def test_a_long_product_is_one_shorter_kernel():
     K, w = reduce(operator.mul, terms()), 20.0 + np.arange(N)
     model, twin = (GP(each, X, X, 0.1) for each in (K, RBFKernel(1, (w**-2).sum() ** -0.5)))
@@ -42,6 +43,7 @@ def test_a_long_product_is_one_shorter_kernel():
     assert_close(model.slope_var(X), twin.slope_var(X), 1e-9)
 
 
+@pytest.mark.slow
 def test_sums_and_products_may_alternate_to_any_depth():
     a, b = RBFKernel(0.1, 0.5), RBFKernel(1, 30)
     K, A, B = a, a(X, X), b(X, X)
@@ -84,6 +86,7 @@ def test_a_long_sum_is_saved_and_gives_its_inner_sums_as_components(tmp_path):
     assert model.param_names[0] == "first.rbf.h"
 
 
+@pytest.mark.slow
 def test_a_long_sum_is_fitted():
     part, y = RBFKernel(0.03, 0.3), np.sin(5 * X)
     long, short = (

@@ -72,6 +72,7 @@ def test_a_rotation_kernel_is_two_oscillators_at_a_period_and_its_half(params):
         assert_matrices_close(method(x[:2], x), differentiate(entry, params, x[:2], x, order))
 
 
+@pytest.mark.slow
 def test_a_fit_finds_a_stars_period_where_its_half_is_as_strong():
     rng = np.random.default_rng(0)
     t = np.sort(rng.uniform(0, 110, 250))

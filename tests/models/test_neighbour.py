@@ -194,6 +194,7 @@ def test_a_point_at_any_distance_gets_the_prior():
     assert_close(NeighbourGP(gp.RBFKernel(2), X, Y, 0.1).var([[1e200, 0], [1e9, 0]]), [4, 4])
 
 
+@pytest.mark.slow
 def test_many_repeats_of_each_point_do_not_hide_the_others():
     rng = np.random.default_rng(0)
     x = np.repeat(np.linspace(0, 20, 25), 50)
@@ -221,6 +222,7 @@ def field(n=1200):
     return x, 5 + truth.sample(x, rng=1)[0] + 0.1 * rng.standard_normal(n)
 
 
+@pytest.mark.slow
 def test_a_default_fit_lands_within_a_standard_error_of_the_exact_one():
     x, y = field()
     K = gp.MaternKernel(w=[1, 1], nu=0.5)
@@ -235,6 +237,7 @@ def test_a_default_fit_lands_within_a_standard_error_of_the_exact_one():
     np.testing.assert_allclose(ours.std, theirs.std, rtol=0.1)
 
 
+@pytest.mark.slow
 def test_an_executor_gives_the_same_fit():
     x, y = field(200)
     models = [

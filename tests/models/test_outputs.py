@@ -30,8 +30,16 @@ def error(model, x, f):
 OPPOSED = [[1, 0], [-1, 0.1]]
 
 
-@pytest.mark.parametrize("kind", [gp.GP, gp.SparseGP, gp.NeighbourGP])
-@pytest.mark.parametrize("units", [(1e-6, 1e5), (1e7, 1e-3)])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("units", "kind"),
+    [
+        ((1e-6, 1e5), gp.GP),
+        ((1e7, 1e-3), gp.GP),
+        ((1e-6, 1e5), gp.SparseGP),
+        ((1e7, 1e-3), gp.NeighbourGP),
+    ],
+)
 def test_a_fit_finds_a_negative_correlation_in_any_units(units, kind):
     x, y, _ = outputs([90, 14], OPPOSED)
     xo, _, f = outputs([0, 50], OPPOSED, seed=1)

@@ -312,6 +312,7 @@ def test_a_fit_ends_where_the_dense_one_does():
     assert_close(ours.stderr, dense.stderr, 1e-4)
 
 
+@pytest.mark.slow
 def test_a_default_fit_of_a_long_series_recovers_the_oscillator():
     x, truth = np.random.default_rng(0).uniform(0, 2000, 10_000), [1.5, 3.7, 8, 0.3]
     y = GP(SHOKernel(*truth[:3]), s=0.3, solver="statespace").sample(x, rng=0, noise=True)[0]
@@ -368,6 +369,7 @@ def test_auto_leaves_several_columns_to_the_dense_solver():
     assert type(model._posterior.solver) is DenseSolver
 
 
+@pytest.mark.slow
 def test_a_small_job_never_loads_numba():
     script = """
 import sys, gp, numpy as np
@@ -395,6 +397,7 @@ def test_several_columns_are_refused():
         GP(MaternKernel(), solver="statespace").mean(np.eye(2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("disabled", ["0", "1"])
 def test_it_needs_neither_the_compiler_nor_a_place_for_its_cache(disabled, tmp_path):
     script = """

@@ -118,6 +118,7 @@ def test_var_takes_the_parameters_uncertainty(bounds):
     assert_allclose(added, np.diag(dm.T @ cov @ dm), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_flat_ridge_leaves_the_other_errors_as_they_are():
     # On a pure sinusoid, a periodic kernel's h and w can grow together without end.
     rng = np.random.default_rng(0)

@@ -86,6 +86,7 @@ def test_periods_and_locations_are_found_from_their_defaults(truth, seed):
     assert reaches(truth.copy(), type(truth)(), *observed(truth, seed))
 
 
+@pytest.mark.slow
 def test_two_waves_are_found_on_julian_dates():
     waves = [Wave(3, 23.1, 2460050), Wave(0.5, 2.9, 2460051)]
     x, y = observed(lambda t: waves[0](t) + waves[1](t), 1, origin=2460000)
@@ -99,6 +100,7 @@ def test_a_weak_wave_is_found_under_strong_correlated_noise(seed):
     assert reaches(Wave(0.5, 2.3, 50), Wave(), x, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"model": SparseGP, "inducing": 30}])
 def test_a_wave_is_found_in_a_long_series(settings, monkeypatch):
     monkeypatch.setattr("gp.fitting.search.means.MOST_ROWS", 300)
@@ -184,6 +186,7 @@ def test_a_mean_is_found_from_a_start_where_it_has_no_value_or_no_slope(start):
     assert_allclose(mean(x), truth.formula(x, *values), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_an_orbit_that_took_the_stars_rotation_gives_it_back_to_the_kernel():
     informed, blind = active_star(118)
     assert blind.fit().log_lh > informed.fit(restarts=0).log_lh - 0.1
@@ -272,6 +275,7 @@ class Arrhenius(gp.FormulaMean):
         return a * np.exp(-energy / (8.314 * x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("truth", "x"),
     [(Power(3e-9, 1.5), np.geomspace(1e3, 1e7, 60)), (Arrhenius(1e10, 6e4), np.arange(300, 400))],
@@ -284,6 +288,7 @@ def test_a_factor_many_decades_from_y_has_scipys_errors(truth, x):
     assert_allclose(result.stderr[1:3], np.sqrt(cov.diagonal()), 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 3])
 def test_a_narrow_dip_is_found_from_its_period_alone(seed):
     class Dip(gp.FormulaMean):
@@ -307,6 +312,7 @@ def test_a_real_parameter_that_acts_as_a_location_is_searched_as_one():
     assert reaches(Line(-2, 6563, 1.5), Line(), x, y)
 
 
+@pytest.mark.slow
 def test_like_means_end_on_the_periods_that_they_were_started_near():
     x, y = observed(lambda t: Wave(3, 23.1, 50)(t) + Wave(0.5, 2.9, 51)(t), 1)
     for periods in ([2, 40], [9, 4]):

@@ -23,6 +23,7 @@ def notes(result):
     return result.to_frame().note[["a.period", "b.period"]].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fixed", [(), "b.period"])
 def test_a_weak_season_is_not_given_up_for_a_harmonic_of_the_week(fixed):
     y = waves(7, 3.5) + 0.3 * np.sin(2 * np.pi * T / 41)
@@ -65,6 +66,7 @@ def test_a_long_period_has_left_its_peak_once_it_is_over_a_tenth_away(start, lef
     assert ("left the peak" in str(result)) == left
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rng", [2, 3])
 def test_more_starts_never_end_lower_where_periods_are_kept_apart(rng):
     K = CosineKernel(period=1.05) + CosineKernel(period=7)

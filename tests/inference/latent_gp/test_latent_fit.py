@@ -170,6 +170,7 @@ def test_a_tall_smooth_peak_is_not_taken_for_outliers():
     assert not len(model.outliers)
 
 
+@pytest.mark.slow
 def test_a_flare_leaves_a_period_where_it_was():
     rng = np.random.default_rng(0)
     t = np.linspace(0, 4, 400)

@@ -20,6 +20,7 @@ def small(monkeypatch):
         monkeypatch.setattr(module, "MODEST_COUNT", 64)
 
 
+@pytest.mark.slow
 def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path, monkeypatch):
     monkeypatch.setattr(check, "ROWS", 200)  # so that it sees only some of the rows
     x, y = sine(500, 250)
@@ -41,6 +42,7 @@ def test_the_count_stays_where_it_is_enough(small):
     assert model.fit().converged and model.inducing == 32
 
 
+@pytest.mark.slow
 def test_where_no_count_would_do_the_fit_stops_early_and_says_so(small):
     model = gp.SparseGP(gp.MaternKernel(nu=0.5), *rough())
     with pytest.warns(gp.FitWarning, match="gp.NeighbourGP"):

@@ -20,6 +20,7 @@ def test_with_ample_points_a_fit_from_no_noise_matches_the_exact_one(restarts, p
     assert "lower bound" in str(result)
 
 
+@pytest.mark.slow
 @TOO_FEW
 def test_points_are_chosen_again_as_the_scales_move():
     x = scattered(1500, 2)[0]
@@ -32,6 +33,7 @@ def test_points_are_chosen_again_as_the_scales_move():
     assert model.s == pytest.approx(0.1, rel=0.05)
 
 
+@pytest.mark.slow
 @TOO_FEW
 def test_with_few_points_fitting_again_loses_nothing():
     model = SparseGP(RBFKernel(1, [1, 1, 1]), *scattered(600, 3), inducing=15)
