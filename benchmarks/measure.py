@@ -49,15 +49,23 @@ def check_same(name, answer, expected):
             raise AssertionError(f"{name} disagrees: relative error {error:.1e}")
 
 
-def peak_memory(job):
-    """The most bytes that `job` holds at once. NumPy's arrays count; JAX's and PyTorch's do not."""
+def traced(job):
+    """The seconds that one call takes, and the most bytes that it holds at once.
+
+    NumPy's arrays count; JAX's and PyTorch's do not.
+    """
     gc.collect()
     tracemalloc.start()
     try:
+        start = time.perf_counter()
         job()
-        return tracemalloc.get_traced_memory()[1]
+        return time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def peak_memory(job):
+    return traced(job)[1]
 
 
 def in_new_process(code, **environment):

@@ -16,7 +16,7 @@ import pandas as pd
 
 import gp
 
-from ..measure import LONG, best_time, peak_memory
+from ..measure import LONG, best_time, traced
 from ..report import Table
 from .operations import afresh, rendered
 
@@ -117,13 +117,6 @@ def jobs(build, path):
     yield "sample", lambda: model.sample(xo[:300], 3)
     yield "plot", rendered(model.plot)
     yield "save, load", lambda: (model.save(path), gp.load(path))
-
-
-def traced(job):
-    """Seconds and peak bytes of one run."""
-    start = time.perf_counter()
-    peak = peak_memory(job)
-    return time.perf_counter() - start, peak
 
 
 def report(title, models, path, measure):

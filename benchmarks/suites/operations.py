@@ -2,7 +2,6 @@
 
 import pickle
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from sklearn.linear_model import BayesianRidge
 import gp
 from gp.sklearn import EvidenceRegressor, GPRegressor
 
-from ..measure import LONG, best_time, check_same, peak_memory
+from ..measure import LONG, best_time, check_same, peak_memory, traced
 from ..problems import NOISE, simulate
 from ..report import Table
 
@@ -157,7 +156,7 @@ def _large(model, x, y, xo, path):
     yield "Hessian", afresh(model, "d2loglh_dtheta2"), *unit
     yield "mean", lambda: model.mean(xo), *unit
     yield "var", lambda: model.var(xo), *unit
-    yield "cov, 20 points", lambda: model.cov(xo[:20]), *unit
+    yield "cov", lambda: model.cov(xo[:500]), *unit
     yield "sample", lambda: model.sample(xo[:500], 3), *unit
     start = model.params
 
@@ -215,9 +214,7 @@ def linear_in_n(n, xo, path):
 
 def _time_and_peak(job):
     """A long job runs once, and so is timed while its memory is traced."""
-    start = time.perf_counter()
-    peak = peak_memory(job)
-    seconds = time.perf_counter() - start
+    seconds, peak = traced(job)
     if seconds > 5 * LONG:
         return seconds, peak
     return best_time(job), peak_memory(job)  # without whatever the first call imported

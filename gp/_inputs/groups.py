@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from gp._inputs import read_points
 from gp._inputs.cells import convert_value
-from gp._inputs.labels import as_label, in_order
+from gp._inputs.labels import as_label, distinct, in_order
 
 
 def read_groups(groups: ArrayLike) -> tuple[Any, ...]:
@@ -15,7 +15,7 @@ def read_groups(groups: ArrayLike) -> tuple[Any, ...]:
     cells = np.asarray(groups).ravel()
     if len(cells) and convert_value(cells[0])[1].name:  # dates, which x holds as days
         groups = read_points(groups, "groups")[0]
-    labels = set(map(as_label, np.asarray(groups, dtype=object).ravel().tolist()))
+    labels = distinct(np.asarray(groups, dtype=object).ravel())
     if not labels or None in labels or np.ndim(groups) != 1:
         raise ValueError("groups must be a list of labels, text or numbers, with none missing")
     return in_order(labels)

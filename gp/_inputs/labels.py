@@ -69,6 +69,11 @@ def in_order(labels: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
 
 
+def distinct(column: npt.NDArray[Any]) -> set[Any]:
+    """Its labels, with None for any that are missing."""
+    return set(map(as_label, set(_cells(column))))
+
+
 def codes_of(column: npt.NDArray[Any], labels: tuple[Any, ...]) -> Array:
     """NaN for a label that is missing or not among ``labels``."""
     codes = {label: code for code, label in enumerate(labels)}
@@ -115,8 +120,8 @@ def _holds_labels(column: npt.NDArray[Any], source: Any) -> bool:
 
 def _cells(column: npt.NDArray[Any]) -> list[Any]:
     cells: list[Any] = column.tolist()
-    return cells if set(map(type, cells)) <= {str, int, float} else list(map(as_label, cells))
+    return cells if set(map(type, cells)) <= {str, bool, int, float} else list(map(as_label, cells))
 
 
 def _further(column: npt.NDArray[Any], known: tuple[Any, ...]) -> tuple[Any, ...]:
-    return in_order(set(map(as_label, set(_cells(column)))) - {None, *known})
+    return in_order(distinct(column) - {None, *known})

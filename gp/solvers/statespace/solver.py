@@ -220,7 +220,7 @@ class StateSpaceSolver(ExactSolver):
 
     def _merged(self, xo: Array) -> Timeline:
         """The data's times and then the new ones."""
-        return Timeline(np.concatenate([self._times(self.x), self._times(xo)]))
+        return Timeline(np.concatenate([self._times(self.x), self._times(xo)]), self._timeline)
 
     def _batches(self, xo: Array) -> list[slice]:
         """Each batch costs a pass over the data, so it has at least as many points as they have."""

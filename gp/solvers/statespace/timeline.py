@@ -4,7 +4,7 @@ import weakref
 
 import numpy as np
 
-from gp._util.arrays import Array
+from gp._util.arrays import Array, Rows
 
 # Sorting costs more than filtering, so a model's timeline outlives its changes of parameters.
 _known: dict[tuple[int, int], "Timeline"] = {}
@@ -13,9 +13,14 @@ _known: dict[tuple[int, int], "Timeline"] = {}
 class Timeline:
     """The lags between sorted times, the first being 0, and the way there and back."""
 
-    def __init__(self, times: Array) -> None:
-        in_order = (times[1:] >= times[:-1]).all()
-        self._order = None if in_order else np.argsort(times, kind="stable")
+    def __init__(self, times: Array, start: "Timeline | None" = None) -> None:
+        """``start`` is that of the first of these times, which then need no sorting again."""
+        self._order: Rows | None = None
+        if start and start._order is not None:
+            known = np.concatenate([start._order, np.arange(len(start.lags), len(times))])
+            self._order = known[np.argsort(times[known], kind="stable")]
+        elif not (times[1:] >= times[:-1]).all():
+            self._order = np.argsort(times, kind="stable")
         times = self.sorted(times)
         self.lags: Array = np.diff(times, prepend=times[:1])
 
