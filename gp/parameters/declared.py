@@ -133,7 +133,10 @@ class FromValues(Declared):
         self, *values: Any, name: str | None = None, columns: Any = None, **named_values: Any
     ) -> None:
         super().__init__(name=name, columns=columns)
-        given = self._signature.bind(*values, **named_values).arguments
+        try:
+            given = self._signature.bind(*values, **named_values).arguments
+        except TypeError as error:
+            raise TypeError(f"{type(self).__name__}{self._signature}: {error}") from None
         for key, declared in self._declared.items():
             setattr(self, key, given.get(key, declared.default))
 

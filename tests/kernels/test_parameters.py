@@ -158,5 +158,5 @@ def test_a_constructor_shows_and_checks_its_arguments():
     assert str(inspect.signature(gp.RotationKernel)) == expected
     assert "nu" in inspect.signature(gp.MaternKernel).parameters
     assert [*inspect.signature(gp.RBFKernel()).parameters] == ["x1", "x2", "out"]
-    with pytest.raises(TypeError, match="'period'"):
+    with pytest.raises(TypeError, match=r"RBFKernel\(h=1.0, w=1.0\): .*'period'"):
         gp.RBFKernel(period=2)
