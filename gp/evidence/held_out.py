@@ -67,11 +67,14 @@ def supported_beta(rows: Array, data: Observations, low: Array, high: Array) -> 
         scores.append(-(misfit + log_det) / 2)
         only_known_errors = (beta * data.weights * data.yerr**2).min() > 1e3 and len(betas) > 1
         if scores[-1] < max(scores) - _CLEARLY_WORSE or only_known_errors:
-            least = _least_beta(rows[distinct] * np.sqrt(data.weights[distinct, None]))
-            return max(mean_precision(np.array(betas), np.array(scores)), least)
+            break
         # Longer steps while the errors are far smaller than predicted.
         beta *= max(2, data.counts.sum() / max(4 * misfit, ROUNDING))
-    return math.inf
+    else:  # scores that only level off, as those of three rows can, do not rule out noise
+        if scores[-1] > np.median(scores) + _CLEARLY_WORSE:
+            return math.inf
+    least = _least_beta(rows[distinct] * np.sqrt(data.weights[distinct, None]))
+    return max(mean_precision(np.array(betas), np.array(scores)), least)
 
 
 def mean_precision(betas: Array, log_likelihoods: Array) -> float:

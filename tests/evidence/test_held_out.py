@@ -34,3 +34,11 @@ def test_columns_that_all_matter_are_not_taken_for_noise_though_a_fold_cannot_de
     model = EvidenceRegressor(ard=True, fit_intercept=False).fit(X, y, sample_weight=weights)
     least_squares = np.linalg.lstsq(X * weights[:, None] ** 0.5, y * weights**0.5)[1][0]
     assert_close(model.beta_, stats.chi2(8).ppf(0.025) / least_squares)
+
+
+def test_three_noisy_rows_do_not_pass_for_free_of_noise():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((3, 3))
+        y = 2 * X[:, 0] + 0.3 * rng.standard_normal(3)
+        assert EvidenceRegressor(ard=True).fit(X, y).beta_ ** -0.5 > 0.05
