@@ -88,6 +88,14 @@ def test_steep_weights_among_equally_noisy_rows_do_not_make_the_fit_follow_the_n
         assert model.weight_power_ == 1
 
 
+def test_weights_too_steep_to_fit_as_given_are_flattened():
+    X = np.linspace(0, 10, 40)[:, None]
+    y = np.sin(X[:, 0]) + 0.2 * np.random.default_rng(0).standard_normal(40)
+    model = GPRegressor().fit(X, y, sample_weight=np.geomspace(1e-120, 1, 40))
+    assert 0.1 < model.s_ < 0.3
+    assert (model.predict(X) - np.sin(X[:, 0])).std() < 0.15
+
+
 def test_steep_weights_are_flattened_among_replicates_too():
     rng = np.random.default_rng(0)
     X = np.tile(np.arange(4.0), 20)[:, None]

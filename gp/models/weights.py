@@ -58,16 +58,24 @@ class Weighted(NamedTuple):
         """Take square roots while the weights are steep, and keep those that clearly fit better."""
         trials, weighted = list[tuple[float, Weighted, FitResult]](), self
         while True:
-            result = fit(twin := weighted.for_fitting(model))
+            try:
+                result = fit(twin := weighted.for_fitting(model))
+            except np.linalg.LinAlgError:  # the heaviest rows' noise is lost in rounding
+                if not weighted.steep:
+                    raise
+                weighted = weighted._square_roots()
+                continue
             handicap = _CLEAR_GAIN if trials else 0
             trials.append((result.log_lh + twin._noise.log_jacobian - handicap, weighted, result))
             best = max(trials, key=lambda trial: trial[0])
             # A tie goes on: while the kernel takes up all the noise, the weights change nothing.
             if not weighted.steep or trials[-1][0] + handicap < best[0] - _CLEAR_GAIN:
                 return best[1:]
-            roots = np.sqrt(weighted.totals)
-            roots /= np.median(roots[self.rows])
-            weighted = self._replace(totals=roots, power=weighted.power / 2)
+            weighted = weighted._square_roots()
+
+    def _square_roots(self) -> "Weighted":
+        roots = np.sqrt(self.totals)
+        return self._replace(totals=roots / np.median(roots[self.rows]), power=self.power / 2)
 
     def for_fitting(self, model: Any) -> Any:
         """A copy of the model in which each row's noise has its variance over its weight."""
