@@ -77,7 +77,12 @@ class Starts:
     def patterned(self) -> list[list[Array]]:
         """For each of the likeliest choices of all the periods, a set of starts that have it."""
         space, (first, *later), sets = self.space, self.periods, []
-        bases = [space.typical, *self.spread(5)]
+        # Screening favours a short length scale, under which a pattern fades before it repeats.
+        lengths = space.kinds == "length"
+        bases = [
+            np.where(lengths & (space.powers * (base - space.typical) < 0), space.typical, base)
+            for base in [space.typical, *self.spread(5)]
+        ]
         for value in self._patterns(first, [], _PATTERNS * (2 if later else 1)):
             u = moved(space.typical, first, value)
             for k in later:
@@ -87,7 +92,7 @@ class Starts:
         return sets
 
     def retuned(self, u: Array) -> list[list[Array]]:
-        """Sets of starts, in each of which one of u's periods moves to what the others leave."""
+        """Sets of starts, with one of u's periods doubled or moved to what the others leave."""
         if not self.periods:
             return []
         space, y, sets = self.space, self.space.survey.residual, list[list[Array]]()
@@ -96,6 +101,7 @@ class Starts:
         shares = np.clip(space.shares(u), 0.01, 1)
         revived = space.balanced(np.where(flattened, space.typical, u), shares)
         fresh = np.where(space.kinds == "period", u, space.typical)
+        sharper = u - (space.kinds == "shape") * np.log(2) / space.powers  # to hold two cycles
         for k, values in self.periods.items():
             if known := self._beside(u, k, self.periods):
                 values = self.candidates(k, y, known)
@@ -104,6 +110,8 @@ class Starts:
             fractions = u[k] - np.log([2, 3]) / space.powers[k]  # a multiple is a period too
             values = self._elsewhere(u, k, [*values, *fractions])
             sets.append([moved(revived, k, at) for at in values])
+            doubled = self._elsewhere(u, k, [u[k] + np.log(2) / space.powers[k]])
+            sets.append([moved(sharper, k, at) for at in doubled])
         return sets
 
     def _patterns(self, k: int, known: list[float], count: int) -> list[Array]:

@@ -200,6 +200,17 @@ def test_each_kind_of_start_finds_a_maximum_that_the_others_miss(family, seed):
     assert problem.fitted().log_lh > informed.log_lh - 0.1
 
 
+def test_the_best_maximum_of_a_pattern_that_lasts_only_a_few_cycles_is_found():
+    rng = np.random.default_rng(33)
+    x = np.concatenate([rng.uniform(0, 10, 25), rng.uniform(25, 65, 45)])
+    truth = RBFKernel(1, rng.uniform(8, 15)) * ExpSineSquaredKernel(1, 0.6, rng.uniform(6, 12))
+    problem = hard_fits._drawn(rng, truth, x, 0.4)
+    # It is missed if starts have length scales far below the period, or if no period is doubled.
+    near_best = RBFKernel(1, 60) * ExpSineSquaredKernel(1, 0.16, 26.7)
+    informed = problem._replace(truth=near_best).fitted(informed=True, restarts=0)
+    assert problem.fitted().log_lh > informed.log_lh - 0.1
+
+
 def test_a_warm_refit_of_few_rows_leaves_a_maximum_that_calls_them_noise():
     x = np.linspace(0, 10, 20)
     model = GP(RBFKernel(0.05, 30), x, np.sin(1.5 * x), s=0.7, prior_mean="constant")
