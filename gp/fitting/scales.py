@@ -10,6 +10,7 @@ from gp.fitting.protocol import Survey
 
 LOCATION_STEPS = 8  # of u, across the data
 _COLLINEAR = 1e-13  # an eigenvalue of the parameters' correlations that is only rounding
+_FAR = 10  # ranges of a column of x, from 0
 
 
 def scaled(constraints: Constraints, survey: Survey, params: Array) -> Constraints:
@@ -28,7 +29,9 @@ def scaled(constraints: Constraints, survey: Survey, params: Array) -> Constrain
         typical = params.copy()  # the user's values may overflow
         typical[of_noise] = [typical_value(survey, params, i) for i in of_noise]
         assert survey.noise_jacobian is not None
-        scale = _by_effect(survey.noise_jacobian(typical)[free], len(survey.x) ** 0.5, scale, known)
+        jacobian = survey.noise_jacobian(typical)[free]
+        _require_near_origin(jacobian, survey.x)
+        scale = _by_effect(jacobian, len(survey.x) ** 0.5, scale, known)
     for k, i in enumerate(free):
         values = survey.x[:, survey.columns[i][:1]]
         if roles[k].kind == "location" and values.size and np.ptp(values):
@@ -53,6 +56,21 @@ def typical_value(survey: Survey, params: Array, i: int) -> float:
     if role.owner == "noise" and (not role.dimension.of_y or (per_x and not alone)):
         return 0.0
     return math.copysign(typical_size(survey, params, i) / 10, params[i])
+
+
+def _require_near_origin(jacobian: Array, x: Array) -> None:
+    """Far from x = 0, a noise's intercept and slope can be too alike for a climb to tell apart."""
+    spans, norms = np.ptp(x, axis=0), np.linalg.norm(jacobian, axis=1)
+    moving = (norms > 1e-150) & (norms < 1e150)
+    if not moving.any() or not ((spans > 0) & (abs(x).min(axis=0) > _FAR * spans)).any():
+        return
+    sizes = np.linalg.svd(jacobian[moving] / norms[moving, None], compute_uv=False)
+    # Parameters that are alike to the last digits are redundant wherever the origin lies.
+    if ((sizes > 1e-14 * sizes[0]) & (sizes**2 < _COLLINEAR * sizes[0] ** 2)).any():
+        raise ValueError(
+            "x lies so far from 0, for its range, that rounding errors hide the difference between "
+            "the noise's parameters. Subtract an origin in the formula, as in a + b * (x - 1.7e9)"
+        )
 
 
 def _by_effect(jacobian: Array, size: float, scale: Array, known: Array) -> Array:

@@ -166,6 +166,15 @@ def test_the_growth_of_noise_does_not_depend_on_the_origin_of_x(kind, origin):
     assert_allclose(result.stderr[-1], 1 / x.std() / np.sqrt(2 * len(x)), 0.2)
 
 
+@pytest.mark.parametrize("origin", [1.7e9, 1.7e12])
+def test_a_noise_formula_too_far_from_its_origin_is_refused_unless_the_slope_is_fixed(origin):
+    x, y = observed(np.zeros_like, 0, noise=1, origin=origin)
+    model = GP(ConstantKernel(0), x, y, LogLinear(0, 0))
+    with pytest.raises(ValueError, match="Subtract an origin"):
+        model.fit(fixed="h")
+    assert_allclose(model.fit(fixed=["h", "b"]).params[1], np.log(np.mean(y**2)) / 2, atol=1e-4)
+
+
 class Eccentric(gp.FormulaMean):
     """An orbit to first order in e, from √e cos ω and √e sin ω. It has no value beyond e = 1."""
 
