@@ -1,4 +1,4 @@
-"""Each kind of model from its data to its picture, at three sizes. It takes a quarter of an hour.
+"""Each kind of model from its data to its picture, at three sizes. It takes forty minutes.
 
 The first row of each table is a plain GP, which is the yardstick for the others.
 """
