@@ -38,6 +38,9 @@ class ArrayMethods(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator[Self]:
         return (self[i] for i in range(len(self)))
 
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return np.clip(self, min, max)  # type: ignore[call-overload]
+
     def _as_function(self, name: str, *args: Any, **options: Any) -> Any:
         return getattr(np, name)(self, *args, **options)
 
@@ -48,7 +51,6 @@ class ArrayMethods(NDArrayOperatorsMixin):
     min = partialmethod(_as_function, "min")
     any = partialmethod(_as_function, "any")
     all = partialmethod(_as_function, "all")
-    clip = partialmethod(_as_function, "clip")
     dot = partialmethod(_as_function, "dot")
     ravel = flatten = partialmethod(_as_function, "ravel")
 
