@@ -22,6 +22,14 @@ _SAMPLE = 100  # rows
 _ROUNDING = 1e-28  # a share of the mean square
 
 
+def output_of_rows(kernel: Kernel, layout: Layout, x: Array) -> Rows:
+    """For each row, the number of its output: a group with an amplitude of its own."""
+    if not (columns := sorted(group_columns(kernel, layout, outputs=True))):
+        return np.zeros(len(x), np.intp)
+    labels = x.reshape(len(x), layout.n_columns)[:, columns]
+    return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+
+
 @dataclass(frozen=True)
 class Outputs:
     layout: Layout
@@ -32,11 +40,10 @@ class Outputs:
     @staticmethod
     def of(kernel: Kernel, layout: Layout, x: Array, residual: Array) -> "Outputs":
         sample = np.arange(0, len(x), 1 + len(x) // _SAMPLE)
-        if not (columns := sorted(group_columns(kernel, layout, outputs=True))):
+        if not group_columns(kernel, layout, outputs=True):
             return Outputs(layout, x, 1.0, sample)
-        labels = x.reshape(len(x), -1)[:, columns]
-        _, first, output = np.unique(labels, axis=0, return_index=True, return_inverse=True)
-        output, squares = output.ravel(), residual**2
+        output, squares = output_of_rows(kernel, layout, x), residual**2
+        first = np.unique(output, return_index=True)[1]
         sizes = np.bincount(output, squares) / np.bincount(output) / (squares.mean() or 1.0)
         # An output that the mean explains, as it may a single row, has no size of its own.
         sizes = np.where(sizes > _ROUNDING, sizes, 1.0)

@@ -16,8 +16,8 @@ from gp.inference.latent.scale_mixture import MixturePosterior
 from gp.inference.latent.separation import softened
 from gp.inference.latent.sites import Regressions, SitePosterior
 from gp.inference.likelihood import ExactLikelihood
+from gp.inference.outputs import output_of_rows
 from gp.inference.parts import Parts
-from gp.inference.sparse.inducing import output_of_rows
 from gp.likelihoods import LogConcave, StudentT
 
 # Of a log odds or a log rate. On separable classes the likelihood can rise with it for ever.
