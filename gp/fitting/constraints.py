@@ -59,12 +59,14 @@ class Constraints:
         """The bounds on u."""
         return self.transform.unbounded(self.low), self.transform.unbounded(self.high)
 
-    def values(self, u: Array) -> Array:
-        return self.transform.plain(u)
+    @property
+    def of_means(self) -> Any:
+        return np.array([slot.role.owner == "mean" for slot in self.slots], bool)
 
     def admitted(self, u: Array) -> Array:
         """u moved within the bounds, and off the ends of a prior, where it may vanish."""
-        inside, values = np.clip(u, *self.limits), np.clip(self.values(u), self.low, self.high)
+        inside = np.clip(u, *self.limits)
+        values = np.clip(self.transform.plain(u), self.low, self.high)
         for k, prior in self.priors.items():
             if not math.isfinite(prior.log_density(values[k])):
                 middle = prior.distribution.cdf(np.array([self.low[k], self.high[k]])).mean()

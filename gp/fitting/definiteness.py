@@ -60,7 +60,7 @@ class Definiteness:
             return None
         k, edge = min(edges, key=lambda each: Point(target, each[1]).value)
         low, high = space.constraints.low.copy(), space.constraints.high.copy()
-        (high if edge[k] < u[k] else low)[k] = space.constraints.values(edge)[k]
+        (high if edge[k] < u[k] else low)[k] = space.constraints.transform.plain(edge)[k]
         return space.within(low, high, target.params(edge)) if low[k] < high[k] else None
 
     def _edge(self, target: Target, u: Array, k: int, space: Space) -> Array | None:

@@ -20,7 +20,7 @@ from gp.fitting.repeats import counted_rows
 from gp.fitting.report import diagnosis
 from gp.fitting.report.error_bars import Report
 from gp.fitting.report.result import FitResult
-from gp.fitting.scales import scaled
+from gp.fitting.scales import require_near_origin, scaled
 from gp.fitting.search.joint import JointSearch
 from gp.fitting.search.means import seeded
 from gp.fitting.search.periods import near_their_starts, separated
@@ -71,7 +71,9 @@ def maximise(
     survey = seeded(likelihood.survey(), params, asked, None if restarts == 0 else rng)
     redundant = redundant_amplitudes(survey, params, asked)
     params[redundant] += params[redundant] == 0
-    constraints = scaled(asked.holding(redundant), survey, (*survey.seeds, params)[0])
+    likely = (*survey.seeds, params)[0]
+    require_near_origin(survey, likely, asked.free)
+    constraints = scaled(asked.holding(redundant), survey, likely)
     space = Space(survey, params, constraints)
     weak = WeakPriors.of(space, likelihood.n_rows) if asked.automatic else None
     target = Target(likelihood, params, space.constraints, weak)

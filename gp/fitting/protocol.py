@@ -88,8 +88,9 @@ class Survey:
     unlike_outputs: float = 1.0  # the ratio of their deviations, if they share one noise level
     has_units: bool = True  # False if these are not the user's rows, but stand for them
     means: LeastSquares | None = None  # if the model has fitted means
-    # At given parameters, the Jacobian (p, k) of a noise formula's log variance.
-    noise_jacobian: Callable[[Array], Array] | None = None
+    # At given parameters, the Jacobian (p, k) of the "mean" or of the "noise"'s log variance, with
+    # a shift added to x.
+    jacobian: Callable[[Array, str, Any], Array] | None = None
     # ``params`` whose means suit the data: first the best, and last where the user's values lead.
     seeds: tuple[Array, ...] = ()
 

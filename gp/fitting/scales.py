@@ -1,16 +1,18 @@
 """Origins and units for real parameters, so that a step of 1 in u is neither tiny nor vast."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from gp._util.arrays import Array
+from gp._util.arrays import Array, Rows
 from gp.fitting.constraints import Constraints
 from gp.fitting.protocol import Survey
 
 LOCATION_STEPS = 8  # of u, across the data
-_COLLINEAR = 1e-13  # an eigenvalue of the parameters' correlations that is only rounding
 _FAR = 10  # ranges of a column of x, from 0
+# Singular values of a Jacobian whose rows have norm 1. A curvature holds their squares.
+_CLEAR, _LOST_IN_CURVATURE, _ROUNDING = 1e-3, 3e-7, 1e-9
 
 
 def scaled(constraints: Constraints, survey: Survey, params: Array) -> Constraints:
@@ -25,12 +27,8 @@ def scaled(constraints: Constraints, survey: Survey, params: Array) -> Constrain
         scale = np.maximum(scale, abs(origin) * [role.is_factor for role in roles])
         size = float(np.linalg.norm(survey.means.target))
         scale = _by_effect(survey.means.jacobian(params)[free], size, scale, known)
-    if of_noise := [i for i in free if survey.roles[i].owner == "noise" and survey.roles[i].real]:
-        typical = params.copy()  # the user's values may overflow
-        typical[of_noise] = [typical_value(survey, params, i) for i in of_noise]
-        assert survey.noise_jacobian is not None
-        jacobian = survey.noise_jacobian(typical)[free]
-        _require_near_origin(jacobian, survey.x)
+    if any(role.owner == "noise" and role.real for role in roles):
+        jacobian = _jacobian(survey, params, "noise", free)
         scale = _by_effect(jacobian, len(survey.x) ** 0.5, scale, known)
     for k, i in enumerate(free):
         values = survey.x[:, survey.columns[i][:1]]
@@ -58,19 +56,51 @@ def typical_value(survey: Survey, params: Array, i: int) -> float:
     return math.copysign(typical_size(survey, params, i) / 10, params[i])
 
 
-def _require_near_origin(jacobian: Array, x: Array) -> None:
-    """Far from x = 0, a noise's intercept and slope can be too alike for a climb to tell apart."""
-    spans, norms = np.ptp(x, axis=0), np.linalg.norm(jacobian, axis=1)
+def require_near_origin(survey: Survey, params: Array, free: Rows) -> None:
+    """Far from x = 0, an intercept and a slope, or a phase and a period, are too alike to fit.
+
+    Parameters that are as alike near 0 are only redundant, which the fit's table reports.
+    """
+    spans, least = np.ptp(survey.x, axis=0), survey.x.min(axis=0)
+    far = (spans > 0) & (abs(survey.x).min(axis=0) > _FAR * spans)
+    for owner in ("mean", "noise") if survey.jacobian and far.any() else ():
+        own = free[[survey.roles[i].owner == owner for i in free]]
+        if len(own) < 2 or not any(survey.roles[i].real for i in own):
+            continue
+        moving, directions = _directions(_jacobian(survey, params, owner, own))
+        rank = _rank(directions, _LOST_IN_CURVATURE)
+        if rank == len(directions):
+            continue
+        try:
+            near = _jacobian(survey, params, owner, own[moving], far * (spans - least))
+        except (ValueError, LookupError):  # the formula refuses those points
+            continue
+        if _rank(_directions(near)[1], _CLEAR) > rank:
+            raise ValueError(
+                "x lies so far from 0, for its range, that rounding errors hide the difference "
+                f"between the {owner}'s parameters. Subtract an origin in the formula, as in "
+                f"a + b * (x - {least[far][0]:.10g})"
+            )
+
+
+def _jacobian(survey: Survey, params: Array, owner: str, rows: Rows, shift: Any = 0) -> Array:
+    typical = params.copy()  # the user's values for the noise may overflow
+    for i in rows:
+        if survey.roles[i].owner == "noise" and survey.roles[i].real:
+            typical[i] = typical_value(survey, params, i)
+    assert survey.jacobian is not None
+    return np.asarray(survey.jacobian(typical, owner, shift)[rows])
+
+
+def _directions(jacobian: Array) -> tuple[Any, Array]:
+    """Which parameters move a curve, and their rows with norm 1."""
+    norms = np.linalg.norm(jacobian, axis=1)
     moving = (norms > 1e-150) & (norms < 1e150)
-    if not moving.any() or not ((spans > 0) & (abs(x).min(axis=0) > _FAR * spans)).any():
-        return
-    sizes = np.linalg.svd(jacobian[moving] / norms[moving, None], compute_uv=False)
-    # Parameters that are alike to the last digits are redundant wherever the origin lies.
-    if ((sizes > 1e-14 * sizes[0]) & (sizes**2 < _COLLINEAR * sizes[0] ** 2)).any():
-        raise ValueError(
-            "x lies so far from 0, for its range, that rounding errors hide the difference between "
-            "the noise's parameters. Subtract an origin in the formula, as in a + b * (x - 1.7e9)"
-        )
+    return moving, jacobian[moving] / norms[moving, None]
+
+
+def _rank(directions: Array, least: float) -> int:
+    return int(np.linalg.matrix_rank(directions, rtol=least)) if len(directions) else 0
 
 
 def _by_effect(jacobian: Array, size: float, scale: Array, known: Array) -> Array:
@@ -78,12 +108,11 @@ def _by_effect(jacobian: Array, size: float, scale: Array, known: Array) -> Arra
 
     Where others can make up for it, as for an intercept and a slope on Julian dates, it is larger.
     """
-    norms = np.linalg.norm(jacobian, axis=1)
-    if not (moving := (norms > 1e-150) & (norms < 1e150)).any() or not size:
+    moving, directions = _directions(jacobian)
+    if not moving.any() or not size:
         return scale
-    alone = np.minimum(size / norms[moving], np.where(known, scale, np.inf)[moving])
-    directions = jacobian[moving] / norms[moving, None]
-    inflation = np.linalg.pinv(directions @ directions.T, _COLLINEAR, hermitian=True).diagonal()
+    alone = size / np.linalg.norm(jacobian[moving], axis=1)
+    inflation = np.linalg.norm(np.linalg.pinv(directions, _ROUNDING), axis=0)
     scale = scale.copy()
-    scale[moving] = alone * np.sqrt(np.maximum(inflation, 1))
+    scale[moving] = np.minimum(alone, np.where(known, scale, np.inf)[moving]) * inflation.clip(1)
     return scale

@@ -46,7 +46,7 @@ class Target:
     def params(self, u: Array) -> Array:
         """All the plain parameters at u."""
         params, limits = self.start.copy(), self.constraints
-        values = limits.values(u)
+        values = limits.transform.plain(u)
         # Rounding must not carry a point on a bound off it.
         values = np.where(u <= self.high, np.minimum(values, limits.high), values)
         params[limits.free] = np.where(u >= self.low, np.maximum(values, limits.low), values)

@@ -47,12 +47,14 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
         carried = outputs.mean_slopes(parts.at(params).kernel)
         return np.asarray(weights * params * np.append(carried, [0] * len(roles[p:])))
 
-    def noise_jacobian(params: Array) -> Array:
-        noise = PointValues([parts.at(params).noise], layout, data.x)
-        jacobian = np.zeros((len(params), len(x)))
+    def jacobian(params: Array, owner: str, shift: Any) -> Array:
+        at, found = parts.at(params), np.zeros((len(params), len(x)))
+        own = at.means if owner == "mean" else [at.noise]
+        values = PointValues(own, layout, (x + shift).reshape(data.x.shape))
         with suppress(LinAlgError), np.errstate(all="ignore"):
-            jacobian[-noise.n_params :] = noise.first / noise.value
-        return jacobian
+            first = values.first / (1 if owner == "mean" else values.value)
+            found[[role.owner == owner for role in roles]] = first
+        return found
 
     summands = labelled_summands(parts.kernel).values()
     zero_mean &= not any(isinstance(each, ConstantKernel | PRMLKernel) for each in summands)
@@ -60,7 +62,7 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
     found = Survey(x, residual, roles, columns, terms, variances, layout.dated, zero_mean, known)
     shared = isinstance(parts.noise, ConstantNoise) and data.yerr is None
     unlike = np.sqrt(np.max(outputs.sizes) / np.min(outputs.sizes)) if shared else 1.0
-    return replace(found, noise_jacobian=noise_jacobian, unlike_outputs=unlike)
+    return replace(found, jacobian=jacobian, unlike_outputs=unlike)
 
 
 def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], list[tuple[int, ...]]]:

@@ -13,7 +13,7 @@ from gp.fitting.definiteness import Definiteness
 from gp.fitting.local.climb import Optimum
 from gp.fitting.prediction import Mixture
 from gp.fitting.protocol import Fittable
-from gp.fitting.report.uncertainty import graded_eigh
+from gp.fitting.report.uncertainty import along_valleys, graded_eigh
 from gp.fitting.target import Point, Target
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 
@@ -44,12 +44,8 @@ class Average:
         optima: Sequence[Optimum],
         definiteness: Definiteness | None,
     ) -> None:
-        self._model, self._target, self._optima, self._definiteness = (
-            model,
-            target,
-            optima,
-            definiteness,
-        )
+        self._model, self._target, self._optima = model, target, optima
+        self._definiteness = definiteness
         self._by_draws = target.likelihood.n_rows < ROWS_PER_PARAMETER * len(optima[0].u)
         self._fingerprint = self._present_code()
 
@@ -127,16 +123,17 @@ class Average:
         target, curvature = self._target, optimum.information
         point, likelihood = Point(target, optimum.u), target.likelihood
         # On many rows the Hessian would cost far more than the prediction, and change it little.
-        if self._by_draws or likelihood.n_rows <= likelihood.cheap_rows:
-            exact = point.affordable_hessian()
-            curvature = curvature if exact is None else exact
+        cheap = self._by_draws or likelihood.n_rows <= likelihood.cheap_rows
+        if cheap and (exact := point.affordable_hessian()) is not None:
+            curvature, _ = along_valleys(exact, curvature, target.constraints.of_means)
         # On a bound there is no peak: the slope there says how far inside the parameter may be.
         if (bound := np.minimum(optimum.u - target.low, target.high - optimum.u) < 1e-6).any():
             own = np.maximum(curvature.diagonal(), 0) + point.gradient**2
             curvature = np.where(bound | bound[:, None], np.diag(own), curvature)
         values, axes = graded_eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
         rotation = axes / np.linalg.norm(axes, axis=1, keepdims=True)
-        return np.asarray(axes / np.sqrt(np.maximum(values, _WIDEST**-2)) @ rotation.T)
+        least = (axes**2).sum(axis=0) / _WIDEST**2
+        return np.asarray(axes / np.sqrt(np.maximum(values, least)) @ rotation.T)
 
     def _linearised(self, optimum: Optimum, root: Array) -> list[WeightedModel]:
         params, free = self._target.params(optimum.u), self._target.constraints.free

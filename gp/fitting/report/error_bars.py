@@ -11,7 +11,7 @@ from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.fitting.check import Shortfall
 from gp.fitting.local.climb import Optimum
-from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty, collinear_means, graded_eigh
+from gp.fitting.report.uncertainty import UNDETERMINED, Uncertainty, along_valleys, graded_eigh
 from gp.fitting.target import Point, Target
 
 
@@ -41,7 +41,6 @@ class ErrorBars:
         limits = report.limits
         nearest = np.where(limits < 0, target.low, target.high)
         self.on_bound = (limits != 0) & (abs(nearest - best.u) < 1e-5)  # one that the user gave
-        self.of_means = np.array([s.role.owner == "mean" for s in target.constraints.slots], bool)
 
     @lazy
     def hessian(self) -> Array:
@@ -51,10 +50,7 @@ class ErrorBars:
     def uncertainty(self) -> Uncertainty:
         stopped, information = self.report.limits != 0, self.best.information
         hessian = np.zeros((len(stopped),) * 2) if stopped.all() else self.hessian
-        collinear = np.zeros(len(stopped), bool)
-        if self.of_means.sum() > 1:
-            collinear = collinear_means(information, self.of_means)
-            hessian = np.where(collinear | collinear[:, None], information, hessian)
+        hessian, collinear = along_valleys(hessian, information, self.target.constraints.of_means)
         # Short of a maximum, or where only limits stop the noise, flat directions are no ridges.
         peaked = self.report.status == "converged" and self.report.has_spread
         transform = self.target.constraints.transform
@@ -88,7 +84,9 @@ class ErrorBars:
         z = NormalDist().inv_cdf((1 + level) / 2)
         reach = z * np.sqrt(self.cov_of_u.diagonal()[self.free])
         ends = np.column_stack([self.params, self.params])
-        ends[self.free] = self.target.constraints.values(self.best.u + np.outer([-1, 1], reach)).T
+        ends[self.free] = self.target.constraints.transform.plain(
+            self.best.u + np.outer([-1, 1], reach)
+        ).T
         ends[list(self.report.redundant)] = 0, np.inf
         return ends
 

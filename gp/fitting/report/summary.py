@@ -88,7 +88,7 @@ def _correlation_row(
 def _coefficient_rows(model: Fittable, bars: ErrorBars, has_errors: bool) -> list[Row]:
     names, values, cov = model._coefficients()
     errors = np.sqrt(cov.diagonal()) * (np.nan if bars.report.shortfall else 1)
-    if names and has_errors and bars.of_means.any():
+    if names and has_errors and bars.target.constraints.of_means.any():
         errors = _with_fitted_means(model._snapshot(), bars, errors)
     notes = ["not determined by the data" * bool(error == math.inf) for error in errors]
     return [
@@ -106,7 +106,7 @@ def _with_fitted_means(model: Fittable, bars: ErrorBars, errors: Array) -> Array
         return model._coefficients()[1]
 
     slopes = np.zeros((len(u), len(errors)))
-    for k in np.flatnonzero(bars.of_means & ~bars.on_bound):
+    for k in np.flatnonzero(bars.target.constraints.of_means & ~bars.on_bound):
         step = 0.01 / math.sqrt(max(bars.hessian[k, k], 1e6))  # far within its own error
         move = step * np.eye(len(u))[k]
         slopes[k] = (coefficients(u + move) - coefficients(u - move)) / (2 * step)

@@ -32,7 +32,7 @@ class Ratio(NamedTuple):
 class Uncertainty:
     """From the Hessian of the objective, and which parameters are on a bound or a search limit.
 
-    The rows of ``collinear`` parameters must be exact up to rounding; see `collinear_means`.
+    The rows of ``collinear`` parameters must be exact up to rounding; see `along_valleys`.
     """
 
     def __init__(
@@ -63,16 +63,19 @@ class Uncertainty:
         self.loose = self.lost & (H.diagonal() <= _STIFF)  # even if the others were held
 
 
-def collinear_means(information: Array, of_means: Mask) -> Mask:
-    """The means' parameters that matter, if some can all but make up for each other; else none.
+def along_valleys(hessian: Array, information: Array, of_means: Mask) -> tuple[Array, Mask]:
+    """A curvature that holds where the means' parameters all but make up for each other; and which.
 
     So it is with a period and a phase that counts from Julian date 0. The valley is then so narrow
     that what is left of the gradient swamps the Hessian along it, but not the information.
     """
+    if of_means.sum() < 2:
+        return hessian, np.zeros_like(of_means)
     moving = of_means & (information.diagonal() > _STIFF) & np.isfinite(information).all()
     sizes = np.sqrt(information.diagonal()[moving])
     correlations = information[np.ix_(moving, moving)] / np.outer(sizes, sizes)
-    return np.asarray(moving & (np.linalg.eigvalsh(correlations) < _NEARLY_COLLINEAR).any())
+    collinear = moving & (np.linalg.eigvalsh(correlations) < _NEARLY_COLLINEAR).any()
+    return np.where(collinear | collinear[:, None], information, hessian), collinear
 
 
 def _covariance(H: Array, inside: Mask, widest: Array) -> tuple[Array, Mask]:

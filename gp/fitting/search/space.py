@@ -142,7 +142,7 @@ class Space:
     def plain(self, u: Array) -> Array:
         """A model's ``params`` at u."""
         params = self.params.copy()
-        params[self.constraints.free] = self.constraints.values(u)
+        params[self.constraints.free] = self.constraints.transform.plain(u)
         return params
 
     def of_kind(self, kind: str) -> list[int]:

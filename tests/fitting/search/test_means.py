@@ -175,6 +175,49 @@ def test_a_noise_formula_too_far_from_its_origin_is_refused_unless_the_slope_is_
     assert_allclose(model.fit(fixed=["h", "b"]).params[1], np.log(np.mean(y**2)) / 2, atol=1e-4)
 
 
+class Line(gp.FormulaMean):
+    def formula(self, x, a, b):
+        return a + b * x
+
+
+class Parabola(gp.FormulaMean):
+    def formula(self, x, a, b, c):
+        return a + b * x + c * x**2
+
+
+@pytest.mark.parametrize(
+    ("mean", "origin"),
+    [(Line(1, 0.1), 1.7e9), (Parabola(1, 0.1, 0.01), 2.46e6), (Phased(2, 27), 1.7e9)],
+)
+def test_a_mean_too_far_from_its_origin_is_refused(mean, origin):
+    x, y = observed(mean, 0)
+    with pytest.raises(ValueError, match=r"the mean's parameters\. Subtract an origin"):
+        GP(MaternKernel(), x + origin, y, prior_mean=type(mean)()).fit(restarts=0)
+
+
+def test_redundant_parameters_are_not_blamed_on_the_origin():
+    class Twice(gp.FormulaMean):
+        def formula(self, x, a, b):
+            return (a + b) * (x - 1.7e9)
+
+    x, y = observed(Line(0, 0.1), 0)
+    result = GP(ConstantKernel(0), x + 1.7e9, y, prior_mean=Twice()).fit(fixed="h")
+    assert_allclose(result.params[1:3].sum(), 0.1, 0.02)
+
+
+@pytest.mark.filterwarnings("ignore::gp.FitWarning")  # the climb may stall along the valley
+@pytest.mark.parametrize(
+    ("mean", "origin"), [(Line(1, 0.1), 2e7), (Parabola(1, 0.1, 0.01), 1e4), (Phased(2, 27), 1e7)]
+)
+def test_the_uncertainty_of_a_forecast_does_not_depend_on_the_origin_of_x(mean, origin):
+    def forecast(origin):
+        x, y = observed(mean, 0)
+        result = GP(ConstantKernel(0), x + origin, y, prior_mean=type(mean)()).fit(fixed="h")
+        return result.predict(origin + np.arange(200, 230, 3), noise=False).std
+
+    assert_allclose(forecast(origin).max(), forecast(0).max(), 0.1)
+
+
 class Eccentric(gp.FormulaMean):
     """An orbit to first order in e, from √e cos ω and √e sin ω. It has no value beyond e = 1."""
 
