@@ -22,7 +22,7 @@ from gp.models.kernel_model import KernelModel
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.models.unseen import read_with_unseen, with_spare_labels
-from gp.models.weights import Weighted
+from gp.models.weights import Weighted, are_steep, best_power
 from gp.noise import Noise
 
 __all__ = ["EvidenceRegressor", "GPClassifier", "GPRegressor"]
@@ -167,9 +167,16 @@ class GPRegressor(Regressor):
         starts = [model._parts._replace(kernel=each).params for each in others if local]
         restarts, seed = 0 if local else self.restarts, seed_from(self.random_state)
         request = self.fixed, self.bounds, self.priors, restarts, seed, False, None, starts
-        result = None
-        if weighted and weighted.steep and self.priors is not None and self._fits_noise(model):
-            weighted, result = weighted.flattened(model, lambda each: maximise(each, *request))
+
+        def trial(power: float) -> tuple[float, FitResult]:
+            assert weighted is not None
+            found = maximise(twin := weighted.raised(power).for_fitting(model), *request)
+            return found.log_lh + twin._noise.log_jacobian, found
+
+        result, steep = None, weighted and are_steep(weighted.weights)
+        if weighted and steep and self.priors is not None and self._fits_noise(model):
+            power, result = best_power(weighted.weights, trial)
+            weighted = weighted.raised(power)
         twin: Any = weighted.for_fitting(model) if weighted else model
         if isinstance(model, SparseGP):  # whose fit may add inducing points
             result = twin._fit(*request)

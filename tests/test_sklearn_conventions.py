@@ -115,24 +115,48 @@ def test_weights_apply_to_a_noise_object():
     assert_close(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 
-def test_whole_weights_count_observations_as_in_bayesian_ridge():
-    (X, y, _), counts = linear(), np.arange(30) % 4
-    y -= 3
-    ours = EvidenceRegressor(fit_intercept=False).fit(X, y, sample_weight=counts)
-    theirs = BayesianRidge(tol=1e-12, fit_intercept=False, **FLAT)
-    theirs.fit(X.repeat(counts, axis=0), y.repeat(counts))
+@pytest.mark.parametrize("values", [1, 9])
+def test_a_frequency_table_counts_observations_as_in_bayesian_ridge(values):
+    rng = np.random.default_rng(0)
+    X = rng.geometric(0.6, (2000, 1)).clip(max=6)
+    y = rng.binomial(values, 0.1 * X[:, 0])
+    table, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
+    ours = EvidenceRegressor(fit_intercept=False).fit(table[:, :1], table[:, 1], None, counts)
+    theirs = BayesianRidge(tol=1e-12, fit_intercept=False, **FLAT).fit(X, y)
     assert_close(ours.predict(X, return_std=True), theirs.predict(X, return_std=True), 1e-7)
 
 
 @pytest.mark.parametrize("errors", [0, 1])
-def test_other_weights_divide_the_noise_of_a_linear_model(errors):
+@pytest.mark.parametrize("beta", [None, 400])
+def test_other_weights_divide_the_noise_of_a_linear_model(errors, beta):
     (X, y, yerr), weights = linear(), np.geomspace(1e-4, 1e-2, 30)
-    model = EvidenceRegressor().fit(X, y, errors * yerr, weights)
-    variances = weights.mean() / weights / model.beta_ + errors * yerr**2
+    y += 0.1 * np.random.default_rng(1).standard_normal(30) / np.sqrt(weights)
+    model = EvidenceRegressor(beta=beta).fit(X, y, errors * yerr, weights)
+    variances = (1 if beta else weights.mean()) / weights / model.beta_ + errors * yerr**2
     K = gp.LinearKernel(model.alpha_**-0.5)
     exact = gp.GP(K, X, y, yerr=np.sqrt(variances), prior_mean="constant")
+    assert model.weight_power_ == 1
     assert_close(model.predict(X + 1), exact.mean(X + 1), 1e-8)
     assert_close(model.log_marginal_likelihood_value_, exact.log_lh, 1e-8)
+
+
+@pytest.mark.parametrize("ard", [False, True])
+@pytest.mark.parametrize("weights", [0.5 ** np.arange(60), np.ceil(1.8 ** np.arange(60))])
+def test_steep_weights_do_not_make_a_linear_model_follow_the_noise(ard, weights):
+    (X, y), (new, wanted) = sparse(60, 4, noise=0.3), sparse(300, 4, 1, noise=0.3)
+    model = EvidenceRegressor(ard=ard).fit(X, y, sample_weight=weights)
+    mean, std = model.predict(new, return_std=True)
+    assert 0.24 < model.beta_**-0.5 < 0.36
+    assert np.mean(abs(mean - wanted) < 1.96 * std) > 0.9
+
+
+@pytest.mark.parametrize("counts", [np.full(20, 2), 1 + (np.arange(20) == 7)])
+def test_copies_of_a_row_do_not_pass_for_data_without_noise_in_a_wide_linear_model(counts):
+    X, y = sparse(20, 25)
+    once, weighted = (EvidenceRegressor().fit(X, y, sample_weight=w) for w in (None, counts))
+    copied = EvidenceRegressor().fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_close([copied.beta_, weighted.beta_], [once.beta_] * 2, 0.1)
+    assert_close(copied.predict(X), weighted.predict(X))
 
 
 @pytest.mark.parametrize("ard", [False, True])

@@ -1,6 +1,5 @@
 """The linear model as a scikit-learn regressor."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,17 @@ from gp._inputs import Layout, read_points
 from gp._util.arrays import Array, blocks
 from gp._util.cache import Caching, operation
 from gp._util.user_code import user_code
+from gp._util.warn import warn
 from gp.bases import FeatureMap, bind
 from gp.bases.bound import check_size, require_room
 from gp.bases.summary import block_height
 from gp.evidence.decomposition import outer, row_squares
-from gp.evidence.held_out import Observations
-from gp.evidence.weighted import WeightedRegression
+from gp.evidence.held_out import NoisyRows
+from gp.evidence.weighted import LinearFit, WeightedRegression
+from gp.fitting import FitWarning
 from gp.models.estimator import Regressor
 from gp.models.unseen import read_with_unseen, with_spare_labels
+from gp.models.weights import Weighted, are_frequencies, best_power
 
 
 class EvidenceRegressor(Regressor):
@@ -56,6 +58,9 @@ class EvidenceRegressor(Regressor):
     intercept_, beta_ : float
     alpha_ : float, or with `ard` an ndarray of shape (M,)
         It is ``inf`` for a pruned feature.
+    weight_power_ : float
+        The power of ``sample_weight`` that divides the noise's variance: 1, unless the data
+        :ref:`contradict steep weights <estimator-weights>`.
     log_evidence_, log_marginal_likelihood_value_ : float
         At these values; an intercept is integrated out, as by ``prior_mean="constant"``.
     estimators_ : list of EvidenceRegressor
@@ -90,13 +95,16 @@ class EvidenceRegressor(Regressor):
             raise ValueError(f"ard is True or False, not {self.ard!r}")
         intercept = self.basis is None if self.fit_intercept == "auto" else bool(self.fit_intercept)
         x, layout = read_points(X, "X")
-        data = Observations.plain(x, y.points)
+        data = NoisyRows.plain(x, y.points)
         if yerr is not None:
-            data = replace(data, yerr=yerr.points)
-        if weights is not None and (weights % 1).any():
-            data = replace(data, weights=weights / weights.mean())  # as counts would give
-        elif weights is not None:
-            data = replace(data, counts=weights)
+            data = data._replace(yerr=yerr.points)
+        if weights is not None and are_frequencies(x, y.points, weights):
+            data = data._replace(counts=weights)
+        elif self.beta is not None:  # which no weight or copy can then mislead
+            data = data if weights is None else data._replace(weights=weights)
+        elif weighted := Weighted.of(x, y.points, yerr and yerr.points, weights, merge=True):
+            data = NoisyRows(*(each[weighted.rows] for each in data))
+            data = data._replace(weights=weighted.weights)
         self._linear = _Linear(self.basis, data, layout, intercept, self.ard, self.alpha, self.beta)
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:
@@ -115,6 +123,7 @@ class EvidenceRegressor(Regressor):
     intercept_ = property(lambda self: self._fitted("intercept"))
     alpha_ = property(lambda self: self._fitted("alpha"))
     beta_ = property(lambda self: self._fitted("beta"))
+    weight_power_ = property(lambda self: self._fitted("power"))
     log_evidence_ = property(lambda self: self._fitted("log_evidence"))
     log_marginal_likelihood_value_ = property(lambda self: float(np.sum(self.log_evidence_)))
 
@@ -122,7 +131,7 @@ class EvidenceRegressor(Regressor):
 class _Linear(Caching):
     """A fit that is repeated when a basis function changes, since its weights then mean nothing."""
 
-    def __init__(self, basis: Any, data: Observations, layout: Layout, *settings: Any) -> None:
+    def __init__(self, basis: Any, data: NoisyRows, layout: Layout, *settings: Any) -> None:
         self._basis, self._settings = tuple(basis) if isinstance(basis, list) else basis, settings
         self._one_hot = None
         if basis is None and layout.labels:
@@ -132,10 +141,12 @@ class _Linear(Caching):
         self._renew_data()
         self._data_changed()
         if not user_code(basis):  # nothing can change, so the rows need not be kept
-            self._data = Observations.plain(np.empty(0), np.empty(0))
+            self._data = NoisyRows.plain(np.empty(0), np.empty(0))
 
     @operation
     def fitted(self, name: str) -> Any:
+        if name == "power":
+            return self._power
         value = getattr(self._fit, "weights" if name == "coef" else name)
         if not (self._one_hot and np.ndim(value)):
             return value
@@ -169,7 +180,19 @@ class _Linear(Caching):
 
     def _renew_data(self) -> None:
         self._phi = self._one_hot or bind(self._basis, self._data.x, self._layout)
-        self._fit = WeightedRegression(self._phi, self._data, *self._settings).fit()
+        if self._settings[-1] is None:  # β is fitted, so only the weights' ratios matter
+            self._power, self._fit = best_power(self._data.weights, self._trial)
+        else:
+            self._power = 1.0
+            self._fit = WeightedRegression(self._phi, self._data, *self._settings).fit()
+        if self._fit.status != "converged":
+            warn(f"The fit {self._fit.status}.", FitWarning)
+
+    def _trial(self, power: float) -> tuple[float, LinearFit]:
+        weights = self._data.weights**power
+        data = self._data._replace(weights=weights / weights.mean())
+        found = WeightedRegression(self._phi, data, *self._settings).fit()
+        return found.log_evidence, found
 
 
 class _OneHot(FeatureMap):

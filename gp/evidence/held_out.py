@@ -6,8 +6,7 @@ row that was held out does not share that chance, so cross-validation sees the n
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -24,8 +23,7 @@ FOLDS = 5
 _CLEARLY_WORSE = 3.0  # in the log density of all the held-out rows
 
 
-@dataclass(frozen=True)
-class Observations:
+class NoisyRows(NamedTuple):
     """Each row stands for ``counts`` equal ones, whose noise has the variance 1/(βw) + yerr²."""
 
     x: Array
@@ -35,15 +33,15 @@ class Observations:
     yerr: Array
 
     @staticmethod
-    def plain(x: Array, t: Array) -> "Observations":
+    def plain(x: Array, t: Array) -> "NoisyRows":
         ones = np.broadcast_to(1.0, len(t))
-        return Observations(x, t, ones, ones, np.broadcast_to(0.0, len(t)))
+        return NoisyRows(x, t, ones, ones, np.broadcast_to(0.0, len(t)))
 
     def variances(self, beta: float) -> Array:
         return 1 / (beta * self.weights) + self.yerr**2
 
 
-def supported_beta(rows: Array, data: Observations, low: Array, high: Array) -> float:
+def supported_beta(rows: Array, data: NoisyRows, low: Array, high: Array) -> float:
     """Raise β from where all of t is noise, until held-out rows are predicted worse.
 
     ``rows`` is [Φ t], and ``low`` and ``high`` bound each α. The answer is infinite if the rows
@@ -99,7 +97,7 @@ def _least_beta(rows: Array) -> float:
 
 
 def _scores(
-    rows: Array, data: Observations, held: Any, beta: float, box: Array, start: Array | None
+    rows: Array, data: NoisyRows, held: Any, beta: float, box: Array, start: Array | None
 ) -> tuple[Array, Array]:
     """Fit the other rows. Give the parameters, and the sums of error²/variance and log variance."""
     noise, counts = data.variances(beta), data.counts

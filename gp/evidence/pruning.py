@@ -12,7 +12,7 @@ from gp._util.cache import lazy
 from gp._util.errstate import never_trapping
 from gp.bases.summary import augmented, summarise_all
 from gp.evidence.decomposition import row_squares
-from gp.evidence.held_out import FOLDS, Observations, supported_beta
+from gp.evidence.held_out import FOLDS, NoisyRows, supported_beta
 from gp.evidence.posterior import PrunedPosterior
 from gp.evidence.relevance import RelevanceLikelihood
 from gp.evidence.sequential import Selection, Sequential
@@ -57,7 +57,7 @@ class PruningFit:
             return self._result(found)
         x, t = self._model._data.in_memory("fit")
         rows = augmented(self._model._data.basis, x, t)
-        most = supported_beta(rows, Observations.plain(x, t), low[:-1], high[:-1])
+        most = supported_beta(rows, NoisyRows.plain(x, t), low[:-1], high[:-1])
         high[-1] = self._constraints.high[-1] = np.clip(most, low[-1], high[-1])
         found = run(needs_rows=False)
         return self._result(found, [_HELD_OUT] if found.evidence.params[-1] == most else [])

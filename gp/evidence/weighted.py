@@ -23,7 +23,7 @@ from gp.bases import FeatureMap
 from gp.bases.summary import Summary, augmented, block_height, merge, rotated
 from gp.evidence.data import require_room
 from gp.evidence.decomposition import Decomposition
-from gp.evidence.held_out import Observations, mean_precision, supported_beta
+from gp.evidence.held_out import NoisyRows, mean_precision, supported_beta
 from gp.evidence.posterior import PrunedPosterior, WeightPosterior
 from gp.evidence.profile import EvidenceProfile, best_of
 from gp.evidence.relevance import RelevanceLikelihood
@@ -79,7 +79,7 @@ class WeightedRegression:
     """One request to fit. An α or β that is None is fitted."""
 
     def __init__(
-        self, phi: FeatureMap, data: Observations, intercept: bool, ard: bool, alpha: Any, beta: Any
+        self, phi: FeatureMap, data: NoisyRows, intercept: bool, ard: bool, alpha: Any, beta: Any
     ) -> None:
         require_room(len(data.t), phi.size)
         self._phi, self._data, self._intercept = phi, data, intercept
@@ -99,8 +99,6 @@ class WeightedRegression:
         found = self._best(low, high, needs_rows=low < high)
         if found.few_rows:
             found = self._best(low, self._supported_beta(found.rows.centre))
-        if found.status != "converged":
-            warn(f"The fit {found.status}.", FitWarning)
         return found
 
     def _best(self, low: float, high: float, needs_rows: bool = False) -> LinearFit:

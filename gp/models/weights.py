@@ -1,18 +1,52 @@
-"""A GP on rows that have weights, as scikit-learn's ``sample_weight`` gives them."""
+"""Rows that have weights, as scikit-learn's ``sample_weight`` gives them."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gp._util.arrays import Array, Rows, read_only
-from gp.fitting import FitResult
 from gp.fitting.repeats import Repeats
 from gp.noise.weighted import WeightedNoise
 
+T = TypeVar("T")
+
 _STEEP = 1.1  # weights' mean over their geometric mean
 _CLEAR_GAIN = 3.0  # in log likelihood
+
+
+def are_frequencies(x: Array, y: Array, weights: Array) -> bool:
+    """Whether the weights count separate observations that tie, as rounded or binary ones do."""
+    twice = None if (weights % 1).any() else Repeats(x.repeat(2, axis=0), y.repeat(2), None)
+    return twice is not None and not twice.mislead()
+
+
+def are_steep(weights: Array) -> bool:
+    """Whether a fit would follow the noise of the heaviest rows, if all were equally noisy."""
+    return bool(weights.mean() > _STEEP * np.exp(np.log(weights).mean()))
+
+
+def best_power(weights: Array, fit: Callable[[float], tuple[float, T]]) -> tuple[float, T]:
+    """Take square roots while the weights are steep, and keep those that clearly fit better.
+
+    ``fit`` takes a power of the weights, and gives the log likelihood of the targets and a result.
+    """
+    trials, power = list[tuple[float, float, T]](), 1.0
+    while True:
+        steep = are_steep(weights**power)
+        try:
+            log_lh, result = fit(power)
+        except np.linalg.LinAlgError:  # the heaviest rows' noise is lost in rounding
+            if not steep:
+                raise
+        else:
+            trials.append((log_lh - (_CLEAR_GAIN if trials else 0), power, result))
+            best = max(trials, key=lambda trial: trial[0])
+            # A tie goes on: while the function takes up all the noise, the weights change nothing.
+            if not steep or log_lh < best[0] - _CLEAR_GAIN:
+                return best[1:]
+        power /= 2
 
 
 class Weighted(NamedTuple):
@@ -47,42 +81,19 @@ class Weighted(NamedTuple):
         return Weighted(rows, totals / np.median(totals[rows]), weights / totals)
 
     @property
-    def steep(self) -> bool:
-        """Whether a fit would follow the noise of the heaviest rows, if all were equally noisy."""
-        weights = self.totals[self.rows]
-        return bool(weights.mean() > _STEEP * np.exp(np.log(weights).mean()))
+    def weights(self) -> Array:
+        """Of the rows that count."""
+        return self.totals[self.rows]
 
-    def flattened(
-        self, model: Any, fit: Callable[[Any], FitResult]
-    ) -> tuple["Weighted", FitResult]:
-        """Take square roots while the weights are steep, and keep those that clearly fit better."""
-        trials, weighted = list[tuple[float, Weighted, FitResult]](), self
-        while True:
-            try:
-                result = fit(twin := weighted.for_fitting(model))
-            except np.linalg.LinAlgError:  # the heaviest rows' noise is lost in rounding
-                if not weighted.steep:
-                    raise
-                weighted = weighted._square_roots()
-                continue
-            handicap = _CLEAR_GAIN if trials else 0
-            trials.append((result.log_lh + twin._noise.log_jacobian - handicap, weighted, result))
-            best = max(trials, key=lambda trial: trial[0])
-            # A tie goes on: while the kernel takes up all the noise, the weights change nothing.
-            if not weighted.steep or trials[-1][0] + handicap < best[0] - _CLEAR_GAIN:
-                return best[1:]
-            weighted = weighted._square_roots()
-
-    def _square_roots(self) -> "Weighted":
-        roots = np.sqrt(self.totals)
-        return self._replace(totals=roots / np.median(roots[self.rows]), power=self.power / 2)
+    def raised(self, power: float) -> "Weighted":
+        totals = self.totals**power
+        return self._replace(totals=totals / np.median(totals[self.rows]), power=power)
 
     def for_fitting(self, model: Any) -> Any:
-        """A copy of the model in which each row's noise has its variance over its weight."""
+        """A copy of a GP in which each row's noise has its variance over its weight."""
         twin, data = model._snapshot(), model._data.take(self.rows)
-        weights = self.totals[self.rows]
-        twin._noise = noise = WeightedNoise(twin._noise, data.x, weights)
-        y = read_only(noise.balanced(data.x, data.y, weights))
+        twin._noise = noise = WeightedNoise(twin._noise, data.x, self.weights)
+        y = read_only(noise.balanced(data.x, data.y, self.weights))
         twin._data = replace(data, y=y).with_formulas(twin._data.formulas)
         return twin
 
