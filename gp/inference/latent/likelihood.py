@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gp._evaluate.tiles import KernelTiles
 from gp._inputs import Layout
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
@@ -18,10 +19,11 @@ from gp.inference.latent.sites import Regressions, SitePosterior
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.outputs import output_of_rows
 from gp.inference.parts import Parts
-from gp.likelihoods import LogConcave, StudentT
+from gp.likelihoods import Bernoulli, LogConcave, StudentT
 
 # Of a log odds or a log rate. On separable classes the likelihood can rise with it for ever.
 _MOST_VARIANCE = 1e5
+_MOST_OVER_SEEN = 50  # a stationary term of a log rate, over the variance that the counts show
 _LAPLACE = "The log likelihood is Laplace's approximation."
 _BOUND = "The log likelihood is a variational lower bound."
 _SEPARATED = (
@@ -89,7 +91,23 @@ class LatentLikelihood:
         # As with known errors, there is scatter that no parameter scales.
         errors = np.maximum(self._family._derivatives(self.y, self.rough)[1], 1e-30) ** -0.5
         found = replace(exact, data=replace(data, yerr=errors), zero_mean=False).survey()
-        return replace(found, most_variance=_MOST_VARIANCE)
+        return replace(found, most_variance=self._most_variance(found.residual))
+
+    def _most_variance(self, residual: Array) -> float:
+        """As its amplitude and its scale grow together, a stationary kernel becomes a polynomial.
+
+        On a steady rise the likelihood slightly favours that limit, which is sure that counts grow
+        exponentially for ever. Short of it, the log rate may bend beyond the data.
+        """
+        exact = self.exact
+        variances = KernelTiles(exact.parts.kernel, exact.layout).diagonal(exact.data.x)
+        # A term such as a line far from its origin needs any variance.
+        if isinstance(self._family, Bernoulli) or not np.allclose(variances, variances[0], atol=0):
+            return _MOST_VARIANCE
+        # Among k zeros, the rate may be k times less than each of them suggests.
+        zeros = self.y == 0
+        seen = np.mean(residual**2) + zeros.var() * np.log1p(zeros.sum()) ** 2
+        return min(_MOST_OVER_SEEN * float(seen) or 1.0, _MOST_VARIANCE)
 
     @property
     def _family(self) -> Any:

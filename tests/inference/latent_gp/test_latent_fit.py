@@ -70,6 +70,31 @@ def test_far_from_an_outbreak_the_expected_count_stays_on_the_scale_of_the_data(
         assert (found.upper <= 10 * (y.max() + 1)).all() and np.isfinite(found.std).all()
 
 
+@pytest.mark.parametrize("likelihood", [gp.Poisson, gp.NegativeBinomial])
+def test_a_steady_rise_in_counts_may_slow_down_or_go_on(likelihood):
+    y = np.random.default_rng(0).poisson(5 * np.exp(X / 4))
+    model = gp.LatentGP(gp.RBFKernel(), X, y, likelihood(), prior_mean="constant")
+    result, last = model.fit(), 5 * np.exp(10 / 4)
+    along_tangent, exponential = last * (1 + 20 / 4), last * np.exp(20 / 4)
+    for found in (model.predict([30]), result.predict([30])):
+        assert found.lower < along_tangent < exponential < found.upper
+
+
+def test_a_linear_kernel_far_from_its_origin_carries_a_rise_in_counts():
+    y = np.random.default_rng(0).poisson(5 * np.exp(X / 4))
+    model = gp.LatentGP(gp.LinearKernel(), X / 10 + 50, y, gp.Poisson(), prior_mean="constant")
+    assert_close(model.fit().predict([51.5]).mean, [5 * np.exp(15 / 4)], 0.15)
+    assert_close(model.K.h, 10 / 4, 0.1)
+
+
+def test_rare_events_may_vary_far_more_than_their_counts_do():
+    t = np.linspace(0, 20, 1500)
+    y = np.random.default_rng(0).poisson(np.exp(3 * np.sin(t) - 5))
+    model = gp.LatentGP(gp.MaternKernel(), t, y, gp.Poisson(), prior_mean="constant")
+    model.fit(restarts=0)
+    assert model.K.h > 7.5 * np.log(y + 0.5).std()
+
+
 def test_a_group_that_is_always_zero_gets_a_finite_offset():
     frame = pd.DataFrame({"t": X, "shop": ["open", "open", "shut"] * 40})
     y = np.random.default_rng(0).poisson(20 * (frame.shop == "open"))
