@@ -1,5 +1,7 @@
 """A Gaussian process that is observed through classes, counts, or numbers with outliers."""
 
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,11 @@ from numpy.typing import ArrayLike
 from gp._backend.rows import computed
 from gp._inputs import Converted, Layout, read_count
 from gp._inputs.columns import Inputs
-from gp._inputs.observed import Observed, read_classes
+from gp._inputs.observed import read_classes
 from gp._inputs.order import check_order, indexes_of
+from gp._inputs.points import read
 from gp._inputs.stored import check_paired
-from gp._util.arrays import Array, Rows
+from gp._util.arrays import Array, Rows, read_only
 from gp._util.cache import cached, operation
 from gp._util.errstate import never_trapping
 from gp.fitting.report import diagnosis
@@ -132,8 +135,11 @@ class LatentGP(KernelModel):
 
     @y.setter
     def y(self, y: ArrayLike) -> None:
-        vars(KernelModel)["y"].fset(self, y)
-        self._take_classes(y)
+        indexes = self._indexes(y=y)
+        check_order({name: indexes.get(name) for name in ("x", "y")})
+        values, classes = self._coded(y)
+        vars(KernelModel)["y"].fset(self, values)
+        self._data, self._classes = replace(self._data, indexes=indexes), classes
 
     @property
     def classes(self) -> tuple[Any, ...] | None:
@@ -147,19 +153,32 @@ class LatentGP(KernelModel):
         """Replace the data together, as `GP.set_data` does."""
         check_paired({"x": x, "y": y, "yerr": yerr})
         x, y, yerr = computed([x, y, yerr])
-        super().set_data(x, y, yerr)
-        self._take_classes(y)
+        check_order(indexes := indexes_of({"x": x, "y": y, "yerr": yerr}))
+        values, classes = self._coded(y)
+        super().set_data(x, values, yerr)
+        self._data, self._classes = replace(self._data, indexes=indexes), classes
         self._scale_each_output()
 
     @operation
     def append(self, x: ArrayLike, y: ArrayLike, yerr: ArrayLike | None = None) -> None:
-        """Add points, as `GP.append` does. The posterior is then found afresh."""
-        if self.y is not None and not len(self.y):  # the new rows then settle the classes
-            return self.set_data(x, y, yerr)
-        if self._classes:
-            check_order(indexes_of({"x": x, "y": y, "yerr": yerr}))
-            return self._append(x, read_classes(y, self._classes)[0], yerr)
-        return self._append(x, y, yerr)
+        """Add points, as `GP.append` does. The posterior is then found afresh.
+
+        Labels may come one at a time. Until a second has come, `classes` holds only the first,
+        which counts as the second class unless it is False, 0 or negative.
+        """
+        if not isinstance(self.likelihood, Bernoulli):
+            return self._append(x, y, yerr)
+        check_order(indexes_of({"x": x, "y": y, "yerr": yerr}))
+        known, (y,) = self._classes or (), computed([y])
+        if len(known) == 2:
+            return self._append(x, read_classes(y, known)[0], yerr)
+        codes, classes = _first_classes(y, known)
+        self._append(x, codes, yerr)
+        self._classes = classes or None
+        if known and len(classes) == 2:  # the earlier rows take their label's place in the order
+            values = np.array(self.y)
+            values[: -len(codes)] = classes.index(known[0])
+            self._adopt(replace(self._data, y=read_only(values)))
 
     # ---- The marginal likelihood
 
@@ -218,7 +237,7 @@ class LatentGP(KernelModel):
         -------
         LeaveOneOut
         """
-        mixture, alone = self._left_out()
+        mixture, alone = self._left_out
         with np.errstate(divide="ignore"):
             found = np.array([*mixture.moments(), mixture.log_density(self._whole_data().y)])
         found[:, alone] = [[np.nan], [np.inf], [-np.inf]]
@@ -262,6 +281,7 @@ class LatentGP(KernelModel):
     def _predictive(self, xo: Any, noise: bool, yerr: Any, param_cov: Any = None) -> LatentMixture:
         return self._observed(xo, self.mean(xo), self.var(xo, param_cov=param_cov), noise, yerr)
 
+    @cached
     def _left_out(self) -> tuple[Any, Any]:
         """The distribution of each observation given the others, and which rows have none."""
         data = self._whole_data()
@@ -278,13 +298,13 @@ class LatentGP(KernelModel):
         latent = np.ones(1), mean[None], var[None]
         return LatentMixture(*latent, (likelihood,), noise, squares, likelihood._ceiling(self.y))
 
-    def _squared_scales(self, xo: Any, noise: bool, yerr: Any) -> Any:
-        """s² + yerr² of new observations."""
+    def _squared_scales(self, xo: Any, noise: bool, yerr: Any, *asked: Any) -> Any:
+        """s² + yerr² of new observations. ``asked`` is what `_ask` gave, if that is known."""
         _check_errors(self._noise, yerr)
-        return super()._added_variance(xo, noise, yerr, *self._ask(xo))
+        return super()._added_variance(xo, noise, yerr, *(asked or self._ask(xo)))
 
     def _added_variance(self, xo: Any, noise: bool, yerr: Any, posterior: Any, query: Any) -> Any:
-        squares = self._squared_scales(xo, noise, yerr)
+        squares = self._squared_scales(xo, noise, yerr, posterior, query)
         if noise and not isinstance(self.likelihood, StudentT):
             raise ValueError(
                 f"var and cov are of the latent function, to which {self._noise!r} adds no noise: "
@@ -299,16 +319,12 @@ class LatentGP(KernelModel):
         """Classes and counts repeat as a matter of course."""
         return super()._rows() if isinstance(self.likelihood, StudentT) else None
 
-    def _read(self, x: Any, y: Any, yerr: Any) -> Observed:
-        if y is None or not isinstance(self.likelihood, Bernoulli):
-            return super()._read(x, y, yerr)
-        new = super()._read(x, read_classes(y, None)[0], yerr)
-        return new._replace(indexes=new.indexes | indexes_of({"y": y}))
-
-    def _take_classes(self, y: Any) -> None:
-        """Once y has been accepted, so that a refused one changes nothing."""
-        labelled = y is not None and isinstance(self.likelihood, Bernoulli)
-        self._classes = (read_classes(y, None)[1] or None) if labelled else None
+    def _coded(self, y: Any) -> tuple[Any, tuple[Any, ...] | None]:
+        """y with codes in place of any labels, and those labels."""
+        if y is None or isinstance(y, Converted) or not isinstance(self.likelihood, Bernoulli):
+            return y, None
+        codes, classes = read_classes(y, None)
+        return codes, classes or None
 
     def _scale_each_output(self) -> None:
         """Outputs may be in different units, which one scale of noise cannot serve."""
@@ -346,6 +362,16 @@ class LatentGP(KernelModel):
         observations = Observations.of(data.x, rough, data.yerr, data.mean)
         exact = ExactLikelihood(parts, data.layout, observations, choice, data.zero_mean)
         return LatentLikelihood(exact, data.y, rough)
+
+
+def _first_classes(y: Any, known: tuple[Any, ...]) -> tuple[Converted, tuple[Any, ...]]:
+    """As `read_classes`, where fewer than two labels are known and y need not bring another."""
+    codes, layout, _ = read(y, "y", known=(known,), growing=True)
+    seen = layout.labels_of(0) or ()
+    if len(seen) != 1 or layout.n_columns != 1:
+        return read_classes(y, read_classes(list(seen), None)[1] if known else None)
+    is_first = isinstance(seen[0], Real) and seen[0] <= 0
+    return Converted(np.full(len(codes), 1.0 - is_first), replace(layout, ndim=1, labels=())), seen
 
 
 def _read_likelihood(likelihood: Any) -> Any:

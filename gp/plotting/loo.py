@@ -97,7 +97,7 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
 
 
 def _quantile_residuals(model: Any, probabilities: Array) -> Array:
-    cdf, n = model._left_out()[0]._cdf, len(model.y)
+    cdf, n = model._left_out[0]._cdf, len(model.y)
     below = np.concatenate([cdf(model.y[rows], rows) for rows in blocks(n, FEW)])
     if model.likelihood._whole:
         below -= probabilities * np.random.default_rng(0).random(n)

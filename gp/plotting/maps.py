@@ -44,7 +44,7 @@ def draw_map(
     palette = None if of_mean else "Blues"
     mesh = ax.pcolormesh(x, y, values, shading="gouraud", cmap=palette, norm=norm, rasterized=True)
     title = "mean" if of_mean else "standard deviation"
-    if of_mean and section.classes:
+    if of_mean and len(section.classes) == 2:
         title = str(section.name)
         if values.min() < 0.5 < values.max():
             ax.contour(x, y, values, [0.5], colors="w", linewidths=1)

@@ -42,13 +42,13 @@ class Section:
         # a probability or an expected count, and a component as log odds or a log rate.
         self._linked = isinstance(model, LatentGP) and not isinstance(model.likelihood, StudentT)
         self.of_response = self._linked and component is None
-        self.classes = model.classes if self.of_response else None
+        self.classes: Any = (model.classes or ()) if self.of_response else ()
 
     @property
     def name(self) -> str | None:
         """Of the quantity that is drawn."""
         name: str | None = self.model._data.y_label
-        if self.classes:
+        if len(self.classes) == 2:
             return f"probability of {f'{name} = ' if name else ''}{self.classes[1]}"
         if self._linked and self._part:
             return "log rate" if self.model.classes is None else "log odds"

@@ -162,7 +162,7 @@ def _build_sparse(inducing: Any, inducing_layout: Layout | None, **saved: Any) -
 def _build_latent(classes: Any, **saved: Any) -> Any:
     likelihood, y = saved["likelihood"], saved["y"]
     labelled = isinstance(likelihood, Bernoulli) and y is not None and len(y)
-    if len(set(classes or ())) != (2 if labelled else 0):
+    if len(set(classes or ())) not in ((1, 2) if labelled else (0,)):
         raise ValueError(f"{likelihood!r} with these data cannot have the classes {classes!r}")
     model = _build_kernel_model(LatentGP, **saved)
     model._classes = classes

@@ -150,3 +150,24 @@ def test_files_and_pickles_keep_the_classes(tmp_path):
     model.save(tmp_path / "model.npz")
     for twin in (gp.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)), model.copy()):
         assert (twin.classes, twin.log_lh, repr(twin)) == (("a", "b"), model.log_lh, repr(model))
+
+
+@pytest.mark.parametrize("labels", [(False, True), (-1, 1), ("no", "yes")])
+@pytest.mark.parametrize("codes", [CODES, 1 - CODES])
+def test_an_empty_model_takes_labels_one_row_at_a_time(labels, codes, path):
+    x, y = np.column_stack([X, X % 2]), [labels[k] for k in codes]
+    model = build(None, gp.Bernoulli(), None)
+    model.append(x[0], y[0])
+    assert model.classes == (y[0],)
+    assert (model.predict(x[0]).mean > 0.5) == (y[0] not in (False, -1))
+    model.save(path)
+    model = gp.load(path)
+    for row, label in zip(x[1:], y[1:], strict=True):
+        model.append(row, label)
+    assert (model.classes, model.log_lh) == (labels, build(y, gp.Bernoulli(), x).log_lh)
+
+
+def test_a_model_of_no_rows_takes_a_flat_row_of_several_columns():
+    model = build([], gp.Poisson(), np.empty((0, 2)))
+    model.append([1, 2], 3)
+    assert (model.x.tolist(), model.y.tolist()) == ([[1, 2]], [3])
