@@ -4,7 +4,7 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,16 +34,33 @@ class Basis(ABC):
     columns: Any
     bias: bool
 
+    # A basis is its formulas on the d columns that it sees. Points run along the last axis of each
+    # array, which makes Φ column-major, for LAPACK.
+
     @abstractmethod
+    def _count(self, d: int) -> int:
+        """Of its functions, without the bias."""
+
+    @abstractmethod
+    def _fill(self, x: Array, out: Array) -> None: ...
+
+    @abstractmethod
+    def _slope(self, x: Array, values: Array, j: int) -> Array:
+        """The derivatives in x[j]."""
+
+    @abstractmethod
+    def _names(self, columns: list[str]) -> list[str]: ...
+
     def __post_init__(self) -> None:
-        """Check the arguments, and `_settle` them."""
+        self._settle()
 
     def __call__(self, x: ArrayLike) -> Array:
         points, layout = read_points(x, "x")
         return bind(self, points, layout).design(points)
 
-    def _bind(self, x: Array, layout: Layout) -> FeatureMap:
-        return BuiltIn(self, self._positions(layout), self.bias)
+    def _for_inputs(self, x: Array, layout: Layout) -> Self:
+        """The basis as it applies to these training inputs."""
+        return self
 
     def _positions(self, layout: Layout) -> list[int]:
         seen = Inputs.of(layout).select(self.columns)
@@ -78,18 +95,13 @@ class Basis(ABC):
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
-class BuiltIn(FeatureMap):
-    """A bias, and a basis's formulas on the d columns at ``positions``.
+class _BuiltIn(FeatureMap):
+    """A bias, and a `Basis`'s formulas on the columns that it sees."""
 
-    The basis has ``_count(d)`` functions, called ``_names(columns)``. ``_fill(x, out)`` writes
-    their values, and ``_slope(x, values, j)`` gives their derivatives in x[j]. Points run along the
-    last axis of each array, which makes Φ column-major, for LAPACK.
-    """
-
-    def __init__(self, basis: Any, positions: list[int], bias: bool) -> None:
-        self.basis, self.positions, self.bias = basis, positions, int(bias)
-        self.size = self.bias + basis._count(len(positions))
-        bound.check_size(self.size)
+    def __init__(self, basis: Basis, x: Array, layout: Layout) -> None:
+        self.positions, self.bias = basis._positions(layout), int(basis.bias)
+        self.basis = basis._for_inputs(x, layout)
+        super().__init__(self.bias + self.basis._count(len(self.positions)))
 
     def _design(self, points: Array) -> Array:
         bound.require_room(points, self.size)
@@ -120,7 +132,7 @@ def bind(basis: Any, x: Array, layout: Layout) -> FeatureMap:
     """
     phi: FeatureMap
     if isinstance(basis, Basis):
-        phi = basis._bind(x, layout)
+        phi = _BuiltIn(basis, x, layout)
     elif basis is None:
         phi = bound.Identity(Inputs.of(layout).select(None).positions)
     elif isinstance(basis, list | tuple) and len(basis):

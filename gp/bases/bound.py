@@ -34,7 +34,9 @@ def require_room(points: Array, size: int, copies: int = 1) -> None:
 class FeatureMap(ABC):
     """φ: a basis bound to a model's inputs. It takes checked points, shaped as its x is."""
 
-    size: int  # M
+    def __init__(self, size: int) -> None:
+        check_size(size)
+        self.size = size  # M
 
     def design(self, points: Array) -> Array:
         """Φ, (N, M), all finite. Do not write to it: it may be the caller's own array."""
@@ -66,8 +68,8 @@ class Identity(FeatureMap):
 
 class SideBySide(FeatureMap):
     def __init__(self, parts: Sequence[FeatureMap]) -> None:
-        self.parts, self.size = parts, sum(part.size for part in parts)
-        check_size(self.size)
+        super().__init__(sum(part.size for part in parts))
+        self.parts = parts
 
     def _design(self, points: Array) -> Array:
         require_room(points, self.size, 2)
@@ -95,8 +97,8 @@ class Function(FeatureMap):
         self._unit, self._has_unit = unit, False
         (probe,) = fetch([x], slice(None, None, 1 + len(x) // _PROBE_ROWS))
         whole = self._call(probe)
-        self.flat, self.size = whole.ndim == 1, as_table(whole).shape[1]
-        check_size(self.size)
+        super().__init__(as_table(whole).shape[1])
+        self.flat = whole.ndim == 1
         whole = whole.copy()  # as the function may reuse its array
         # One that standardises its argument, say, would be another function for each block of rows.
         halves = np.vstack([self.design(half).copy() for half in np.array_split(probe, 2)])

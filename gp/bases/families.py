@@ -1,10 +1,10 @@
-"""The smooth bases, each with its formula. `gp.bases.base.BuiltIn` says how those are called."""
+"""The smooth bases, each with its formula."""
 
 import math
 from collections import Counter
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
-from typing import Any
+from itertools import combinations_with_replacement
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gp._inputs.points import read
 from gp._inputs.units import in_unit, physical
 from gp._util.arrays import Array, read_only
 from gp.bases.base import Basis
-from gp.bases.bound import FeatureMap, as_table
+from gp.bases.bound import as_table
 
 _HIGHEST_DEGREE = 1000  # about where the powers of 2 and of ½ leave float64
 
@@ -53,21 +53,21 @@ class GaussianBasis(Basis):
         # Without the means to convert, as a saved basis would keep the numbers alone.
         self._settle(_units=[unit._replace(own=None) for unit in found])
 
-    def _bind(self, x: Array, layout: Layout) -> FeatureMap:
-        phi = super()._bind(x, layout)
-        for unit, j in zip(vars(self)["_units"], self._positions(layout), strict=True):
-            # Plain numbers on either side may stand for days.
-            if unit.name and (layout.unit(j) or physical(unit.name)) and len(x):
-                in_unit(0.0, unit, layout.unit(j), "centers")
-        return phi
-
-    def _count(self, d: int) -> int:
-        if as_table(self.centers).shape[1] != d:
+    def _for_inputs(self, x: Array, layout: Layout) -> Self:
+        positions = self._positions(layout)
+        if as_table(self.centers).shape[1] != (d := len(positions)):
             raise ValueError(
                 f"centers must have shape (k, {d}), as the basis sees {d} column(s) of x, but has "
                 f"shape {self.centers.shape}"
             )
         _per_column(self.width, d, "width")
+        for unit, j in zip(vars(self)["_units"], positions, strict=True):
+            # Plain numbers on either side may stand for days.
+            if unit.name and (layout.unit(j) or physical(unit.name)) and len(x):
+                in_unit(0.0, unit, layout.unit(j), "centers")
+        return self
+
+    def _count(self, d: int) -> int:
         return len(self.centers)
 
     def _offsets(self, x: Array, j: int, out: Array | None = None) -> Array:
@@ -125,25 +125,28 @@ class PolynomialBasis(Basis):
     def _count(self, d: int) -> int:
         return math.comb(d + self.degree, d) - 1
 
+    def _terms(self, d: int) -> list[tuple[int, ...]]:
+        """The columns that each multiplies: x₀²x₁ is (0, 0, 1)."""
+        degrees = range(1, self.degree + 1)
+        return [term for k in degrees for term in combinations_with_replacement(range(d), k)]
+
     def _fill(self, x: Array, out: Array) -> None:
-        for row, (earlier, j) in enumerate(_monomials(len(x), len(out))):
-            np.multiply(1.0 if earlier is None else out[earlier], x[j], out=out[row])
+        rows = dict(zip(self._terms(len(x)), out, strict=True))
+        for term, row in rows.items():
+            np.multiply(rows.get(term[:-1], 1.0), x[term[-1]], out=row)
 
     def _slope(self, x: Array, values: Array, j: int) -> Array:
-        slopes = np.zeros_like(values)
-        for row, (earlier, last) in enumerate(_monomials(len(x), len(values))):
-            if earlier is not None:
-                slopes[row] = slopes[earlier] * x[last]
-            if last == j:
-                slopes[row] += 1.0 if earlier is None else values[earlier]
+        rows, slopes = dict(zip(self._terms(len(x)), values, strict=True)), np.zeros_like(values)
+        for term, slope in zip(rows, slopes, strict=True):
+            if j in term:
+                k = term.index(j)
+                slope[:] = term.count(j) * rows.get(term[:k] + term[k + 1 :], 1.0)
         return slopes
 
     def _names(self, columns: list[str]) -> list[str]:
-        powers: list[Counter[int]] = []
-        for earlier, j in _monomials(len(columns), self._count(len(columns))):
-            powers.append(Counter([j]) if earlier is None else powers[earlier] + Counter([j]))
         return [
-            "*".join(columns[j] + f"^{k}" * (k > 1) for j, k in term.items()) for term in powers
+            "*".join(columns[j] + f"^{k}" * (k > 1) for j, k in Counter(term).items())
+            for term in self._terms(len(columns))
         ]
 
 
@@ -207,17 +210,6 @@ class FourierBasis(Basis):
             for k in range(1, self.harmonics + 1)
             for wave in ("sin", "cos")
         ]
-
-
-@lru_cache(16)
-def _monomials(d: int, count: int) -> list[tuple[int | None, int]]:
-    """Each is an earlier one, or None for 1, times a column: x₀²x₁ is x₀² times column 1."""
-    terms: list[tuple[int | None, int]] = [(None, j) for j in range(d)]
-    for row, (_, last) in enumerate(terms):
-        if len(terms) >= count:
-            break
-        terms += [(row, j) for j in range(last, d)]
-    return terms[:count]
 
 
 def _read_scales(given: Any, name: str) -> float | tuple[float, ...]:

@@ -1,8 +1,9 @@
 """The one basis whose functions depend on the data: an offset for each group."""
 
+import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._inputs.labels import in_order
 from gp._util.arrays import Array
-from gp.bases.base import Basis, BuiltIn
-from gp.bases.bound import MOST_FUNCTIONS, FeatureMap, as_table, check_size
+from gp.bases.base import Basis
+from gp.bases.bound import MOST_FUNCTIONS, as_table, check_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,37 +40,30 @@ class IndicatorBasis(Basis):
     _: KW_ONLY
     columns: Any = None
     bias: bool = False
-
-    def __post_init__(self) -> None:
-        self._settle()
+    _levels: ClassVar[Array]  # what a model has seen, in that model's own copy
+    _labels: ClassVar[list[Any]]
 
     def _positions(self, layout: Layout) -> list[int]:
         if self.columns is None and layout.labels:
             return layout.labelled
         return Inputs.of(layout).locate(self.columns)
 
-    def _bind(self, x: Array, layout: Layout) -> FeatureMap:
-        positions = self._positions(layout)
-        return BuiltIn(_Levels(as_table(x), layout, positions), positions, self.bias)
-
-
-class _Levels:
-    """The formulas of an `IndicatorBasis`, for the values that one model has seen."""
-
-    def __init__(self, x: Array, layout: Layout, positions: list[int]) -> None:
-        levels = over_rows(partial(_levels_in, positions), _union, [x], SCAN_ROWS)
-        self.labels, ranks = [layout.labels_of(j) for j in positions], levels.T.copy()
-        for j, own in enumerate(self.labels):
+    def _for_inputs(self, x: Array, layout: Layout) -> Self:
+        positions, twin = self._positions(layout), copy.copy(self)
+        levels = over_rows(partial(_levels_in, positions), _union, [as_table(x)], SCAN_ROWS)
+        labels, ranks = [layout.labels_of(j) for j in positions], levels.T.copy()
+        for j, own in enumerate(labels):
             if own:  # appended labels have the last codes, wherever they sort
                 rank = {label: k for k, label in enumerate(in_order(own))}
                 ranks[j] = [rank[own[int(code)]] for code in ranks[j]]
-        self.levels = levels[np.lexsort(ranks[::-1])]
+        twin._settle(_labels=labels, _levels=levels[np.lexsort(ranks[::-1])])
+        return twin
 
     def _count(self, d: int) -> int:
-        return len(self.levels)
+        return len(self._levels)
 
     def _fill(self, x: Array, out: Array) -> None:
-        out[:] = matches = (self.levels[:, :, None] == x).all(axis=1)
+        out[:] = matches = (self._levels[:, :, None] == x).all(axis=1)
         if not (seen := matches.any(axis=0)).all():
             level = self._as_given(x[:, seen.argmin()])
             value = level if len(level) > 1 else level[0]
@@ -86,11 +80,11 @@ class _Levels:
                 f"{column}={value:{'.15g' if isinstance(value, float) else ''}}"
                 for column, value in zip(columns, self._as_given(level), strict=True)
             )
-            for level in self.levels
+            for level in self._levels
         ]
 
     def _as_given(self, level: Array) -> list[Any]:
-        pairs = zip(level.tolist(), self.labels, strict=True)
+        pairs = zip(level.tolist(), self._labels, strict=True)
         return [value if own is None else own[int(value)] for value, own in pairs]
 
 
