@@ -1,18 +1,18 @@
 """A basis and its data: all of a model that α and β do not affect."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from gp._backend.cpu import CPU
 from gp._backend.rows import all_gathered
-from gp._inputs import Layout
+from gp._inputs import Layout, read_observed
 from gp._inputs.order import check_order
 from gp._util.arrays import Array, blocks, read_only
 from gp._util.cache import lazy
-from gp.bases import FeatureMap
+from gp.bases import FeatureMap, bind
 from gp.bases.summary import Summary, block_height, summarise_all
 from gp.evidence.decomposition import Decomposition
 
@@ -60,6 +60,24 @@ class BasisData:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, tuple(getattr(self, field.name) for field in fields(self))
+
+
+def read_data(basis: Any, old: BasisData | None, **given: Any) -> BasisData:
+    """With a new ``x``, a new ``t``, or both. Until t follows, a new x may differ in length."""
+    for name, values in given.items():
+        if values is None:
+            raise ValueError(f"{name} is None, but the model needs both x and t")
+    new = read_observed(given.get("x"), given.get("t"), in_place=True, y_name="t", old=old)
+    indexes = {name: new.indexes[name] for name in given}
+    changes: dict[str, Any] = {"indexes": {**old.indexes, **indexes} if old else indexes}
+    if new.x is not None and new.layout is not None:
+        changes.update(basis=bind(basis, new.x, new.layout), x=new.x, layout=new.layout)
+    if "t" in given:
+        changes.update(t=new.y, y_label=new.y_label, y_unit=new.y_unit)
+    data = replace(old, **changes) if old else BasisData(**changes)
+    if "t" in given:
+        data.check_lengths()
+    return data
 
 
 def require_room(n: int, size: int) -> None:

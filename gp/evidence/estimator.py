@@ -9,17 +9,15 @@ from gp._inputs import Layout, read_points
 from gp._util.arrays import Array, blocks
 from gp._util.cache import Caching, operation
 from gp._util.user_code import user_code
-from gp._util.warn import warn
 from gp.bases import FeatureMap, bind
-from gp.bases.bound import check_size, require_room
+from gp.bases.bound import require_room
 from gp.bases.summary import block_height
 from gp.evidence.decomposition import outer, row_squares
 from gp.evidence.held_out import NoisyRows
-from gp.evidence.weighted import LinearFit, WeightedRegression
-from gp.fitting import FitWarning
+from gp.evidence.weighted import fit_linear
 from gp.models.estimator import Regressor
 from gp.models.unseen import read_with_unseen, with_spare_labels
-from gp.models.weights import Weighted, are_frequencies, best_power
+from gp.models.weights import Weighted, are_frequencies
 
 
 class EvidenceRegressor(Regressor):
@@ -145,8 +143,6 @@ class _Linear(Caching):
 
     @operation
     def fitted(self, name: str) -> Any:
-        if name == "power":
-            return self._power
         value = getattr(self._fit, "weights" if name == "coef" else name)
         if not (self._one_hot and np.ndim(value)):
             return value
@@ -180,19 +176,7 @@ class _Linear(Caching):
 
     def _renew_data(self) -> None:
         self._phi = self._one_hot or bind(self._basis, self._data.x, self._layout)
-        if self._settings[-1] is None:  # β is fitted, so only the weights' ratios matter
-            self._power, self._fit = best_power(self._data.weights, self._trial)
-        else:
-            self._power = 1.0
-            self._fit = WeightedRegression(self._phi, self._data, *self._settings).fit()
-        if self._fit.status != "converged":
-            warn(f"The fit {self._fit.status}.", FitWarning)
-
-    def _trial(self, power: float) -> tuple[float, LinearFit]:
-        weights = self._data.weights**power
-        data = self._data._replace(weights=weights / weights.mean())
-        found = WeightedRegression(self._phi, data, *self._settings).fit()
-        return found.log_evidence, found
+        self._fit = fit_linear(self._phi, self._data, *self._settings)
 
 
 class _OneHot(FeatureMap):
@@ -203,9 +187,8 @@ class _OneHot(FeatureMap):
 
     def __init__(self, layout: Layout, x: Array) -> None:
         widths = [len(own) if own else 1 for own in layout.labels]
-        self._labelled, self.size = layout.labelled, sum(widths)
-        check_size(self.size)
-        ends = np.cumsum(widths)
+        super().__init__(sum(widths))
+        self._labelled, ends = layout.labelled, np.cumsum(widths)
         self._starts = ends - widths
         self.seen = np.delete(np.arange(self.size), ends[self._labelled] - 1)
         self._with_and_without_rows = []

@@ -1,29 +1,38 @@
-"""Maximising the evidence: the choice of method, and the fit of one α for all the weights."""
+"""A request to maximise the evidence, and its result."""
 
-import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gp._inputs import read_count, read_scalar
 from gp._util.arrays import Array
-from gp.evidence.profile import EvidenceProfile, ProfileMaximum, best_of, highest, status_of
-from gp.evidence.pruning import PruningFit
+from gp._util.cache import lazy
+from gp._util.errstate import never_trapping
+from gp.bases.summary import augmented
+from gp.evidence.base import BasisModel
+from gp.evidence.held_out import NoisyRows, supported_beta
+from gp.evidence.likelihood import Spectrum
+from gp.evidence.profile import EvidenceProfile
+from gp.evidence.search import Found
+from gp.evidence.sequential import Sequential
 from gp.fitting import FitResult, maximise
 from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import Optimum
+from gp.fitting.prediction import Prediction
+from gp.fitting.report import table
 from gp.fitting.report.error_bars import Report
-from gp.fitting.target import Point, Target
+from gp.fitting.target import Target
 
-if TYPE_CHECKING:
-    from gp.evidence.model import EvidenceApproximation
-
-_DISTINCT = 1e-3  # maxima that differ by less in log evidence count as one
+_HELD_OUT = (
+    "With so few rows for each weight, the evidence takes some of the noise for signal. So beta is "
+    "bounded by the value that predicts held-out rows best; priors=None lifts that bound."
+)
 
 
 def maximise_evidence(
-    model: "EvidenceApproximation",
+    model: BasisModel,
     fixed: Any = (),
     bounds: Any = None,
     priors: Any = None,
@@ -43,110 +52,128 @@ def maximise_evidence(
     constraints = Constraints(model._slots(), fixed, bounds, priors)
     if method == "fixed-point" and constraints.priors:
         raise ValueError('method="fixed-point" takes no priors: use the default method')
-    if not model._likelihood().n_rows:
+    likelihood, start = model._likelihood(), model.params
+    if not likelihood.n_rows:
         raise ValueError("there are no data to fit")
-    low, high = model.params, model.params  # a fixed value is both its bounds
+    low, high = box = np.array([start, start])  # a fixed value is both its bounds
     low[constraints.free], high[constraints.free] = constraints.low, constraints.high
-    request = (PruningFit if np.ndim(model.alpha) else PrecisionFit)(
-        model, constraints, (low, high)
-    )
+    shared = isinstance(likelihood, Spectrum)
+    search: Any = EvidenceProfile if shared else Sequential
     if method == "fixed-point":
-        return request.re_estimate(max_iter, tol)
-    if not constraints.priors:
-        return request.search(restarts, rng, max_iter)
-
-    def climb(start: Array, restarts: int | None) -> FitResult:
-        seeded = model.copy(deep=False)
+        found = search(likelihood, *box).re_estimate(start, max_iter, tol)
+    elif constraints.priors:
+        seeded = model._snapshot()
+        if restarts != 0:
+            start = search(likelihood, *box).maximise().evidence.params.copy()
+        for k, prior in constraints.priors.items():
+            if start[i := constraints.free[k]] == np.inf:  # which its prior rules out
+                start[i] = prior.quantiles(0.5)
         seeded.params = start
         held = np.array(model.param_names)[(low == high) | (start == np.inf)].tolist()
-        return maximise(seeded, held, bounds, priors, restarts, rng, progress, executor)
+        if shared:
+            return maximise(seeded, held, bounds, priors, restarts, rng, progress, executor)
+        end = maximise(seeded, held, bounds, priors, 0)  # a wide search in so many would not pay
+        found = Found(likelihood.at(end.params), [*end.history[:-1]], end.status, end.n_evaluations)
+    elif shared:
+        found = search(likelihood, *box).maximise(start if restarts == 0 else None)
+    else:
+        found = _prune(model, constraints, box, restarts, rng, max_iter)
+    if shared:
+        return FitResult(*_parts_of_result(model, likelihood, constraints, found))
+    return PrunedResult(model, constraints, found, box)
 
-    return request.with_priors(climb, restarts)
+
+def _prune(
+    model: Any, constraints: Constraints, box: Array, restarts: int | None, rng: Any, max_iter: int
+) -> Found:
+    """The sequential algorithm and, if rows are few, again under the held-out bound on β."""
+    low, high = box.copy()
+
+    def run(needs_rows: bool) -> Found:
+        search = Sequential(model._likelihood(), low, high, needs_rows)
+        if restarts == 0:
+            return search.maximise(model.params, max_iter)
+        return search.best_of(restarts or 0, rng, max_iter)
+
+    found = run(needs_rows=constraints.automatic and low[-1] < high[-1])
+    if not found.few_rows:
+        return found
+    x, t = model._data.in_memory("fit")
+    rows = augmented(model._data.basis, x, t)
+    most = supported_beta(rows, NoisyRows.plain(x, t), low[:-1], high[:-1])
+    high[-1] = constraints.high[-1] = np.clip(most, low[-1], high[-1])
+    found = run(needs_rows=False)
+    return found._replace(remarks=[_HELD_OUT] if found.evidence.params[-1] == most else [])
 
 
-class PrecisionFit:
-    """One request to fit α and β. None of its methods changes a model, or warns."""
+def _parts_of_result(
+    model: BasisModel, likelihood: Any, constraints: Constraints, found: Found
+) -> tuple[BasisModel, Target, list[Optimum], Report]:
+    """The constraints must hold any pruned weights."""
+    params, free = found.evidence.params, constraints.free
+    target, optima = Target(likelihood, params, constraints), []
+    moving = np.flatnonzero(params < np.inf).searchsorted(free)  # among the finite precisions
+    for each in (found.evidence, *found.others):
+        u, information = np.log(each.params[free]), each.information_in_logs[moving][:, moving]
+        value = -each.log_lh - target.log_prior(u)
+        optima.append(Optimum(u, value, "converged", 0, information=information))
+    u, infinite = optima[0].u, np.where(free < len(params) - 1, *found.infinite)
+    limits = np.where(u <= target.low + 1e-9, -1, infinite | (u >= target.high - 1e-9))
+    steps = np.array([*(found.history or [model.params]), target.params(u)])
+    report = Report(found.status, found.n_evaluations, steps, limits, remarks=found.remarks)
+    return model._snapshot(), target, optima, report
+
+
+class PrunedResult(FitResult):
+    """Its table leaves the pruned weights out, and its predictions count the pruning."""
+
+    _model: BasisModel
 
     def __init__(
-        self, model: "EvidenceApproximation", constraints: Constraints, box: tuple[Array, Array]
+        self, model: BasisModel, constraints: Constraints, found: Found, box: Array
     ) -> None:
-        self._model, spectrum = model, model._data.decomposition.spectrum
-        self._target = Target(spectrum, model.params, constraints)
-        self._profile = EvidenceProfile(spectrum, *box)
-
-    def search(self, restarts: int | None, rng: Any, max_iter: int) -> FitResult:
-        """The highest maximum, or the one that lies uphill from the start."""
-        start, local = self._target.start, restarts == 0
-        maxima = self._profile.maxima(math.log(start[0]) - math.log(start[1]) if local else None)
-        best, status = best_of(maxima)
-        others = [each for each in maxima if each.log_lh < best.log_lh - _DISTINCT]
-        n_evaluations = self._profile.n_evaluations
-        return self._result([start, best.params], best.infinite, status, n_evaluations, (), others)
-
-    def with_priors(self, climb: Any, restarts: int | None) -> Any:
-        """The general search, from the point of the profile that evidence and priors favour."""
-        if restarts == 0:
-            return climb(self._target.start, 0)
-        params, values = self._profile.points(self._profile.grid())
-        constraints = self._target.constraints
-        with np.errstate(all="ignore"):
-            for k, prior in constraints.priors.items():
-                values += prior.distribution.logpdf(params[constraints.free[k]])
-        return climb(params[:, np.where(np.isfinite(values), values, -np.inf).argmax()], restarts)
-
-    def re_estimate(self, max_iter: int, tol: float) -> FitResult:
-        profile, history, converged = self._profile, [self._target.start], False
-        while not converged and len(history) <= max_iter:
-            history.append(self._step(*history[-1]))
-            converged = bool((abs(history[-1] - history[-2]) <= tol * history[-1]).all())
-        infinite = profile.infinite(history[-1]) if converged else (False, False)
-        status = (
-            status_of(infinite)
-            if converged
-            else f"stopped at max_iter={max_iter}, before alpha and beta had both settled"
+        params, self._box = found.evidence.params, box
+        self._count = f"{len(found.evidence.kept):,} of {len(params) - 1:,} weights"
+        remark = (
+            f"{self._count} are relevant. Any others are pruned: their alpha is infinite, and they "
+            "are 0."
         )
-        best, remarks = highest(profile.maxima()), []
-        if best.log_lh > profile.spectrum.at(history[-1]).log_lh + _DISTINCT:
-            remarks.append(f"fit() finds a higher maximum, {best}.")
-        return self._result(history, infinite, status, len(history) - 1, remarks)
+        found = found._replace(remarks=[remark, *found.remarks])
+        # An α with a prior was not free to be pruned, so it is not in a refit either.
+        held = constraints.free[list(constraints.priors)]
+        box[:, held] = params[held]
+        constraints = constraints.holding(np.flatnonzero(params == np.inf).tolist())
+        super().__init__(*_parts_of_result(model, model._likelihood(), constraints, found))
 
-    def _step(self, alpha: float, beta: float) -> Array:
-        """PRML 3.92 and 3.95, kept within the bounds and short of infinity."""
-        profile, spectrum = self._profile, self._profile.spectrum
-        e, ratio = spectrum.eigenvalues, alpha / beta
-        signal, noise = e / (e + ratio), ratio / (e + ratio)
-        with np.errstate(all="ignore"):
-            weights = 0 if profile.t_is_zero else (signal / (e + ratio)) @ spectrum.squares  # mNᵀmN
-            residual = noise**2 @ spectrum.squares
-            # N − γ is summed as it stands, since γ can be within rounding of N.
-            alpha = signal.sum() / weights if e[0] else alpha
-            beta = float(noise @ spectrum.counts / residual)
-        (least, most), low, high = np.exp(profile.ends), profile.low, profile.high
-        alpha, beta = max(alpha, low[0]), min(max(beta, low[1]), high[1])
-        alpha = max(min(alpha, most * beta, high[0]), low[0])
-        if e[-1]:  # with an eigenvalue of 0, the residual keeps β finite
-            beta = max(min(beta, alpha / least), low[1])
-        return np.array([alpha, beta])
-
-    def _result(
+    @never_trapping
+    def predict(
         self,
-        history: list[Array],
-        infinite: tuple[bool, bool],
-        status: str,
-        n_evaluations: int,
-        remarks: Sequence[str] = (),
-        others: Sequence[ProfileMaximum] = (),
-    ) -> FitResult:
-        target, free = self._target, self._target.constraints.free
-        lower = sorted(others, key=lambda each: -each.log_lh)
-        points = [Point(target, np.log(p[free])) for p in [history[-1], *(p.params for p in lower)]]
-        optima = [
-            Optimum(p.u, -p.evaluation.log_lh, "converged", 0, information=p.information)
-            for p in points
-        ]
-        u = points[0].u
-        upper = np.array(infinite)[free] | (u >= target.high - 1e-9)
-        limits = np.where(u <= target.low + 1e-9, -1, upper)
-        steps = np.array([*history[:-1], points[0].params])
-        report = Report(status, n_evaluations, steps, limits, remarks=remarks)
-        return FitResult(self._model._snapshot(), target, optima, report)
+        xo: ArrayLike,
+        *,
+        level: float = 0.95,
+        noise: bool = True,
+        yerr: ArrayLike | None = None,
+    ) -> Prediction:
+        from scipy.special import stdtrit
+
+        self._average._require_same_code()
+        found = self._jackknifed.predict(xo, level=level, noise=noise, yerr=yerr)
+        if len(self.params) - 1 not in self._free:
+            return found
+        # Student's interval, as β is an estimate.
+        reach = stdtrit(max(len(self._model.t) - 1, 1), (1 + level) / 2) * found.std
+        return replace(found, lower=found.mean - reach, upper=found.mean + reach)
+
+    @lazy
+    def _jackknifed(self) -> BasisModel:
+        return self._model._with_jackknife(*self._box)
+
+    @lazy
+    def _table(self) -> tuple[list[table.Row], list[str]]:
+        rows, remarks = super()._table
+        return [row for row in rows if row.value < np.inf], remarks
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        values = f"{self._count}, beta={self.params[-1]:.4g}"
+        return f"<FitResult: {values}; log_lh={self.log_lh:.3f}, {state}>"

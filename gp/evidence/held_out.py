@@ -15,8 +15,8 @@ from gp._backend.cpu import CPU
 from gp._util.arrays import Array
 from gp.bases.summary import Summary
 from gp.evidence.decomposition import row_squares
-from gp.evidence.profile import ROUNDING
 from gp.evidence.relevance import RelevanceLikelihood
+from gp.evidence.search import ROUNDING
 from gp.evidence.sequential import Sequential
 
 FOLDS = 5
@@ -103,7 +103,7 @@ def _scores(
     noise, counts = data.variances(beta), data.counts
     whitened = rows[~held] * np.sqrt(counts / noise)[~held, None]
     likelihood = RelevanceLikelihood(Summary(whitened, round(counts[~held].sum())))
-    fit = Sequential(likelihood, *box).run(start, max_iter=1).evidence  # as β has moved little
+    fit = Sequential(likelihood, *box).maximise(start, 1).evidence  # one round: β has moved little
     design = rows[np.ix_(held, fit.kept)] / np.sqrt(fit.params[fit.kept])
     errors = rows[held, -1] - CPU.matmul(design, fit.weights[:, None])[:, 0]
     variances = noise[held] + row_squares(CPU.matmul(design, fit.root))

@@ -89,7 +89,8 @@ class _Scaled(FeatureMap):
         if len(scales) != basis.size:
             raise ValueError(f"scales has {len(scales)} values for {basis.size} basis functions")
         self._basis, self._kept = basis, np.flatnonzero(scales) if scales.any() else [0]
-        self._scales, self.size = scales[self._kept], len(self._kept)
+        self._scales = scales[self._kept]
+        super().__init__(len(self._kept))
 
     def _design(self, points: Array) -> Array:
         return np.asarray(self._basis.design(points)[:, self._kept] * self._scales)

@@ -21,6 +21,16 @@ SLOTS = [
 ]
 
 
+def survey_of(squares: Array, powers: Array, n: int) -> Survey:
+    """Rotated data: the squares of their targets, and ΦᵀΦ's trace over the weights of each α."""
+    rows, p = np.arange(float(len(squares))), len(powers) + 1
+    residual = (-1.0) ** rows * np.sqrt(squares * len(rows) / n)  # with the targets' mean square
+    roles, power = [SLOTS[0].role] * (p - 1) + [SLOTS[1].role], np.append(powers, 0) / n
+    return Survey(
+        rows[:, None], residual, roles, [()] * p, np.eye(p), lambda at: power / at, has_units=False
+    )
+
+
 @dataclass(frozen=True)
 class Spectrum:
     """Groups of directions; all that the evidence needs of the data."""
@@ -35,9 +45,7 @@ class Spectrum:
     def n_rows(self) -> int:
         return int(self.counts.sum())
 
-    @property
-    def cheap_rows(self) -> int:
-        return self.n_rows
+    cheap_rows = n_rows
 
     def at(self, params: Array) -> "Evidence":
         return Evidence(self, params)
@@ -49,39 +57,24 @@ class Spectrum:
         return Spectrum(self.eigenvalues[rows], self.squares[rows], self.counts[rows])
 
     def survey(self) -> Survey:
-        """The rotated data: a row for each group, scaled to the mean square of the targets."""
-        n, groups = self.n_rows, len(self.counts)
-        signs = (-1.0) ** np.arange(groups)
-        residual = signs * np.sqrt(self.squares * groups / n)
-        power = self.eigenvalues.sum() / n
-
-        def variances(params: Array) -> Array:
-            return np.array([power / params[0], 0])
-
-        roles = [slot.role for slot in SLOTS]
-        x = self.eigenvalues[:, None]
-        return Survey(x, residual, roles, [(), ()], np.eye(2), variances, has_units=False)
+        return survey_of(self.squares, self.eigenvalues.sum(keepdims=True), self.n_rows)
 
 
 class Evidence:
     """The log evidence at one (α, β), and its derivatives."""
 
     def __init__(self, spectrum: Spectrum, params: Array) -> None:
-        self._spectrum, self._params = spectrum, params
-        self._parts = np.array([spectrum.eigenvalues, np.ones(len(spectrum.counts))])
-        self._parts /= params[:, None]
-        self._variances = self._parts[0] + self._parts[1]
-        self._misfits = spectrum.squares / self._variances
+        self._spectrum, self.params = spectrum, params
+        signal, noise = spectrum.eigenvalues / params[0], 1 / params[1]
+        self._variances = variances = signal + noise
+        self._misfits = spectrum.squares / variances
+        # Of signal and of noise in each variance, which are −∂ log variance / ∂ log (α, β).
+        self._shares = np.array([signal / variances, noise / variances])
 
     @lazy
     def log_lh(self) -> float:
         log_det = self._spectrum.counts @ np.log(2 * math.pi * self._variances)
         return float(-(log_det + self._misfits.sum()) / 2)
-
-    @lazy
-    def _shares(self) -> Array:
-        """Of signal and of noise in each variance, which are −∂ log variance / ∂ log (α, β)."""
-        return np.asarray(self._parts / self._variances)
 
     @property
     def gamma(self) -> float:
@@ -89,16 +82,20 @@ class Evidence:
 
     @lazy
     def gradient(self) -> Array:
-        return np.asarray(self._shares @ (self._spectrum.counts - self._misfits) / self._params / 2)
+        return np.asarray(self._shares @ (self._spectrum.counts - self._misfits) / self.params / 2)
 
     @property
     def hessian(self) -> Array:
-        curvature = self._weighted(self._spectrum.counts / 2 - self._misfits)
-        return np.asarray(curvature - np.diag(2 * self.gradient / self._params))
+        curvature = _products(self._slopes, self._spectrum.counts / 2 - self._misfits)
+        return np.asarray(curvature - np.diag(2 * self.gradient / self.params))
 
     @property
     def information(self) -> Array:
-        return self._weighted(self._misfits / 2)
+        return _products(self._slopes, self._misfits / 2)
+
+    @property
+    def information_in_logs(self) -> Array:
+        return _products(self._shares, self._misfits / 2)
 
     @property
     def misfit(self) -> tuple[float, int]:
@@ -107,7 +104,10 @@ class Evidence:
     def require_regular(self) -> None:
         """Never raises: the evidence is finite at every positive α and β."""
 
-    def _weighted(self, weights: Array) -> Array:
-        slopes = self._shares / self._params[:, None]
-        products: Array = (slopes[:, None] * slopes * weights).sum(axis=-1)
-        return products
+    @property
+    def _slopes(self) -> Array:
+        return np.asarray(self._shares / self.params[:, None])
+
+
+def _products(rows: Array, weights: Array) -> Array:
+    return np.asarray(np.vecdot(rows[:, None] * rows, weights))

@@ -1,43 +1,24 @@
 """Bayesian linear regression with the evidence approximation."""
 
-import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gp._backend.cpu import CPU
-from gp._inputs import (
-    Layout,
-    read_count,
-    read_further,
-    read_observed,
-    read_scalar,
-)
+from gp._inputs import read_count, read_further
 from gp._util.arrays import Array
 from gp._util.cache import cached, operation
-from gp.bases import bind
 from gp.evidence import validation
-from gp.evidence.data import BasisData
+from gp.evidence.base import BasisModel
 from gp.evidence.decomposition import outer
 from gp.evidence.fitting import maximise_evidence
 from gp.evidence.kernel import equivalent_gp
-from gp.evidence.likelihood import SLOTS, Evidence, Spectrum
-from gp.evidence.posterior import PrunedPosterior, WeightPosterior
-from gp.evidence.relevance import (
-    RelevanceEvidence,
-    RelevanceLikelihood,
-    read_alpha,
-    slots_for,
-    without_infinities,
-)
 from gp.fitting import FitResult, Objective
 from gp.gp import GP
 from gp.inference.loo import LeaveOneOut
-from gp.models.base import Model
-from gp.parameters.names import Slot, read_param_cov, read_params
+from gp.parameters.names import read_param_cov
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -45,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class EvidenceApproximation(Model):
+class EvidenceApproximation(BasisModel):
     r"""Bayesian linear regression that can choose its own precisions (PRML 3.3–3.5, 7.2).
 
     .. math:: t = \Phi w + \varepsilon, \qquad w \sim \mathcal{N}(0, \alpha^{-1} I), \qquad
@@ -86,114 +67,6 @@ class EvidenceApproximation(Model):
     >>> model.relevant
     array([0, 2])
     """
-
-    _data: BasisData
-
-    def __init__(
-        self, basis: Any, x: ArrayLike, t: ArrayLike, alpha: ArrayLike = 1, beta: float = 1
-    ) -> None:
-        self._basis = tuple(basis) if isinstance(basis, list) else basis
-        self.alpha, self.beta = alpha, beta
-        self.set_data(x, t)
-        self._alphas()
-
-    # ---- What can be set
-
-    @property
-    def basis(self) -> Any:
-        """The basis, as given; a list becomes a tuple."""
-        return self._basis
-
-    @basis.setter
-    def basis(self, basis: Any) -> None:
-        self._data = replace(self._data, basis=bind(basis, self.x, self._layout))
-        self._basis = tuple(basis) if isinstance(basis, list) else basis
-        self._data_changed()
-
-    @property
-    def x(self) -> Array:
-        """The inputs, ``(N,)`` or ``(N, d)``: read-only, with dates as days since 1970.
-
-        To change `N`, set `x` and then `t`, or use `set_data`.
-        """
-        return self._data.x
-
-    @x.setter
-    def x(self, x: ArrayLike) -> None:
-        new = read_observed(x, None, in_place=True, old=self._data)
-        if new.x is None or new.layout is None:
-            raise ValueError("x must hold points, but is None")
-        basis = bind(self._basis, new.x, new.layout)
-        indexes = {**self._data.indexes, "x": new.indexes["x"]}
-        self._data = replace(self._data, basis=basis, x=new.x, layout=new.layout, indexes=indexes)
-        self._data_changed()
-
-    @property
-    def t(self) -> Array:
-        """The targets, ``(N,)``: read-only. `y` is another name for them."""
-        return self._data.t
-
-    @t.setter
-    def t(self, t: ArrayLike) -> None:
-        new = read_observed(None, t, in_place=True, y_name="t", old=self._data)
-        if new.y is None:
-            raise ValueError("t must hold numbers, but is None")
-        indexes = {**self._data.indexes, "t": new.indexes["t"]}
-        data = replace(self._data, t=new.y, y_label=new.y_label, y_unit=new.y_unit, indexes=indexes)
-        data.check_lengths()
-        self._data = data
-
-    y = t
-
-    @property
-    def alpha(self) -> Any:
-        """The precision of the prior on the weights: a number, or a read-only ``(M,)``.
-
-        In an array, ``inf`` is a pruned weight. To change `M`, set `basis` and `alpha` in turn.
-        """
-        return self._alpha if self._per_weight else np.float64(self._alpha)
-
-    @alpha.setter
-    def alpha(self, alpha: ArrayLike) -> None:
-        self._alpha = read_alpha(alpha)
-
-    @property
-    def beta(self) -> float:
-        """The precision of the noise."""
-        return np.float64(self._beta)
-
-    @beta.setter
-    def beta(self, beta: float) -> None:
-        self._beta = read_scalar(beta, "beta")
-
-    @property
-    def params(self) -> Array:
-        """A fresh array of `alpha` and `beta`. Assign it whole."""
-        return np.append(self._alpha, self._beta)
-
-    @params.setter
-    def params(self, params: ArrayLike) -> None:
-        if not self._per_weight:
-            alpha, beta = read_params(params, self)
-        else:
-            values = read_params(without_infinities(params), self)
-            alpha, beta = values[:-1], math.inf if values[-1] > 1e308 else values[-1]
-        self._alpha, self._beta = read_alpha(alpha), read_scalar(beta, "beta")
-
-    def set_param(self, name: str, val: ArrayLike) -> None:
-        """As `GP.set_param`. ``inf`` prunes a weight that has its own α."""
-        super().set_param(name, without_infinities(val) if self._per_weight else val)
-
-    def set_data(self, x: ArrayLike, t: ArrayLike) -> None:
-        """Replace `x` and `t` together."""
-        new = read_observed(x, t, in_place=True, y_name="t", old=vars(self).get("_data"))
-        if new.x is None or new.layout is None or new.y is None:
-            raise ValueError("the model needs both x and t")
-        basis = bind(self._basis, new.x, new.layout)
-        data = BasisData(basis, new.x, new.layout, new.y, new.y_label, new.y_unit, new.indexes)
-        data.check_lengths()
-        self._data = data
-        self._data_changed()
 
     # ---- The posterior of the weights
 
@@ -373,6 +246,8 @@ class EvidenceApproximation(Model):
         points, added = self._points_and_noise(xo, noise, yerr)
         variance = self._data.map(self._posterior.variance, points)
         variance += added
+        if self._jackknife:
+            variance += self._jackknife.variance(points, noise)
         if param_cov is not None:
             cov, params = read_param_cov(param_cov, len(self.params)), self.params
             finite = np.flatnonzero(params < np.inf)
@@ -496,11 +371,15 @@ class EvidenceApproximation(Model):
         """Draw the mean, a band of one standard deviation, and the data, and return the axes.
 
         The arguments are those of `GP.plot`, but for ``component``. ``noise=True`` gives the
-        predictive band of new observations.
+        predictive band of new observations. Where weights are pruned, the band is wider than `var`,
+        as it also counts :ref:`the choice of them <ard-intervals>`, at the cost of five fits.
         """
         from gp.plotting.posterior import plot_posterior
 
-        return plot_posterior(self, self._layout, ax, xlim, color, markercolor, **options)
+        shown, unbounded = self, np.full(self._size + 1, np.inf)
+        if len(self.relevant) < self._size and len(self.t):
+            shown = self._with_jackknife(np.zeros_like(unbounded), unbounded)
+        return plot_posterior(shown, self._layout, ax, xlim, color, markercolor, **options)
 
     def __repr__(self) -> str:
         alpha = (
@@ -510,61 +389,6 @@ class EvidenceApproximation(Model):
         )
         sizes = f"N={len(self.x)}, M={self._size}"
         return f"<EvidenceApproximation: {sizes}, {alpha}, beta={self._beta:.4g}>"
-
-    # ---- Private
-
-    @property
-    def _layout(self) -> Layout:
-        return self._data.layout
-
-    @property
-    def _size(self) -> int:
-        return self._data.basis.size
-
-    @property
-    def _per_weight(self) -> bool:
-        return isinstance(self._alpha, np.ndarray)
-
-    def _alphas(self) -> Array:
-        """(M,). The basis and `alpha` may disagree while they are being replaced."""
-        if self._per_weight and len(self._alpha) != self._size:
-            raise ValueError(
-                f"alpha has {len(self._alpha)} values, but the basis has {self._size} functions, "
-                f"any bias included: give it one number, or np.ones({self._size})"
-            )
-        return np.broadcast_to(self._alpha, self._size)
-
-    def _noise_level(self, points: Array) -> tuple[float, float]:
-        return 1 / self._beta, 0.0
-
-    def _state(self) -> object:
-        return self._data, self._alpha.tobytes() if self._per_weight else self._alpha, self._beta
-
-    def _callables(self) -> tuple[Any, Any]:
-        return None, self._basis
-
-    def _renew_data(self) -> None:
-        self._data = replace(self._data, basis=bind(self._basis, self.x, self._layout))
-
-    def _slots(self) -> list[Slot]:
-        return slots_for(len(self._alpha)) if self._per_weight else SLOTS
-
-    @operation
-    def _likelihood(self) -> Spectrum | RelevanceLikelihood:
-        if not self._per_weight:
-            return self._data.decomposition.spectrum
-        self._alphas()
-        return RelevanceLikelihood(self._data.summary)
-
-    @cached
-    def _evidence(self) -> Evidence | RelevanceEvidence:
-        return self._likelihood().at(self.params)
-
-    @cached
-    def _posterior(self) -> WeightPosterior:
-        if self._per_weight:
-            return PrunedPosterior(self._data.summary, self._alphas(), self._beta)
-        return WeightPosterior(self._data.decomposition, self._alpha, self._beta)
 
     def _points_and_noise(
         self, xo: ArrayLike, noise: bool, yerr: ArrayLike | None

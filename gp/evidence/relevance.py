@@ -2,49 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from gp._backend.cpu import CPU
-from gp._inputs import read_scalar, read_values
-from gp._util.arrays import Array, Rows, read_only
+from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
 from gp.bases.summary import Summary
 from gp.evidence.decomposition import row_squares
-from gp.evidence.likelihood import SLOTS
+from gp.evidence.likelihood import survey_of
 from gp.fitting.protocol import Survey
-from gp.parameters.names import Slot
-
-_PRUNED = np.finfo(float).max
-
-
-def without_infinities(given: Any) -> Any:
-    """For the readers, which refuse them: the largest float stands for a pruned weight's α."""
-    plain = isinstance(given, list | tuple | float) or type(given) is np.ndarray
-    if hasattr(given, "iloc"):
-        return given.replace(np.inf, _PRUNED)
-    if plain and np.asarray(given).dtype.kind == "f":
-        return np.minimum(given, _PRUNED)
-    return given
-
-
-def read_alpha(given: Any) -> Any:
-    """One precision for all the weights, or an array with one for each, which may be infinite."""
-    if not np.ndim(given):
-        return read_scalar(given, "alpha")
-    values = read_values(without_infinities(given), "alpha")
-    for i in np.flatnonzero(values <= 0):
-        raise ValueError(f"alpha must be positive, but alpha[{i}] is {values[i]}")
-    return read_only(np.where(values == _PRUNED, np.inf, values))
-
-
-@lru_cache(maxsize=4)
-def slots_for(size: int) -> list[Slot]:
-    names = (f"alpha[{i}]" for i in range(size))
-    return [*(Slot(name, ((name,),), SLOTS[0].role) for name in names), SLOTS[1]]
 
 
 @dataclass(frozen=True)
@@ -80,18 +48,7 @@ class RelevanceLikelihood:
         return RelevanceLikelihood(Summary(self.summary.rows[rows], len(rows)))
 
     def survey(self) -> Survey:
-        """The rotated data, scaled to the mean square of the targets."""
-        t, p = self.summary.rows[:, -1], len(self.squares)
-        power = np.append(self.squares[:-1], 0) / self.n_rows
-        return Survey(
-            np.arange(float(len(t)))[:, None],
-            (-1.0) ** np.arange(len(t)) * abs(t) * math.sqrt(len(t) / self.n_rows),
-            [slot.role for slot in slots_for(p - 1)],
-            [()] * p,
-            np.eye(p),
-            lambda params: power / params,
-            has_units=False,
-        )
+        return survey_of(self.summary.rows[:, -1] ** 2, self.squares[:-1], self.n_rows)
 
 
 class RelevanceEvidence:
@@ -178,7 +135,11 @@ class RelevanceEvidence:
 
     @property
     def information(self) -> Array:
-        return self._plain(self._products[1] / 2)
+        return self._plain(self.information_in_logs)
+
+    @property
+    def information_in_logs(self) -> Array:
+        return self._products[1] / 2
 
     def require_regular(self) -> None:
         """Never raises: the evidence is finite at every positive α and β."""

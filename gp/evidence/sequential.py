@@ -6,7 +6,7 @@ prunes those that are in, and takes one Newton step in all the finite precisions
 two similar columns trade their weight for thousands of rounds.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -15,8 +15,8 @@ from gp._backend.cpu import CPU
 from gp._util.arrays import EPS, Array
 from gp._util.threads import one_blas_thread
 from gp.evidence.decomposition import row_squares
-from gp.evidence.profile import ROUNDING, status_of
 from gp.evidence.relevance import RelevanceEvidence, RelevanceLikelihood
+from gp.evidence.search import ROUNDING, Found, status_of
 from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 
 _SETTLED = 1e-9  # a gain in log evidence, for each row, that rounding errors could not fake
@@ -29,15 +29,6 @@ _NO_RESIDUAL = 1e-3  # N − γ, below which the noise explains nothing
 # With M ≥ N, some column always fits what is left. Once γ/N is above the first and the noise's
 # share of t's variance below the second, that goes on down to rounding errors, to no purpose.
 _CROWDED, _FAINT = 0.9, 1e-6
-
-
-class Selection(NamedTuple):
-    evidence: RelevanceEvidence  # at the end
-    history: list[Array]  # the parameters at the start, and after each round
-    status: str
-    n_evaluations: int
-    no_noise: bool = False  # whether β stands in for infinity
-    few_rows: bool = False  # whether it stopped for want of rows
 
 
 class Sequential:
@@ -58,27 +49,26 @@ class Sequential:
         self._least_gain = _SETTLED * max(1, self._n / 1e4)
         self._n_evaluations = 0
 
-    def run(self, start: Array | None = None, max_iter: int = 1000) -> Selection:
+    def maximise(self, start: Array | None = None, max_iter: int = 1000) -> Found:
         """From no weights at all, unless there is a start."""
         if start is None:
             start = np.append(np.full(len(self._low) - 1, np.inf), 1 / self._variance)
         with one_blas_thread(self._likelihood.summary.rows.size <= _SMALL):
-            now = self._at(start)
-            history, converged = [now.params], False
-            while not converged and len(history) <= max_iter:
+            now, history, converged = self._at(start), list[Array](), False
+            while not converged and len(history) < max_iter:
+                history.append(now.params)
                 before = now.log_lh
                 for move in (self._added, self._re_estimated):
                     now = self._better(now, move(now))
                 now = self._newton(now)
-                history.append(now.params)
                 converged = now.log_lh - before < self._least_gain or self._interpolates(now)
                 if len(now.finite) > 2 * self._most_finite:  # too many for later rounds to prune
                     break
-            return self._selection(now, history, converged)
+            return self._found(now, history, converged)
 
-    def best_of(self, restarts: int, rng: Any, max_iter: int) -> Selection:
-        """`run`, and again from the best so far with half its columns traded for others."""
-        best, rng = self.run(None, max_iter), np.random.default_rng(rng)
+    def best_of(self, restarts: int, rng: Any, max_iter: int) -> Found:
+        """`maximise`, and again from the best so far with half its columns traded for others."""
+        best, rng = self.maximise(None, max_iter), np.random.default_rng(rng)
         squares = self._likelihood.squares[:-1]
         for _ in range(restarts):
             start = best.evidence.params.copy()
@@ -87,15 +77,15 @@ class Sequential:
             new = rng.choice(len(squares), min(len(kept) + 1, len(squares)), replace=False)
             # Each could carry all of t.
             start[new] = np.where(squares[new], squares[new] / self._n / self._variance, np.inf)
-            found = self.run(start, max_iter)
+            found = self.maximise(start, max_iter)
             best = max(best, found, key=lambda each: each.evidence.log_lh)
         return best._replace(n_evaluations=self._n_evaluations)
 
-    def fixed_point(self, start: Array, max_iter: int, tol: float) -> Selection:
+    def re_estimate(self, start: Array, max_iter: int, tol: float) -> Found:
         """Re-estimate all the precisions at once (PRML 7.87 and 7.88). None returns from ∞."""
-        now = self._at(start)
-        history, converged = [now.params], False
-        while not converged and len(history) <= max_iter:
+        now, history, converged = self._at(start), list[Array](), False
+        while not converged and len(history) < max_iter:
+            history.append(now.params)
             gamma, params = 1 - now.cov.diagonal(), now.params.copy()
             with np.errstate(all="ignore"):
                 # An α that only grows is taken for infinite once its weight is nearly all prior.
@@ -104,18 +94,17 @@ class Sequential:
                 params[-1] *= max(self._n - now.gamma, EPS) / (now.residual**2).sum()
                 old, now = now, self._at(params)
                 change = now.params[old.finite] / old.params[old.finite] - 1
-            history.append(now.params)
             converged = bool((abs(change) <= tol).all())
-        return self._selection(now, history, converged)
+        return self._found(now, history, converged)
 
-    def _selection(self, end: RelevanceEvidence, history: list[Array], settled: bool) -> Selection:
+    def _found(self, end: RelevanceEvidence, history: list[Array], settled: bool) -> Found:
         exact = self._n - end.gamma < _NO_RESIDUAL or end.params[-1] > self._exact / 2
         no_noise = bool(exact and end.params[-1] < self._given_most) or self._interpolates(end)
         status = status_of((False, no_noise))
         if not (settled or no_noise):
-            status = f"stopped at max_iter={len(history) - 1}, before every precision had settled"
+            status = f"stopped at max_iter={len(history)}, before every precision had settled"
         few_rows = len(end.finite) > self._most_finite
-        return Selection(end, history, status, self._n_evaluations, no_noise, few_rows)
+        return Found(end, history, status, self._n_evaluations, (False, no_noise), few_rows)
 
     def _interpolates(self, now: RelevanceEvidence) -> bool:
         faint = self._given_most == np.inf and now.params[-1] * self._variance > 1 / _FAINT

@@ -25,14 +25,15 @@ from gp.evidence.data import require_room
 from gp.evidence.decomposition import Decomposition
 from gp.evidence.held_out import NoisyRows, mean_precision, supported_beta
 from gp.evidence.posterior import PrunedPosterior, WeightPosterior
-from gp.evidence.profile import EvidenceProfile, best_of
+from gp.evidence.profile import EvidenceProfile
 from gp.evidence.relevance import RelevanceLikelihood
+from gp.evidence.search import Found
 from gp.evidence.sequential import Sequential
 from gp.fitting import FitWarning
+from gp.models.weights import best_power
 
 _NEGLIGIBLE = 1e-3  # noise this far below the smallest known error changes nothing
 _STEP = math.log(10) / 3  # of the scan, in the log of the noise's deviation
-_ONE_ROW = 0.999  # degrees of freedom left to the noise, less a margin for rounding
 _FLAT = 1e-6  # a prior's precision, beside that of the targets
 
 
@@ -56,6 +57,7 @@ class LinearFit(NamedTuple):
     log_evidence: float
     status: str
     few_rows: bool  # for the evidence to judge β
+    power: float = 1.0  # of the rows' weights
 
     @property
     def weights(self) -> Array:
@@ -75,9 +77,24 @@ class LinearFit(NamedTuple):
         return np.column_stack([self.posterior.root(design - self.rows.centre[:-1]), level])
 
 
-class WeightedRegression:
-    """One request to fit. An α or β that is None is fitted."""
+def fit_linear(
+    phi: FeatureMap, data: NoisyRows, intercept: bool, ard: bool, alpha: Any, beta: Any
+) -> LinearFit:
+    """An α or β that is None is fitted. With such a β, only the weights' ratios matter."""
 
+    def trial(power: float) -> tuple[float, LinearFit]:
+        weights = data.weights**power
+        rows = data._replace(weights=weights / weights.mean()) if beta is None else data
+        found = _Regression(phi, rows, intercept, ard, alpha, beta).fit()
+        return found.log_evidence, found._replace(power=power)
+
+    found = (best_power(data.weights, trial) if beta is None else trial(1))[1]
+    if found.status != "converged":
+        warn(f"The fit {found.status}.", FitWarning)
+    return found
+
+
+class _Regression:
     def __init__(
         self, phi: FeatureMap, data: NoisyRows, intercept: bool, ard: bool, alpha: Any, beta: Any
     ) -> None:
@@ -97,9 +114,7 @@ class WeightedRegression:
     def fit(self) -> LinearFit:
         low, high = self._low[-1], self._high[-1]
         found = self._best(low, high, needs_rows=low < high)
-        if found.few_rows:
-            found = self._best(low, self._supported_beta(found.rows.centre))
-        return found
+        return self._best(low, self._supported_beta(found.rows.centre)) if found.few_rows else found
 
     def _best(self, low: float, high: float, needs_rows: bool = False) -> LinearFit:
         """The maximum of the evidence, with β between these bounds."""
@@ -168,17 +183,16 @@ class WeightedRegression:
         low, high = np.append(self._low[:-1], least), np.append(self._high[:-1], most)
         posterior: WeightPosterior
         if self._ard:
-            found = Sequential(RelevanceLikelihood(rows.summary), low, high, needs_rows).run()
-            alpha: Any = found.evidence.params[:-1]
-            posterior = PrunedPosterior(rows.summary, alpha, float(found.evidence.params[-1]))
-            log_lh, status, few_rows = found.evidence.log_lh, found.status, found.few_rows
+            found = Sequential(RelevanceLikelihood(rows.summary), low, high, needs_rows).maximise()
+            alpha, beta = found.evidence.params[:-1], float(found.evidence.params[-1])
+            posterior = PrunedPosterior(rows.summary, alpha, beta)
         else:
-            decomposition, params, status = rows.decomposition, low, "converged"
+            spectrum = rows.decomposition.spectrum
             if (low < high).any():
-                best, status = best_of(EvidenceProfile(decomposition.spectrum, low, high).maxima())
-                params = best.params
-            alpha, evidence = float(params[0]), decomposition.spectrum.at(params)
-            posterior = WeightPosterior(decomposition, alpha, float(params[1]))
-            log_lh, few_rows = evidence.log_lh, needs_rows and self._n - evidence.gamma < _ONE_ROW
-        log_evidence = log_lh + rows.log_jacobian
-        return LinearFit(rows, posterior, alpha, posterior.beta, log_evidence, status, few_rows)
+                found = EvidenceProfile(spectrum, low, high, needs_rows).maximise()
+            else:
+                found = Found(spectrum.at(low), [], "converged", 0)
+            alpha, beta = found.evidence.params.tolist()
+            posterior = WeightPosterior(rows.decomposition, alpha, beta)
+        log_evidence = found.evidence.log_lh + rows.log_jacobian
+        return LinearFit(rows, posterior, alpha, beta, log_evidence, found.status, found.few_rows)

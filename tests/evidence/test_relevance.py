@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from scipy.optimize import minimize
 from sklearn.datasets import load_diabetes
@@ -275,6 +276,20 @@ def test_a_results_intervals_hold_for_the_function_too_and_with_very_few_rows(n,
         assert (found.std >= model.predict(new).std).all()
         assert_close(found.upper, stats.t(n - 1, found.mean, found.std).ppf(0.975))
     assert np.mean(shares, axis=0).min() > 0.93
+
+
+def test_the_band_of_a_plot_counts_the_pruning_and_so_holds_the_function():
+    shares = []
+    for seed in range(3):
+        result = (model := machine(60, seed)).fit(priors=None)
+        ax = model.plot(Figure().subplots(), nstd=1.96)
+        x, edge = ax.collections[0].get_paths()[0].vertices.T
+        found, truth = result.predict(x, noise=False), np.sinc(x / np.pi)
+        assert_close(abs(edge - found.mean), 1.96 * found.std)
+        drawn = np.mean(abs(truth - found.mean) < abs(edge - found.mean))
+        shares.append([drawn, covered(model.predict(x, noise=False), truth)])
+    drawn, books = np.mean(shares, axis=0)
+    assert books < 0.85 < drawn
 
 
 def test_a_fitted_model_survives_a_file_and_its_result_a_pickle(tmp_path):
