@@ -5,6 +5,7 @@ rounding. Second derivatives are fourth-order differences of those.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -210,8 +211,12 @@ class Reference:
     def design(self, x):
         return x["air"][:, None][:, : int(self.basis)]
 
+    @cached_property
+    def columns(self):
+        return columns_of(self.x)
+
     def solved(self, p, rows=slice(None)):
-        x = columns_of(self.x[rows])
+        x = {name: column[rows] for name, column in self.columns.items()}
         known = 0 if self.yerr is None else self.yerr[rows] ** 2
         C = self.kernel(p, x, x) + np.diag(self.variance(p, x) + known)
         H, r, inverse = self.design(x), self.y[rows] - self.fixed(p, x), np.linalg.inv(C)

@@ -17,6 +17,7 @@ from gp.fitting.constraints import Constraints
 from gp.fitting.local.climb import COARSE, Climb, Optimum, distinct
 from gp.fitting.protocol import LeastSquares, MarginalLikelihood, Survey
 from gp.fitting.scales import scaled
+from gp.fitting.search.periodogram import candidate_periods
 from gp.fitting.search.space import Space
 from gp.fitting.search.starts import Starts, moved
 from gp.fitting.target import Target
@@ -131,6 +132,7 @@ class MeanSearch:
         # Without units, wild values are blind guesses, and other people's code may refuse them.
         if has_units := any(role.dimension for role in space.roles):
             trials = [space.typical, *self.starts.spread(_SPREAD)]
+            trials += self._as_periods(trials[: _SPREAD // 4], whole.residual(None))
             found += map(self.climb, [space.typical, *self._ranked(trials, None)[:_CLIMBS]])
         periods, locations = space.of_kind("period"), space.of_kind("location")
         for _ in range(_MOST_ROUNDS):
@@ -148,6 +150,19 @@ class MeanSearch:
             if not distinct(found)[0].value < before - _GAIN:
                 break
         return distinct(found)
+
+    def _as_periods(self, trials: list[Array], y: Array) -> list[Array]:
+        """With each length or rate set to y's strongest cycles, as the w of sin(w x) should be."""
+        space, found = self.space, []
+        for k in space.of_kind("unknown"):
+            match space.roles[k].dimension:
+                case ((((j,), 1 | -1 as power),), 0) if (column := space.columns[j]).span:
+                    limits = space.shortest_period([column]), column.span
+                    periods = candidate_periods(space.survey.x[:, j], y, *limits)[:2]
+                    values = np.outer(periods, [1, 1 / (2 * np.pi)]).ravel() ** power
+                    at = space.constraints.transform.take(k).unbounded(values)
+                    found += [moved(u, k, each) for each in at for u in trials]
+        return found
 
     def _peaks(self, u: Array, k: int, whole: LeastSquares) -> list[Array]:
         """Values for period k, from the residual's periodogram and from y's in turn."""

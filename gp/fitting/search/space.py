@@ -165,6 +165,11 @@ class Space:
         ends = self.quantity(k, self.box.low[k]), self.quantity(k, self.box.high[k])
         return min(ends), max(ends)
 
+    def shortest_period(self, columns: list[Spacing]) -> float:
+        """Twice the spacing: on a grid, any shorter period is an alias of a longer one."""
+        gap, span = min(each.gap for each in columns), max(each.span for each in columns)
+        return min(max(2 * gap, span / (20 * len(self.survey.x))), span / 2)
+
     def cycles(self, k: int, log_value: Array | float) -> float:
         """How often a period repeats within the data."""
         return max(column.span for column in self._spacings(k)) / self.quantity(k, log_value)
@@ -248,9 +253,7 @@ class Space:
             return found
         span = max(column.span for column in columns)
         if role.kind == "period":
-            # Twice the spacing: on a grid, any shorter period is an alias of a longer one.
-            shortest = 2 * min(column.gap for column in columns)
-            shortest = min(max(shortest, span / (20 * len(self.survey.x))), span / 2)
+            shortest = self.shortest_period(columns)
             return Range(shortest * 0.999, shortest, max(span / 4, shortest), 2 * span, 1e6 * span)
         # In many columns, neighbours are far less near.
         size, d = self.extent(k), max(self._siblings(k), len(columns))
