@@ -7,7 +7,7 @@ poorly the model suits those rows.
 import math
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -24,6 +24,20 @@ ROWS, _SEARCH_ROWS = 2000, 450
 _MOST_BIAS, _MOST_SCATTER = 1, 2
 _DECISIVE = 5  # a gain in log likelihood
 _WIDEST = 1.0  # the standard deviation of a u that the rows leave open
+
+
+@runtime_checkable
+class _Bound(Approximate, Protocol):
+    def in_patches(self, size: int) -> tuple[MarginalLikelihood, MarginalLikelihood]:
+        """As `compared`, on rows that lie as close together as in the data."""
+
+
+@runtime_checkable
+class _Predicting(Approximate, Protocol):
+    """Not a bound, whose predictions share its error and so cannot vouch for it."""
+
+    def predicts_well(self, params: Array, better: Array) -> bool:
+        """Whether rows that are left out have fair intervals, and means that ``better`` keeps."""
 
 
 class Shortfall(NamedTuple):
@@ -48,17 +62,16 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
     if not isinstance(likelihood, Approximate) or not len(u) or likelihood.is_exact:
         return None
     exact, approximate = map(target.on, likelihood.compared(ROWS))
-    if (bias := _bias(target, best, exact, approximate)) is None:
+    if (bias := _bias(likelihood, best, exact, approximate)) is None:
         return None
     moves, errors = bias
-    biased = errors.max() > (_MOST_BIAS if likelihood.is_bound else _MOST_SCATTER)
 
     # An approximation may call a signal noise, or noise a signal. No slope shows what has vanished.
     maxima = _searched(target, space, u, likelihood.compared(_SEARCH_ROWS)[0])
     (start, gain, missed), rows = _best(exact, approximate, u, maxima), exact.likelihood.n_rows
-    if likelihood.is_bound and rows < likelihood.n_rows:
+    if isinstance(likelihood, _Bound) and rows < likelihood.n_rows:
         # Rows from all over lie further apart than in the data, and can favour other scales.
-        exact, approximate = map(target.on, cast(Any, likelihood).in_patches(ROWS // 2))
+        exact, approximate = map(target.on, likelihood.in_patches(ROWS // 2))
         if not missed or Point(exact, start).value > Point(exact, u).value + _DECISIVE:
             other, gain, missed = _best(exact, approximate, u, maxima)
             if missed:
@@ -66,11 +79,13 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
 
     if missed:
         finding = f"finds parameters whose log likelihood is {gain:,.0f} higher"
-    elif not biased:
+    elif errors.max() <= (_MOST_BIAS if likelihood.is_bound else _MOST_SCATTER):
         return None
-    elif best.ending == "converged" and _predicts_well(target, u, u + moves):
-        return Shortfall("converged", target, space.box, start)  # but without error bars
     else:
+        if best.ending == "converged" and isinstance(likelihood, _Predicting):
+            with suppress(LinAlgError):
+                if likelihood.predicts_well(target.params(u), target.params(u + moves)):
+                    return Shortfall("converged", target, space.box, start)  # without error bars
         name = target.constraints.slots[errors.argmax()].name
         finding = f"would move {name} by about {errors.max():,.1f} standard errors"
     status = (
@@ -81,38 +96,28 @@ def shortfall(target: Target, space: Space, best: Optimum) -> Shortfall | None:
 
 
 def _bias(
-    target: Target, best: Optimum, exact: Target, approximate: Target
+    likelihood: Approximate, best: Optimum, exact: Target, approximate: Target
 ) -> tuple[Array, Array] | None:
     """How far the difference of the two gradients would move u, and that in standard errors."""
-    likelihood, u = cast(Approximate, target.likelihood), best.u
-    (value, slope, curvature), (own_value, own_slope, own_curvature) = (
-        _expansion(each, u) for each in (exact, approximate)
-    )
-    if not math.isfinite(value + own_value):  # without noise, the exact one is the first to fail
+    u = best.u
+    reference, own = Point(exact, u), Point(approximate, u)
+    if reference.value == math.inf or own.value == math.inf:  # as the exact one is without noise
         return None
-    pull = own_slope - slope
+    curvature, own_curvature = reference.information, own.information
+    pull = own.gradient - reference.gradient
     if likelihood.is_bound:  # whose bias adds up over all the rows
         pull *= likelihood.n_rows / exact.likelihood.n_rows
         curvature = own_curvature = best.information
-    inside = np.flatnonzero((u > target.low + 1e-6) & (u < target.high - 1e-6))
+    inside = np.flatnonzero((u > exact.low + 1e-6) & (u < exact.high - 1e-6))
     moves, errors = np.zeros((2, len(u)))
     moves[inside] = _covariance(curvature, inside) @ pull[inside]
     errors[inside] = abs(moves[inside]) / np.sqrt(_covariance(own_curvature, inside).diagonal())
     while not likelihood.is_bound and errors.max() > _MOST_SCATTER:
         # The curvature is an estimate. A move that it overstates gains nothing.
-        if Point(exact, u + moves).value < value + own_slope @ moves:
+        if Point(exact, u + moves).value < reference.value + own.gradient @ moves:
             break
         moves, errors = moves / 2, errors / 2
     return moves, errors
-
-
-def _predicts_well(target: Target, u: Array, better: Array) -> bool:
-    """A bound's predictions share its error, so they cannot vouch for it."""
-    likelihood: Any = target.likelihood
-    with suppress(LinAlgError):
-        params = target.params(u), target.params(better)
-        return not likelihood.is_bound and likelihood.predicts_well(*params)
-    return False
 
 
 def _best(exact: Target, approximate: Target, u: Array, others: Array) -> tuple[Array, float, bool]:
@@ -124,14 +129,6 @@ def _best(exact: Target, approximate: Target, u: Array, others: Array) -> tuple[
         return best, gain, False
     seen = Point(approximate, u).value - Point(approximate.adapted(best), best).value
     return best, gain, gain - seen > max(gain / 2, _DECISIVE)
-
-
-def _expansion(target: Target, u: Array) -> tuple[float, Array, Array]:
-    point = Point(target, u)
-    if point.value == math.inf:
-        return math.inf, u, u
-    information = point.information
-    return point.value, point.gradient, information
 
 
 def _covariance(information: Array, kept: Rows) -> Array:
