@@ -22,8 +22,6 @@ from gp.noise import Noise
 from gp.solvers import Choice
 from gp.solvers.neighbours.search import Searches
 
-_BLOCK = 2**14  # of new points
-
 
 class NeighbourGP(KernelModel):
     r"""Vecchia's approximation to `GP`, in time and memory that are linear in the rows.
@@ -142,9 +140,10 @@ class NeighbourGP(KernelModel):
         posterior, query = self._ask(xo)
         mean, variance = np.zeros((2, len(query.points)))
         variance += self._added_variance(xo, noise, yerr, posterior, query)
-        for block in blocks(len(mean), _BLOCK):
-            variance[block] += posterior.predictor.variance(query.take(block), param_cov)
-            mean[block] = posterior.predictor.mean(query.take(block))
+        predictor = posterior.predictor
+        for block in blocks(len(mean), predictor._block):
+            variance[block] += predictor.variance(query.take(block), param_cov)
+            mean[block] = predictor.mean(query.take(block))
         return Mixture.single(mean, variance)
 
     def __copy__(self) -> Self:

@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 import gp
 from gp import NeighbourGP
 from gp.inference.neighbours import NeighbourLikelihood
-from gp.models import neighbour
 from gp.solvers.neighbours import algebra
 from gp.solvers.neighbours.search import Searches
 from tests.models.parts import MEANS, NOISES, Reference
@@ -126,7 +125,7 @@ def test_a_row_among_more_repeats_than_neighbours_is_left_out_too():
 
 def test_predictions_do_not_depend_on_the_blocks(monkeypatch):
     model = NeighbourGP(gp.MaternKernel(), X, Y, 0.3, neighbours=4, prior_mean="linear")
-    monkeypatch.setattr(neighbour, "_BLOCK", 4)
+    monkeypatch.setattr("gp.inference.prediction.Predictor._block", 4)
     found = model.predict(XO, yerr=np.arange(6))
     assert_close(
         [found.mean, found.std**2], [model.mean(XO), model.var(XO) + 0.09 + np.r_[:6] ** 2]

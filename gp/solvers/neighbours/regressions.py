@@ -18,7 +18,7 @@ from gp._util.arrays import Array, blocks
 from gp._util.threads import over_range
 from gp.solvers.neighbours import algebra
 
-_BATCH_ENTRIES = 2**18
+_BATCH_ENTRIES = 2**19
 _LANES = 16
 _BATCHES_FOR_A_THREAD = 8
 _TASK_ROWS = 2**14
@@ -96,9 +96,7 @@ class BatchJob:
         # All the batches share these, so that threads change no digit.
         evaluators = {each: Groups(*each, origin, self.size * entries) for each in self.needs}
         numbers = entries * (max(tiles.n_params**order for tiles, order in self.needs) or 1)
-        # NumPy's steps need longer passes to outweigh their overhead.
-        fewest = 4 if not self.compiled and numbers < _BATCH_ENTRIES else 1
-        batches = blocks(len(table), _LANES * max(_BATCH_ENTRIES // (_LANES * numbers), fewest))
+        batches = blocks(len(table), _LANES * max(_BATCH_ENTRIES // (_LANES * numbers), 1))
 
         def run(block: slice) -> list[Any]:
             count = block.stop - block.start
