@@ -1,7 +1,7 @@
 """A GP under Vecchia's approximation: the exact posterior, on another solver."""
 
-from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -10,10 +10,10 @@ from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array, Rows
 from gp._util.cache import lazy
-from gp.fitting.protocol import MarginalLikelihood, Survey
+from gp.fitting.protocol import MarginalLikelihood
 from gp.fitting.search.starts import subsample
+from gp.inference.approximation import Approximation
 from gp.inference.exact import Posterior
-from gp.inference.likelihood import ExactLikelihood
 from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
 from gp.inference.singular import MISS_FAILS
@@ -99,16 +99,13 @@ class LocalPredictor(Predictor):
 
 
 @dataclass(frozen=True)
-class NeighbourLikelihood:
+class NeighbourLikelihood(Approximation[NeighbourPosterior]):
     """Its neighbours suit the kernel as it is, until it is asked for others."""
 
     is_bound: ClassVar[bool] = False
 
-    exact: ExactLikelihood  # the same model, without the approximation
     searches: Searches
     on_dask: bool = False
-    # A fit comes back to its last point whenever it has chosen the neighbours again.
-    _last: dict[bytes, NeighbourPosterior] = field(default_factory=dict, init=False, compare=False)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.exact, self.searches)  # a worker does its own blocks
@@ -116,10 +113,6 @@ class NeighbourLikelihood:
     @property
     def n_rows(self) -> int:
         return self.exact.n_rows
-
-    @property
-    def cheap_rows(self) -> int:
-        return self.exact.cheap_rows
 
     @property
     def caveat(self) -> str:
@@ -130,31 +123,16 @@ class NeighbourLikelihood:
         require_room(self.n_rows, self.searches.count, len(self.exact.parts.params))
 
     @lazy
-    def _neighbours(self) -> Neighbours:
+    def _choice(self) -> Neighbours:
         return self.searches.suiting(KernelTiles(self.exact.parts.kernel, self.exact.layout))
-
-    def at(self, params: Array) -> NeighbourPosterior:
-        if (found := self._last.get(params.tobytes())) is None:
-            self._last.clear()
-            found = self._last[params.tobytes()] = self._conditioned(self.exact.parts.at(params))
-        return found
-
-    def posterior(self) -> NeighbourPosterior:
-        return self._conditioned(self.exact.parts)
 
     def _conditioned(self, parts: Parts) -> NeighbourPosterior:
         data, layout = self.exact.data, self.exact.layout
-        tiles, diagonal = (
-            KernelTiles(parts.kernel, layout),
-            parts.diagonal(layout, data.x, data.yerr),
-        )
-        solver = NeighbourSolver(tiles, diagonal, self._neighbours, self.on_dask)
-        return NeighbourPosterior(
-            solver, replace(data, y=parts.residual(layout, data.x, data.y)), parts
-        )
-
-    def survey(self) -> Survey:
-        return self.exact.survey()
+        tiles = KernelTiles(parts.kernel, layout)
+        diagonal = parts.diagonal(layout, data.x, data.yerr)
+        solver = NeighbourSolver(tiles, diagonal, self._choice, self.on_dask)
+        data = replace(data, y=parts.residual(layout, data.x, data.y))
+        return NeighbourPosterior(solver, data, parts)
 
     def subset(self, rows: Rows) -> MarginalLikelihood:
         exact, count = self.exact.subset(rows), self.searches.count
@@ -179,15 +157,11 @@ class NeighbourLikelihood:
             exact = exact.subset(subsample(x.reshape(len(x), -1), size, np.random.default_rng(0)))
         return exact, NeighbourLikelihood(exact, Searches(exact.data.x, self.searches.count))
 
-    def adapted(self, params: Array) -> "NeighbourLikelihood":
-        twin = replace(self, exact=replace(self.exact, parts=self.exact.parts.at(params)))
-        if twin._neighbours is self._neighbours:
-            return self
-        self._last.clear()
-        return twin
+    def adapted(self, params: Array) -> Self:
+        twin = super().adapted(params)
+        return self if twin._choice is self._choice else twin
 
     def predicts_well(self, params: Array, better: Array) -> bool:
-        """Whether rows that are left out have fair intervals, and means that ``better`` keeps."""
         rows = np.random.default_rng(0).permutation(self.n_rows)[:_TRIAL_ROWS]
         posterior = self.at(params)
         residuals, variances = posterior.predicted_from_others(rows)

@@ -4,7 +4,6 @@ import numbers
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import product
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -190,14 +189,22 @@ class SparseGP(KernelModel):
     ) -> FitResult:
         """Climb on with more points, for as long as they are too few and more of them pay."""
         fixed = list(fixed) if isinstance(fixed, Iterator) else fixed  # it is read more than once
-        fit = partial(maximise, fixed=fixed, bounds=bounds, priors=priors, rng=rng)
-        fit = partial(fit, progress=progress, executor=executor)
+        fit = partial(
+            maximise,
+            fixed=fixed,
+            bounds=bounds,
+            priors=priors,
+            rng=rng,
+            progress=progress,
+            executor=executor,
+        )
         result, count = fit(self, restarts=restarts, other_starts=other_starts), self._inducing
+        growing = self._growing
         try:
-            while self._growing and (shortfall := result._report.shortfall):
+            while growing and (shortfall := result._report.shortfall):
                 trial = self._snapshot()
-                trial._inducing = count
-                if not trial._grow(shortfall):
+                growing = trial._grow(cast(int, count), shortfall)
+                if trial._inducing == count:
                     break
                 better = fit(trial, restarts=0)
                 better.n_evaluations += result.n_evaluations
@@ -215,25 +222,23 @@ class SparseGP(KernelModel):
         self._hold(count, self._inducing_layout, self._growing)
         self.params = result.params
 
-    def _grow(self, shortfall: check.Shortfall) -> bool:
-        """Take the least larger count that suffices, and a start for it; False if none is left."""
-        assert isinstance(self._inducing, int) and self.x is not None
-        n, likelihood = len(self.x), cast(GreedyLikelihood, shortfall.target.likelihood)
-        if not (counts := larger_counts(self._inducing, n)):
-            return False
-        starts = [shortfall.climbed(likelihood.compared(check.ROWS)[0])]
-        # Rows from all over understate the length scales, and so overstate the count. Patches do
-        # better, unless they are so small a share of the data that they span no length scale.
-        if check.ROWS < n <= SAMPLE_ROWS:
-            starts.insert(0, starts[0].climbed(likelihood.in_patches(check.ROWS)[0]))
+    def _grow(self, count: int, shortfall: check.Shortfall) -> bool:
+        """Take the least larger count that suffices, and a start for it; False if none does."""
+        likelihood = cast(GreedyLikelihood, shortfall.target.likelihood)
+        if counts := larger_counts(count, likelihood.n_rows):
+            start = shortfall.climbed(likelihood.compared(check.ROWS)[0])
+            # Rows from all over understate the length scales, and so overstate the count. Patches
+            # do better, unless they are too small a share of the data to span a length scale.
+            if check.ROWS < likelihood.n_rows <= SAMPLE_ROWS:
+                start = start.climbed(likelihood.in_patches(check.ROWS)[0])
+            self.params = start.params
         with suppress(MemoryError):
-            for self._inducing, start in product(counts, starts):
-                self.params = start.params
+            for self._inducing in counts:
                 if cast(GreedyLikelihood, self._likelihood()).suffices():
                     return True
         # Thousands of points that still fall short would only be slow.
-        self._inducing, self.params = MODEST_COUNT, starts[-1].params
-        return MODEST_COUNT in counts
+        self._inducing = MODEST_COUNT if MODEST_COUNT in counts else count
+        return False
 
     def _own_days(self, given: Any, layout: Layout) -> Converted | None:
         """Recognise points as the model hands them out: dates in days, and labels as codes.

@@ -34,6 +34,11 @@ class Targets:
         mixed = self.terms.mixed(self.mean.matrix(x))
         return np.column_stack([mixed[:, 1:], y - mixed[:, 0]])
 
+    def observations(self, x: Array, y: Array, yerr: Array | None) -> Observations:
+        assert self.terms is not None
+        columns = self(x, y)
+        return replace(self.terms, x=x, y=columns[:, -1], yerr=yerr, basis=columns[:, :-1])
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -82,8 +87,7 @@ class StreamedData(Data):
             # Wild rows with large errors shift that fit, and sums of squares about it would cancel.
             shift = _weighted_fit(Targets(self.mean, terms)(x, y), yerr)
             terms = replace(terms, fitted=terms.fitted + shift)
-        columns = Targets(self.mean, terms)(x, y)
-        return replace(terms, x=x, y=columns[:, -1], yerr=yerr, basis=columns[:, :-1])
+        return Targets(self.mean, terms).observations(x, y, yerr)
 
     @lazy
     def outlying(self) -> Array:

@@ -4,10 +4,8 @@ import numpy as np
 
 from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles
-from gp._inputs import Layout
-from gp._util.arrays import Array, Rows
-from gp.kernels.base import Kernel
-from gp.kernels.groups import group_columns
+from gp._util.arrays import Array
+from gp.inference.outputs import output_of_rows
 
 _EXHAUSTED = 1e-14  # of the largest prior variance: what is left below it is rounding
 _TIE = 1e-9  # variances this close count as equal, so that rounding does not decide
@@ -64,11 +62,3 @@ def choose(tiles: KernelTiles, candidates: Array, count: int) -> Array:
         chosen.append(i)
     spare = np.delete(np.arange(len(left)), chosen)
     return candidates[[*chosen, *spare[: count - len(chosen)]]]
-
-
-def output_of_rows(kernel: Kernel, layout: Layout, x: Array) -> Rows:
-    """For each row, the number of its output: a group with an amplitude of its own."""
-    if not (columns := sorted(group_columns(kernel, layout, outputs=True))):
-        return np.zeros(len(x), np.intp)
-    labels = x.reshape(len(x), layout.n_columns)[:, columns]
-    return np.unique(labels, axis=0, return_inverse=True)[1].ravel()

@@ -7,13 +7,16 @@ P = Σ φφᵀ + diag(1, …, 1, 0, …, 0). The bound is that regression's evid
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from scipy.linalg import blas
 
 from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles, Weights
+from gp._inputs import Layout
 from gp._util.arrays import EPS, Array
 from gp._util.cache import lazy
 from gp.inference.data import Observations
@@ -25,11 +28,12 @@ from gp.inference.sparse.sums import Derivatives, Differentiation, Moments, RowF
 from gp.noise.base import ConstantNoise
 from gp.noise.diagonal import Diagonal
 from gp.solvers import DenseSolver
-from gp.solvers.triangular import cholesky, mirror
+from gp.solvers.triangular import cholesky, cholesky_inverse, mirror
 
 _MOST_ROUNDING = 0.05  # in the bound, beyond which it counts as singular
 _CURVATURE_ROWS = 128
-_COSTLY = 2e9  # n M²
+_COSTLY = 1e8  # n M²
+_NEGLIGIBLE = 0.003  # in the bound; leaving it out changes standard errors by under 1%
 
 
 class _InducingFit(NamedTuple):
@@ -46,14 +50,10 @@ class SparsePosterior(Predictor):
     _block = 2**11
 
     def __init__(
-        self,
-        tiles: KernelTiles,
-        z: Array,
-        parts: Parts,
-        stream: Stream,
-        sample: Observations,
+        self, z: Array, parts: Parts, layout: Layout, stream: Stream, sample: Observations
     ) -> None:
-        solver = DenseSolver(tiles, Diagonal.none(tiles.layout, z))
+        tiles = KernelTiles(parts.kernel, layout)
+        solver = DenseSolver(tiles, Diagonal.none(layout, z))
         _ = solver.singular  # an error if the kernel is not finite
         super().__init__(solver.independent()[1] if len(z) else solver, sample, parts)
         self.z, self._given, self._stream = self.solver.x, z, stream
@@ -150,7 +150,8 @@ class SparsePosterior(Predictor):
 
     def _unwhitened(self, matrix: Array) -> Array:
         """L⁻ᵀ times the rows that belong to the kernel."""
-        return np.asarray(CPU.matmul(self._whitening.T, matrix[: self._M]))
+        rows = matrix[: self._M]
+        return blas.dtrmm(1.0, self._whitening, rows.T, side=1, lower=1).T if rows.size else rows
 
     @lazy
     def _alpha(self) -> Array:
@@ -160,7 +161,7 @@ class SparsePosterior(Predictor):
         M, gram, uniform = self._M, self._moments.gram, self._uniform_noise
         to_residual = np.append(-self._regression.weights, 1)
         # ψᵀΩψ is a row's expected squared residual less ‖L⁻¹k(z, x)‖², over d.
-        omega = np.pad(mirror(CPU.gram(self._root.T)), (0, 1))
+        omega = np.pad(mirror(cholesky_inverse(self._regression.factor.copy("F"), CPU)), (0, 1))
         omega[np.diag_indices(M)] -= 1
         # The residual itself stays apart. It is a small difference, which α would swamp.
         to_weights = -self._unwhitened(omega)
@@ -191,20 +192,19 @@ class SparsePosterior(Predictor):
 
     @lazy
     def _weight_derivatives(self) -> tuple[Array, Array]:
-        """P times the derivatives of the weights at a fixed L, (·, p), and Σ uᵢuⱼ/d + cᵢᵀcⱼ."""
+        """R⁻¹ times the derivatives of the weights at a fixed L, (·, p), and Σ uᵢuⱼ/d + cᵢᵀcⱼ."""
         slopes = self._differentiate(with_products=True)
         products = slopes.products.copy()
         products[: self.tiles.n_params] -= self.tiles.apply(self.z, None, self._alpha, 1)[:, :, 0]
         c = CPU.matmul(self._whitening, products.T)
         derivatives = -slopes.cross[:, :-1].T
         derivatives[: self._M] += c
-        return derivatives, slopes.squares + CPU.matmul(c.T, c)
+        return CPU.solve(self._regression.factor, derivatives), slopes.squares + CPU.matmul(c.T, c)
 
     @lazy
     def information(self) -> Array:
         """The regression's average information, plus the Gauss–Newton curvature of τ/2."""
-        derivatives, squares = self._weight_derivatives
-        white = CPU.matmul(self._root.T, derivatives)
+        white, squares = self._weight_derivatives
         gram = _semi_definite(squares - CPU.matmul(white.T, white))
         # As in the exact GP, the means' block counts in full and stands alone.
         of_means = np.array([slot.role.owner == "mean" for slot in self.parts.slots()])
@@ -227,19 +227,23 @@ class SparsePosterior(Predictor):
         slopes = np.divide(slopes, scale, out=np.zeros_like(slopes), where=scale > 0)
         return np.asarray(CPU.matmul(slopes, slopes.T) * len(self._stream.x) / max(len(x), 1))
 
-    def _at(self, params: Array) -> "SparsePosterior":
-        parts = self.parts.at(params)
-        return SparsePosterior(
-            self.tiles.of(parts.kernel), self._given, parts, self._stream, self.data
-        )
+    def _with(self, z: Array, params: Array) -> "SparsePosterior":
+        return SparsePosterior(z, self.parts.at(params), self.tiles.layout, self._stream, self.data)
 
     @lazy
     def hessian(self) -> Array:
-        return self.differenced(quickly=len(self._stream.x) * self._M**2 > _COSTLY)
+        """For fits and error bars. Where it is costly, only the points that matter count."""
+        if len(self._stream.x) * self._M**2 < _COSTLY or self._attempt is None:
+            return self.differenced(quickly=False)
+        # The points are in pivoted order. Without one, τ and the misfit would rise by this much.
+        shares = (self._moments.gram.diagonal()[:-1] + self._attempt.weights**2)[: self._M]
+        z = self.z[: 1 + np.count_nonzero(np.cumsum(shares[:0:-1]) > _NEGLIGIBLE)]
+        fewer = self._with(z, self.parts.params) if len(z) < 0.9 * self._M else self
+        return fewer.differenced(quickly=True)
 
     def differenced(self, quickly: bool) -> Array:
         rounding = max(EPS * self._moments.signal, 1e-12) if self._attempt else 0
-        return difference_hessian(self, self._at, rounding, quickly)
+        return difference_hessian(self, partial(self._with, self._given), rounding, quickly)
 
     # ---- Predictions
 
@@ -257,7 +261,7 @@ class SparsePosterior(Predictor):
         return self._regression.weights[self._M :], self._root[self._M :]
 
     def mean_gradient(self, query: Query) -> Array:
-        white = CPU.matmul(self._root.T, self._weight_derivatives[0])
+        white = self._weight_derivatives[0]
         return np.asarray(CPU.matmul(white.T, self.spread(query).T) + self._direct_gradient(query))
 
 

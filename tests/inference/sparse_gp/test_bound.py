@@ -9,6 +9,7 @@ from numpy.linalg import LinAlgError
 
 import gp
 from gp import GP, MaternKernel, RBFKernel, SparseGP
+from gp.inference.sparse.posterior import SparsePosterior
 from tests.support import (
     ClassicRBF,
     ask,
@@ -282,15 +283,25 @@ def test_a_collinear_mean_is_refused_however_many_rows_are_summed(n, level):
             SparseGP(RBFKernel(), x, np.sin(x), 0.1, prior_mean=["linear", basis])
 
 
-def test_a_costly_hessian_takes_half_the_gradients_and_keeps_four_digits(monkeypatch):
-    x, y = scattered(200, 2)
-    exact = GP(RBFKernel(1, [0.8, 1.5]), x, y, 0.2)
+@pytest.mark.parametrize("kernel", [RBFKernel(1, [2, 3]), MaternKernel(1, [6, 9], nu=2.5)])
+@pytest.mark.parametrize("extras", [{}, {"prior_mean": "linear", "yerr": 0.1}])
+def test_costly_error_bars_come_from_few_points_and_are_within_a_percent(
+    kernel, extras, monkeypatch
+):
+    x = scattered(400, 2)[0] / 2
+    exact = GP(kernel.copy(), x, np.sin(x[:, 0]) * np.cos(x[:, 1]), 0.2, **extras)
+    exact.y = exact.y + 0.2 * np.random.default_rng(1).standard_normal(len(x))
+    expected = exact.fit(restarts=0).stderr
+    posterior, sizes = SparseGP(exact.K, x, exact.y, exact.s, **extras)._posterior, []
+    differentiate = SparsePosterior._differentiate
     monkeypatch.setattr("gp.inference.sparse.posterior._COSTLY", 0)
-    posterior, visits = SparseGP(exact.K, x, y, 0.2, inducing=x)._posterior, []
-    at = posterior._at
-    posterior._at = lambda params: visits.append(params) or at(params)
-    assert_close(posterior.hessian, exact.d2loglh_dtheta2, 1e-4)
-    assert len(visits) == 4
+    monkeypatch.setattr(
+        SparsePosterior,
+        "_differentiate",
+        lambda self, **options: sizes.append(len(self.z)) or differentiate(self, **options),
+    )
+    np.testing.assert_allclose(np.linalg.inv(-posterior.hessian).diagonal() ** 0.5, expected, 0.01)
+    assert len(sizes) == 1 + len(expected) and max(sizes) < 0.7 * len(posterior.z)
 
 
 def test_the_information_is_that_of_the_regression_plus_that_of_the_variance_left_out():

@@ -6,6 +6,7 @@ import pytest
 import gp
 from gp.fitting import check
 from gp.inference.sparse import inducing, picking
+from gp.inference.sparse.likelihood import GreedyLikelihood
 from gp.models import sparse
 from tests.fitting.test_check import rough, sine
 from tests.support import assert_close, scattered
@@ -43,11 +44,15 @@ def test_the_count_stays_where_it_is_enough(small):
 
 
 @pytest.mark.slow
-def test_where_no_count_would_do_the_fit_stops_early_and_says_so(small):
+def test_where_no_count_would_do_the_fit_tries_each_once_and_says_so(small, monkeypatch):
+    tried, suffices = [], GreedyLikelihood.suffices
+    monkeypatch.setattr(
+        GreedyLikelihood, "suffices", lambda self: tried.append(self.count) or suffices(self)
+    )
     model = gp.SparseGP(gp.MaternKernel(nu=0.5), *rough())
     with pytest.warns(gp.FitWarning, match="gp.NeighbourGP"):
         model.fit()
-    assert model.inducing == 64
+    assert model.inducing == 64 and tried == [64, 96, 128, 192, 256]
 
 
 def test_a_loaded_model_keeps_its_count_through_a_fit(small, tmp_path):
