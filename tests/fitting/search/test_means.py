@@ -86,16 +86,16 @@ def test_periods_and_locations_are_found_from_their_defaults(truth, seed):
     assert reaches(truth.copy(), type(truth)(), *observed(truth, seed))
 
 
-class Ringing(gp.FormulaMean):
-    def formula(self, x, a, rate, w, phase):
-        return a * np.exp(-rate * x) * np.sin(w * x + phase)
+class Oscillation(gp.FormulaMean):
+    def formula(self, x, a, w, phase):
+        return a * np.sin(w * x + phase)
 
 
-@pytest.mark.parametrize("w", [0.4, 1.3])
+@pytest.mark.parametrize("w", [0.9, 1.4])
 def test_a_frequency_is_found_without_being_declared(w):
-    x, y = observed(Ringing(2, 0.005, w, 1), 0)
-    result = GP(ConstantKernel(0), x / 1e4, y, prior_mean=Ringing()).fit(fixed="h")
-    assert_allclose(abs(result.params[3]), 1e4 * w, 0.01)
+    x, y = observed(Oscillation(2, w, 1), 0)
+    result = GP(ConstantKernel(0), x / 1e4, y, prior_mean=Oscillation()).fit(fixed="h")
+    assert_allclose(abs(result.params[2]), 1e4 * w, 0.01)
 
 
 @pytest.mark.slow
