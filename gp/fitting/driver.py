@@ -94,7 +94,6 @@ def maximise(
     if best.value == math.inf:
         Point(target, best.u).require_finite()
 
-    columns = frozen._column_names()
     optima[1:] = [each for each in optima[1:] if definiteness.holds(target.params(each.u))]
     valid = definiteness.holds(target.params(best.u))
     remarks = [*on_rows, *diagnosis.confined(space.constraints, target.constraints)]
@@ -108,8 +107,8 @@ def maximise(
         history=np.array([target.params(u) for u in best.path]),
         limits=np.where(best.u <= box.low + 1e-6, -1, best.u >= box.high - 1e-6),
         redundant=redundant,
-        notes=diagnosis.notes(space, best, columns),
-        remarks=remarks + diagnosis.mixed_units(space, [slot.name for slot in slots], columns),
+        notes=diagnosis.notes(space, best),
+        remarks=remarks + diagnosis.mixed_units(space, [slot.name for slot in slots]),
         warnings=[diagnosis.OFFSET] * diagnosis.is_far_from_zero(survey) + list(warnings),
         rows=rows,
         has_spread=space.has_spread,

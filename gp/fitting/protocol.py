@@ -81,6 +81,7 @@ class Survey:
     terms: Array
     variances: Callable[[Array], Array]  # at given parameters, what each amplitude carries
     dated: tuple[bool, ...] = ()  # for each column of x
+    column_names: tuple[str, ...] = ()
     zero_mean: bool = False  # and no term of the kernel stands for an offset
     known_variance: float = 0.0  # the least that a row's known error adds
     most_variance: float = math.inf  # that a term can need, if the function has no units
@@ -178,9 +179,6 @@ class Fittable(Protocol):
 
     def _derived(self) -> dict[str, tuple[float, Array]]:
         """Correlations that follow from ``params``, each with its gradient in them."""
-
-    def _column_names(self) -> tuple[str, ...]:
-        """Of x."""
 
     def _remarks(self, rows: Rows | None) -> list[str]:
         """On outliers, for a fit's table. The model holds these of the user's rows, or all."""

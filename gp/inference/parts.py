@@ -45,9 +45,6 @@ class Parts(NamedTuple):
         twin.assign(params)
         return twin
 
-    def state(self) -> object:
-        return self.kernel._state(), self.noise._state(), *[each._state() for each in self.means]
-
     def diagonal(self, layout: Layout, x: Array, yerr: Array | None) -> Diagonal:
         return Diagonal(self.noise, layout, x, yerr)
 

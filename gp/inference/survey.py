@@ -59,10 +59,12 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
     summands = labelled_summands(parts.kernel).values()
     zero_mean &= not any(isinstance(each, ConstantKernel | PRMLKernel) for each in summands)
     known = 0.0 if data.yerr is None else float(data.yerr.min()) ** 2
-    found = Survey(x, residual, roles, columns, terms, variances, layout.dated, zero_mean, known)
+    found = Survey(x, residual, roles, columns, terms, variances, layout.dated, layout.column_names)
     shared = isinstance(parts.noise, ConstantNoise) and data.yerr is None
     unlike = np.sqrt(np.max(outputs.sizes) / np.min(outputs.sizes)) if shared else 1.0
-    return replace(found, jacobian=jacobian, unlike_outputs=unlike)
+    return replace(
+        found, zero_mean=zero_mean, known_variance=known, jacobian=jacobian, unlike_outputs=unlike
+    )
 
 
 def _anatomy(part: Pointwise, layout: Layout, x: Array) -> tuple[list[Role], list[tuple[int, ...]]]:

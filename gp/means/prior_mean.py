@@ -75,11 +75,7 @@ class PriorMean:
     """
 
     def __init__(self, given: Any, x: Array, layout: Layout, unit: str | None = None) -> None:
-        items, self._d, self._columns = (
-            without_formulas(given),
-            layout.n_columns,
-            layout.column_names,
-        )
+        items, self._layout = without_formulas(given), layout
         pieces = [_piece(item, x, layout, unit) for item in items if not isinstance(item, float)]
         self._given = bool(items)
         self._level = sum(item for item in items if isinstance(item, float))
@@ -109,7 +105,7 @@ class PriorMean:
 
     def slopes(self, points: Array) -> Array:
         """The derivatives of `matrix` in each input column, (d, m, 1 + M)."""
-        level = np.zeros((len(points), 1, self._d))
+        level = np.zeros((len(points), 1, self._layout.n_columns))
         return np.moveaxis(self._joined(level, lambda piece: piece.slopes(points)), -1, 0)
 
     def _joined(self, level: Array, columns: Callable[[FeatureMap], Array]) -> Array:
@@ -119,7 +115,7 @@ class PriorMean:
         """Of the coefficients. One that is taken gets a prime."""
         found: dict[str, None] = {}
         for basis in self._bases:
-            for name in basis.names(self._columns):
+            for name in basis.names(self._layout.column_names):
                 while name in found:
                     name += "'"
                 found[name] = None

@@ -106,9 +106,6 @@ class Model(Parametric, Caching, Savable, ABC):
     def _derived(self) -> dict[str, tuple[float, Array]]:
         return {}
 
-    def _column_names(self) -> tuple[str, ...]:
-        return self._layout.column_names if self._layout else ()
-
     def _remarks(self, rows: Rows | None) -> list[str]:
         if not hasattr(self, "loo"):
             return []

@@ -133,9 +133,9 @@ def weak_priors(n: int, q: int) -> str:
     )
 
 
-def notes(space: Space, optimum: Optimum, columns: Sequence[str]) -> list[list[str]]:
+def notes(space: Space, optimum: Optimum) -> list[list[str]]:
     """For each parameter: its columns, its unit, and whether it is a period that moved away."""
-    survey, found = space.survey, list[list[str]]()
+    survey, columns, found = space.survey, space.survey.column_names, list[list[str]]()
     for role, seen in zip(survey.roles, survey.columns, strict=True):
         found.append([])
         if role.kind in ("length", "period"):
@@ -148,9 +148,9 @@ def notes(space: Space, optimum: Optimum, columns: Sequence[str]) -> list[list[s
     return found
 
 
-def mixed_units(space: Space, names: Sequence[str], columns: Sequence[str]) -> list[str]:
+def mixed_units(space: Space, names: Sequence[str]) -> list[str]:
     """A remark for each length scale that spans columns of very different spreads."""
-    found = []
+    columns, found = space.survey.column_names, []
     for name, role, seen in zip(names, space.survey.roles, space.survey.columns, strict=True):
         spreads = sorted((space.columns[j].deviation, j) for j in seen if space.columns[j].span)
         plain = role.kind == "length" and role.unit == 1  # not on turned axes or on a sphere
