@@ -84,7 +84,7 @@ class StudentT(Likelihood):
         return self._scale._own_parameters()
 
     def _state(self) -> object:
-        return self.s, self._scale._values(), self.nu
+        return self.s, self._scale._state(), self.nu
 
     def _snapshot(self) -> Self:
         twin = super()._snapshot()

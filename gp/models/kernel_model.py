@@ -499,7 +499,7 @@ class KernelModel(Model):
         return self._parts.derived()
 
     def _state(self) -> object:
-        return self._K._state(), [each._values() for each in (self._noise, *self._data.formulas)]
+        return self._K._state(), [each._state() for each in (self._noise, *self._data.formulas)]
 
     def _callables(self) -> tuple[Any, Any]:
         return self._parts, without_formulas(self.prior_mean)

@@ -53,6 +53,9 @@ class Pointwise(Declared):
         roles = self._own_parameters()
         return [Slot(prefix + name, ((path, name),), role) for name, role in roles.items()]
 
+    def _state(self) -> object:
+        return self._values()
+
     def _snapshot(self) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
