@@ -49,6 +49,7 @@ class LatentLikelihood:
     exact: ExactLikelihood  # of the rough values, as if they had been observed
     y: Array
     rough: Array
+    tolerance: float = 0.0  # by which Student's bound may fall short of its maximum in the weights
     _modes: list[Array] = field(default_factory=list)  # the last, for the next search to start from
 
     @property
@@ -72,6 +73,10 @@ class LatentLikelihood:
 
     def posterior(self) -> SitePosterior:
         return self._conditioned(self.exact.parts, None)
+
+    def within(self, tolerance: float) -> "LatentLikelihood":
+        """For a search, which needs few digits of most values."""
+        return replace(self, tolerance=tolerance) if isinstance(self._family, StudentT) else self
 
     def require_room(self) -> None:
         self.exact.require_room()
@@ -134,7 +139,7 @@ class LatentLikelihood:
         scales = parts.diagonal(self.exact.layout, data.x, data.yerr)
         excess = self.y - self.rough
         found = MixturePosterior.at_maximum(
-            regressions, family, residual + excess, scales, inflations, excess
+            regressions, family, residual + excess, scales, inflations, excess, self.tolerance
         )
-        found.at = partial(self.at, inflations=found.inflations)  # on the same maximum
+        found.at = partial(self.within(0.0).at, inflations=found.inflations)  # on the same maximum
         return found

@@ -40,11 +40,12 @@ class MixturePosterior(SitePosterior):
         scales: Diagonal,
         start: Array | None,
         excess: Array,
+        tolerance: float,
     ) -> "MixturePosterior":
         """y is measured from the prior mean, and ``excess`` is a guess at its gross errors.
 
         The bound can have several maxima. Without a ``start``, the one found depends on nothing but
-        the data and the parameters.
+        the data and the parameters. The steps end early if they promise less than ``tolerance``.
         """
         squares = np.broadcast_to(scales.variances, len(y))
         for row in np.flatnonzero(squares == 0)[:1]:
@@ -67,7 +68,8 @@ class MixturePosterior(SitePosterior):
             u, height, (plain, step) = found.inflations, found.log_lh, found._steps(squares)
             size = float(abs(plain).max(initial=0))
             least, idle = min(least, size), 0 if size < least else idle + 1
-            if size < _SETTLED or (idle > _MEMORY and least < _ROUNDING):
+            gain = (likelihood.nu + 1) / 4 * (plain * step).sum()
+            if size < _SETTLED or gain < tolerance or (idle > _MEMORY and least < _ROUNDING):
                 break
             history = [*history[-_MEMORY:], (u, step)] if size < _NEAR else []
             found = under(extrapolated(history) if history else u + step)
@@ -77,6 +79,10 @@ class MixturePosterior(SitePosterior):
                     break
         found.settle(scales.first * np.exp(found.inflations))
         return found
+
+    def differenced(self, quickly: bool) -> Array:
+        """A forward difference needs every digit of the gradient here, whatever the tolerance."""
+        return SitePosterior.differenced(self.at(self.parts.params) if quickly else self, quickly)
 
     @lazy
     def residuals(self) -> Array:

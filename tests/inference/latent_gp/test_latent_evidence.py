@@ -135,6 +135,14 @@ def test_very_many_degrees_of_freedom_give_the_exact_gp():
     assert_close(model.predict(XO, yerr=0.2).upper, exact.predict(XO, yerr=0.2).upper, 1e-6)
 
 
+@pytest.mark.parametrize("tolerance", [1, 1e-3, 1e-8])
+def test_a_search_gets_the_bound_to_its_own_tolerance_and_the_hessian_in_full(tolerance):
+    model = build(gp.StudentT, prior_mean="constant")
+    found = model._likelihood().within(tolerance).at(model.params)
+    assert 1e-4 * tolerance < model.log_lh - found.log_lh < 3 * tolerance
+    assert_close(found.differenced(quickly=True), model.d2loglh_dtheta2, 1e-3)
+
+
 def test_the_bound_lies_just_below_the_true_evidence():
     y, f = np.array([0.1, -0.3, 0.4, 0.2, 9]), np.linspace(-8, 8, 20_001)
     density = stats.t.pdf(y[:, None], 4, f, 0.5).prod(axis=0) * stats.norm.pdf(f)
