@@ -1,7 +1,7 @@
 """A basis and its data: all of a model that α and β do not affect."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,31 +9,27 @@ import numpy as np
 from gp._backend.cpu import CPU
 from gp._backend.rows import all_gathered
 from gp._inputs import Layout, read_observed
-from gp._inputs.order import check_order
-from gp._util.arrays import Array, blocks, read_only
+from gp._util.arrays import Array, blocks
 from gp._util.cache import lazy
 from gp.bases import FeatureMap, bind
 from gp.bases.summary import Summary, block_height, summarise_all
 from gp.evidence.decomposition import Decomposition
+from gp.inference.data import Data
 
 
-@dataclass(frozen=True, eq=False)
-class BasisData:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BasisData(Data):
     basis: FeatureMap
     x: Array
     layout: Layout
-    t: Array
-    y_label: str | None  # what t was called, for pictures
-    y_unit: str | None
-    indexes: Mapping[str, Any]  # the rows' labels, by argument
+    y: Array
 
-    def check_lengths(self) -> None:
-        if len(self.x) != len(self.t):
-            raise ValueError(
-                f"x has {len(self.x)} rows but t has {len(self.t)}. To change the number of "
-                "points, set x and then t, or use set_data"
-            )
-        check_order(self.indexes)
+    @property
+    def t(self) -> Array:
+        return self.y
+
+    def check_lengths(self, *names: str) -> None:
+        super().check_lengths("t")
 
     @lazy
     def summary(self) -> Summary:
@@ -58,9 +54,6 @@ class BasisData:
             results[rows] = function(self.basis.design(points[rows]))
         return results
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, tuple(getattr(self, field.name) for field in fields(self))
-
 
 def read_data(basis: Any, old: BasisData | None, **given: Any) -> BasisData:
     """With a new ``x``, a new ``t``, or both. Until t follows, a new x may differ in length."""
@@ -73,7 +66,7 @@ def read_data(basis: Any, old: BasisData | None, **given: Any) -> BasisData:
     if new.x is not None and new.layout is not None:
         changes.update(basis=bind(basis, new.x, new.layout), x=new.x, layout=new.layout)
     if "t" in given:
-        changes.update(t=new.y, y_label=new.y_label, y_unit=new.y_unit)
+        changes.update(y=new.y, y_label=new.y_label, y_unit=new.y_unit)
     data = replace(old, **changes) if old else BasisData(**changes)
     if "t" in given:
         data.check_lengths()
@@ -84,7 +77,3 @@ def require_room(n: int, size: int) -> None:
     """For a summary and its decomposition."""
     job = f"A basis of {size:,} functions on {n:,} points"
     CPU.require(8 * min(n, size) * size, job, "Use fewer functions.")
-
-
-def _restore(*values: Any) -> BasisData:
-    return BasisData(*map(read_only, values))

@@ -13,7 +13,7 @@ from gp._evaluate.pairs import Pairs
 from gp._inputs import Converted, Layout, read_points, read_values
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
-from gp.bases import FeatureMap, bind
+from gp.bases import bind
 from gp.evidence.data import BasisData
 from gp.gp import GP
 from gp.kernels import Kernel, LinearKernel
@@ -45,8 +45,8 @@ class BasisKernel(ParametricKernel):
         self.basis, self.x, self.layout, self.h = basis, x, layout, h
         self._bound = bind(basis, x, layout)
         self.scales = None if scales is None else read_values(scales, "scales")
-        if self.scales is not None:
-            self._bound = _Scaled(self._bound, self.scales)
+        if self.scales is not None and len(self.scales) != (size := self._bound.size):
+            raise ValueError(f"scales has {len(self.scales)} values for {size} basis functions")
 
     def __repr__(self) -> str:
         arguments = [describe(self.basis), f"h={self.h!r}", *self._keywords()]
@@ -59,11 +59,12 @@ class BasisKernel(ParametricKernel):
         self.layout.check_labels(inputs.select(self._columns).as_layout(), "x, for this basis,")
 
     def _covariance(self, pairs: Pairs, h: Any) -> Any:
-        left, right = (self._bound.design(self._points(side)) for side in (pairs.left, pairs.right))
+        here, there = self._points(pairs.left), self._points(pairs.right)
+        left, right = (self._scaled(self._bound.design(each)) for each in (here, there))
         value = CPU.matmul(left, right.T)
         if not pairs.moving:
             return h**2 * value
-        by_column = np.moveaxis(self._bound.slopes(self._points(pairs.left)), -1, 0)
+        by_column = self._scaled(np.moveaxis(self._bound.slopes(here), -1, 0))
         slopes = dict(zip(pairs.inputs.positions, by_column, strict=True))
         both = pairs.moving == "both"
         first = {
@@ -83,20 +84,11 @@ class BasisKernel(ParametricKernel):
             raise ValueError(f"the basis takes {self.layout.n_columns} column(s), not {len(side)}")
         return side.ravel() if self.layout.ndim == 1 else side.reshape(len(side), -1).T
 
-
-class _Scaled(FeatureMap):
-    def __init__(self, basis: FeatureMap, scales: Array) -> None:
-        if len(scales) != basis.size:
-            raise ValueError(f"scales has {len(scales)} values for {basis.size} basis functions")
-        self._basis, self._kept = basis, np.flatnonzero(scales) if scales.any() else [0]
-        self._scales = scales[self._kept]
-        super().__init__(len(self._kept))
-
-    def _design(self, points: Array) -> Array:
-        return np.asarray(self._basis.design(points)[:, self._kept] * self._scales)
-
-    def slopes(self, points: Array) -> Array:
-        return np.asarray(self._basis.slopes(points)[:, self._kept] * self._scales[:, None])
+    def _scaled(self, values: Array) -> Array:
+        if self.scales is None:
+            return values
+        kept = np.flatnonzero(self.scales) if self.scales.any() else [0]
+        return np.asarray(values[..., kept] * self.scales[kept])
 
 
 def equivalent_gp(basis: Any, data: BasisData, alpha: Any, beta: float) -> GP:
