@@ -96,7 +96,7 @@ class BasisModel(Model):
     @property
     def params(self) -> Array:
         """A fresh array of `alpha` and `beta`. Assign it whole."""
-        return np.append(self._alpha, self._beta)
+        return np.concatenate([self._alpha, self._beta], axis=None)
 
     @params.setter
     def params(self, params: ArrayLike) -> None:
@@ -188,7 +188,7 @@ def _without_infinities(given: Any) -> Any:
 
 def _read_alpha(given: Any) -> Any:
     """One precision for all the weights, or an array with one for each, which may be infinite."""
-    if not np.ndim(given):
+    if isinstance(given, float | int) or not np.ndim(given):
         return read_scalar(given, "alpha")
     values = read_values(_without_infinities(given), "alpha")
     for i in np.flatnonzero(values <= 0):

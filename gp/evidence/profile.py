@@ -104,16 +104,13 @@ class EvidenceProfile:
         noise = 1 / (1 + signal)  # its share in each group's variance
         signal *= noise
         beta = best = self._n / np.vecdot(noise, self._squares)
-        alpha = beta * ratio
-        # The slope is the derivative in log α or, if α is on a bound, minus that in log β. If both
-        # are free the two are equal, and the one with the smaller terms loses fewer digits.
-        by_beta = np.vecdot(signal, self._counts) > self._n / 2
+        alpha, shares = beta * ratio, signal
         if self._bounded:
             wanted = best.clip(self._low[1], self._high[1]) * ratio
             alpha = wanted.clip(self._low[0], self._high[0])
             beta = np.where(alpha == wanted, best, alpha / ratio).clip(self._low[1], self._high[1])
-            by_beta = (alpha != wanted) | ((beta == best) & by_beta)
-        shares = np.where(by_beta[..., None], -noise, signal)
+            # The slope is the derivative in log α or, if α is on a bound, minus that in log β.
+            shares = np.where((alpha == wanted)[..., None], signal, -noise)
         from_log_det = np.vecdot(shares, self._counts)
         slope = from_log_det - beta * np.vecdot(shares * noise, self._squares)
         return alpha, beta, slope * (abs(slope) > _FLAT * abs(from_log_det))
@@ -132,8 +129,7 @@ class EvidenceProfile:
             minima = [self._stationary(rho, k) for k in np.flatnonzero(edges[:-1] < edges[1:])]
             highs = highs[[np.searchsorted(minima, start)]]
         maxima = [self._evidence(self._stationary(rho, k)) for k in highs]
-        # A finite one wins a tie.
-        return sorted(maxima, key=lambda each: 1e-9 * any(self._infinite(each)) - each.log_lh)
+        return sorted(maxima, key=lambda each: -each.log_lh)
 
     def _stationary(self, rho: Array, k: np.intp) -> float:
         """Where the slope changes sign just before rho[k], or else the end of the range."""

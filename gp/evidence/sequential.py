@@ -25,7 +25,6 @@ _LONGEST = 3.0  # Newton step, in any logarithm
 _LEFT_TO_NEWTON = 0.1  # re-estimates that gain less than this share of the best one
 _SMALL = 2**20  # entries of a summary, up to which threads cost more than they save
 _HALVINGS = 8
-_NO_RESIDUAL = 1e-3  # N − γ, below which the noise explains nothing
 # With M ≥ N, some column always fits what is left. Once γ/N is above the first and the noise's
 # share of t's variance below the second, that goes on down to rounding errors, to no purpose.
 _CROWDED, _FAINT = 0.9, 1e-6
@@ -98,8 +97,8 @@ class Sequential:
         return self._found(now, history, converged)
 
     def _found(self, end: RelevanceEvidence, history: list[Array], settled: bool) -> Found:
-        exact = self._n - end.gamma < _NO_RESIDUAL or end.params[-1] > self._exact / 2
-        no_noise = bool(exact and end.params[-1] < self._given_most) or self._interpolates(end)
+        exact = self._exact / 2 < end.params[-1] < self._given_most
+        no_noise = bool(exact or self._interpolates(end))
         status = status_of((False, no_noise))
         if not (settled or no_noise):
             status = f"stopped at max_iter={len(history)}, before every precision had settled"
@@ -141,8 +140,6 @@ class Sequential:
             if gains[i := gains.argmax()] < self._least_gain:
                 break
             params[i], out[i] = alpha[i], False
-            if s[i] < 1e3 * floor[i]:  # no update from it would have any digits
-                break
             coupling = beta * CPU.matmul(rows.T, rows[:, [i]]) - CPU.matmul(B.T, B[:, [i]])
             B[row] = coupling[:, 0] / np.sqrt(alpha[i] + s[i])
             q = q - B[row] * q[i] / np.sqrt(alpha[i] + s[i])
