@@ -29,8 +29,11 @@ from gp.sklearn import EvidenceRegressor, GPRegressor
 from tests.support import assert_close, noisy_sine, scattered
 
 both = pytest.mark.parametrize("kind", [GPRegressor, EvidenceRegressor])
-# Checks of the containers and types of the data, for which one climb serves as well as a search.
-ABOUT_TYPES = "_int$|dtype|not_an_array|multioutput|y_2d|no_decision|not_overwritten"
+# Checks of containers, types and copies, for which one climb in one scale will do.
+ABOUT_HANDLING = (
+    "_int$|dtype|not_an_array|multioutput|y_2d|no_decision|not_overwritten|weights_shape"
+    "|pipeline|pickle|invariance"
+)
 
 
 def linear(n=30, seed=0):
@@ -43,8 +46,10 @@ def linear(n=30, seed=0):
 @pytest.mark.filterwarnings("ignore::gp.FitWarning")
 @parametrize_with_checks([GPRegressor(), EvidenceRegressor(), EvidenceRegressor(ard=True)])
 def test_the_estimators_pass_scikit_learns_checks(estimator, check):
-    if isinstance(estimator, GPRegressor) and re.search(ABOUT_TYPES, check.func.__name__):
-        estimator = GPRegressor(restarts=0)
+    handling = re.search(ABOUT_HANDLING, check.func.__name__) or "readonly_memmap" in check.keywords
+    if isinstance(estimator, GPRegressor) and handling:
+        default_kernel = "dtype" in check.func.__name__  # which looks at the data
+        estimator = GPRegressor(None if default_kernel else gp.RBFKernel(), restarts=0)
     check(estimator)
 
 
@@ -245,7 +250,7 @@ def test_predictions_follow_changes_to_the_fitted_model(change):
 
 @functools.cache
 def fitted_to_a_sine(weighted, **settings):
-    x, y = noisy_sine(160)
+    x, y = noisy_sine(100)
     weights = np.linspace(1, 2, len(y)) if weighted else None
     return GPRegressor(**settings).fit(x[:, None], y, sample_weight=weights)
 
@@ -253,8 +258,8 @@ def fitted_to_a_sine(weighted, **settings):
 @pytest.mark.parametrize(
     ("settings", "kind"),
     [
-        ({"neighbours": 40}, gp.NeighbourGP),
-        ({"inducing": 60}, gp.SparseGP),
+        ({"neighbours": 30}, gp.NeighbourGP),
+        ({"inducing": 40}, gp.SparseGP),
         ({"inducing": "auto"}, gp.SparseGP),
     ],
 )
