@@ -15,6 +15,7 @@ from gp.bases.summary import block_height
 from gp.evidence.decomposition import outer, row_squares
 from gp.evidence.held_out import NoisyRows
 from gp.evidence.weighted import fit_linear
+from gp.fitting.repeats import Repeats
 from gp.models.estimator import Regressor
 from gp.models.unseen import read_with_unseen, with_spare_labels
 from gp.models.weights import Weighted, are_frequencies
@@ -93,16 +94,15 @@ class EvidenceRegressor(Regressor):
             raise ValueError(f"ard is True or False, not {self.ard!r}")
         intercept = self.basis is None if self.fit_intercept == "auto" else bool(self.fit_intercept)
         x, layout = read_points(X, "X")
-        data = NoisyRows.plain(x, y.points)
+        data, rows = NoisyRows.plain(x, y.points), (x, y.points, yerr and yerr.points)
         if yerr is not None:
             data = data._replace(yerr=yerr.points)
         if weights is not None and are_frequencies(x, y.points, weights):
             data = data._replace(counts=weights)
-        elif self.beta is not None:  # which no weight or copy can then mislead
-            data = data if weights is None else data._replace(weights=weights)
-        elif weighted := Weighted.of(x, y.points, yerr and yerr.points, weights, merge=True):
-            data = NoisyRows(*(each[weighted.rows] for each in data))
-            data = data._replace(weights=weighted.weights)
+        elif self.beta is None and Repeats.among(*rows) and (merged := Weighted.of(*rows, weights)):
+            data = NoisyRows(*(each[merged.rows] for each in data))._replace(weights=merged.weights)
+        elif weights is not None:
+            data = data._replace(weights=weights)
         self._linear = _Linear(self.basis, data, layout, intercept, self.ard, self.alpha, self.beta)
 
     def _predict(self, X: Any, return_std: bool, return_cov: bool) -> Array | tuple[Array, Array]:

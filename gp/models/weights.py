@@ -18,8 +18,9 @@ _CLEAR_GAIN = 3.0  # in log likelihood
 
 def are_frequencies(x: Array, y: Array, weights: Array) -> bool:
     """Whether the weights count separate observations that tie, as rounded or binary ones do."""
-    twice = None if (weights % 1).any() else Repeats(x.repeat(2, axis=0), y.repeat(2), None)
-    return twice is not None and not twice.mislead()
+    if (weights % 1).any() or len(np.unique(y)) == len(y):
+        return False
+    return not Repeats(x.repeat(2, axis=0), y.repeat(2), None).mislead()
 
 
 def are_steep(weights: Array) -> bool:
@@ -59,7 +60,7 @@ class Weighted(NamedTuple):
 
     @staticmethod
     def of(
-        x: Array, y: Array, yerr: Array | None, weights: Array | None, merge: bool
+        x: Array, y: Array, yerr: Array | None, weights: Array | None, merge: bool = True
     ) -> "Weighted | None":
         """None if the rows all count alike. With ``merge``, copies of a row add to its weight.
 
