@@ -72,15 +72,11 @@ class Bernoulli(LogConcave):
         return np.asarray(rng.random(f.shape) < expit(f), float)
 
 
-def _expected_power(power: int, mean: Array, variance: Array) -> Array:
+def _expected_power(power: int, mean: Array, var: Array) -> Array:
     """Of the logistic function."""
+
+    def log_slope(k: Array, f: Array) -> Array:
+        return np.asarray(k * log_expit(f) + log_expit(-f))
+
     powers, centre, width = np.outer([power, np.log(power), 1.3], np.ones(len(mean)))
-    return expected_step(
-        lambda k, f: expit(f) ** k,
-        lambda k, f: k * log_expit(f) + log_expit(-f),
-        powers,
-        centre,
-        width,
-        mean,
-        variance,
-    )
+    return expected_step(lambda k, f: expit(f) ** k, log_slope, powers, centre, width, mean, var)

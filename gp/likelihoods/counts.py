@@ -75,16 +75,11 @@ class Counts(LogConcave):
         return mean + self._dispersion * (mean**2 + variance) if self._dispersion else mean
 
     def _cdf(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
-        # The slope of P(more than y | f) is proportional to p(y + 1 | f).
-        return 1 - expected_step(
-            self._exceeds,
-            lambda y, f: self._log_density(y + 1, f),
-            y,
-            np.log(y + 1),
-            np.sqrt(1 / (y + 1) + min(self._dispersion, 2)),
-            mean,
-            variance,
-        )
+        def log_slope(y: Array, f: Array) -> Array:  # of `_exceeds` in f, up to a constant
+            return self._log_density(y + 1, f)
+
+        width = np.sqrt(1 / (y + 1) + min(self._dispersion, 2))
+        return 1 - expected_step(self._exceeds, log_slope, y, np.log(y + 1), width, mean, variance)
 
     def _log_predictive(self, y: Array, mean: Array, variance: Array, squares: Array) -> Array:
         """By quadrature about the integrand's peak, which lies between those of its two factors."""

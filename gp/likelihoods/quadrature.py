@@ -10,10 +10,7 @@ from gp._util.arrays import Array
 
 Curve = Callable[[Array, Array], Array]  # of y and f
 
-_NORMAL, _SHARES = np.polynomial.hermite_e.hermegauss(24)
-_SHARES /= _SHARES.sum()
-_FEW_NORMAL, _FEW_SHARES = np.polynomial.hermite_e.hermegauss(6)
-_FEW_SHARES /= _FEW_SHARES.sum()
+_FEW, _MANY = map(np.polynomial.hermite_e.hermegauss, (6, 24))  # nodes and weights
 _NARROW = 0.2  # of a step's width: up to this deviation, the few nodes are as good
 # The trapezoidal rule, in widths of a peak. Its steps lengthen outwards, for exponential tails.
 _EVEN = np.linspace(-9, 9, 49)
@@ -35,12 +32,9 @@ def expected_step(
     """
     found, deviation = np.empty(len(mean)), np.sqrt(var)
     wide, narrow = deviation > width, deviation < _NARROW * width
-    for rows, normal, shares in [
-        (narrow, _FEW_NORMAL, _FEW_SHARES),
-        (~narrow & ~wide, _NORMAL, _SHARES),
-    ]:
+    for rows, (normal, shares) in (narrow, _FEW), (~narrow & ~wide, _MANY):
         values = step(y[rows], mean[rows] + deviation[rows] * normal[:, None])
-        found[rows] = np.einsum("k,km->m", shares, values)
+        found[rows] = np.einsum("k,km->m", shares / shares.sum(), values)
     nodes, log_steps = about_peak(centre[wide], width[wide])
     weights = softmax(log_slope(y[wide], nodes) + log_steps, axis=0)
     found[wide] = (weights * ndtr((mean[wide] - nodes) / deviation[wide])).sum(axis=0)

@@ -4,7 +4,6 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from gp._util.arrays import Rows
@@ -37,26 +36,6 @@ def name_axis(axis: Axis, name: str | None) -> None:
         axis.set_label_text(plain(name).removeprefix(_ZERO_WIDTH_SPACE))
 
 
-def explain_points(ax: Axes, meaning: str | None, color: Any) -> None:
-    """Say what points are, if they are not the data. A legend would be replaced by the user's."""
-    text = f"points: {meaning}"
-    if meaning is None or any(each.get_text() == text for each in ax.texts):
-        return
-    ax.annotate(
-        text,
-        (1, 0),
-        xycoords="axes fraction",
-        xytext=(-4, 4),
-        textcoords="offset points",
-        ha="right",
-        va="bottom",
-        fontsize="small",
-        color=color,
-        bbox={"facecolor": ax.get_facecolor(), "alpha": 0.85, "linewidth": 0, "pad": 1.5},
-        in_layout=False,
-    )
-
-
 def marker_style(n: int, color: Any) -> dict[str, Any]:
     """Smaller and fainter as n grows, and then as an image, so that a PDF stays small."""
     crowding = max(n / 300, 1)
@@ -69,14 +48,6 @@ def marker_style(n: int, color: Any) -> dict[str, Any]:
         "alpha": None if n <= FEW else max((FEW / n) ** 0.4, 0.15),
         "rasterized": n > FEW,
     }
-
-
-def ring_outliers(ax: Axes, x: Any, y: Any, outlying: Any, color: Any) -> None:
-    if n := outlying.sum():
-        size = 8 if n < FEW / 10 else 3
-        ring: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": size / 10}
-        ring |= {"color": color, "markersize": size, "rasterized": n > FEW}
-        ax.plot(x[outlying], y[outlying], "o", label="outliers", scalex=False, **ring)
 
 
 def spaced(n: int, most: int) -> Rows:

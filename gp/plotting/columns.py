@@ -19,24 +19,49 @@ from gp.plotting.axes import name_axis, plain
 from gp.plotting.time_axes import Placement, date_placement, date_text, duration_placement
 
 
-def find_columns(layout: Layout, wanted: Any) -> list[int]:
-    """The positions of a column, or of a list of them."""
-    d, names, found = layout.n_columns, layout.names or (), []
-    for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
-        if isinstance(each, Integral) and not isinstance(each, bool) and -d <= int(each) < d:
-            found += Inputs.of(layout).locate(int(each))
-        elif isinstance(each, str) and each in names:
-            found.append(names.index(each))
-        else:
-            have = f"the columns {list(names)}" if names else f"{d} unnamed column(s)"
-            raise ValueError(f"there is no column {each!r}: x has {have}")
-    return found
+class Columns:
+    """A model's input columns, and those among them that a picture holds at one value."""
 
+    def __init__(self, model: Any, layout: Layout) -> None:
+        self.layout = layout
+        self.categorical = set(layout.labelled)  # with nothing between their values
+        self.outputs: set[int] = set()
+        self.outside_kernel: set[int] = set()  # which only the mean or the noise can read
+        bases = getattr(model, "prior_mean", getattr(model, "basis", None))
+        for basis in bases if isinstance(bases, tuple) else [bases]:
+            if isinstance(basis, IndicatorBasis):
+                self.categorical.update(basis._positions(layout))
+        if isinstance(noise := getattr(model, "s", None), GroupNoise) and model.x is not None:
+            self.categorical.add(noise._group_column(layout))
+        if hasattr(model, "K"):
+            groups, varying = group_columns(model.K, layout), model.K._varying_columns(layout)
+            self.categorical |= groups
+            self.outputs = group_columns(model.K, layout, outputs=True)
+            if not varying <= self.categorical:
+                self.outside_kernel = set(range(layout.n_columns)) - varying - groups
 
-def by_position(layout: Layout, at: Any) -> dict[int, Any]:
-    if at is not None and not isinstance(at, Mapping):
-        raise ValueError(f"at must be a dict from columns to values, not {at!r}")
-    return dict(zip(find_columns(layout, list(at or {})), (at or {}).values(), strict=True))
+    def first(self) -> int:
+        """The first that holds numbers or dates, if any does, and is not one to hold."""
+        to_hold = self.categorical | self.outside_kernel
+        return min(Inputs.of(self.layout).locate(None), key=to_hold.__contains__, default=0)
+
+    def find(self, wanted: Any) -> list[int]:
+        """The positions of a column, or of a list of them."""
+        d, names, found = self.layout.n_columns, self.layout.names or (), []
+        for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
+            if isinstance(each, Integral) and not isinstance(each, bool) and -d <= int(each) < d:
+                found += Inputs.of(self.layout).locate(int(each))
+            elif isinstance(each, str) and each in names:
+                found.append(names.index(each))
+            else:
+                have = f"the columns {list(names)}" if names else f"{d} unnamed column(s)"
+                raise ValueError(f"there is no column {each!r}: x has {have}")
+        return found
+
+    def by_position(self, at: Any) -> dict[int, Any]:
+        if at is not None and not isinstance(at, Mapping):
+            raise ValueError(f"at must be a dict from columns to values, not {at!r}")
+        return dict(zip(self.find(list(at or {})), (at or {}).values(), strict=True))
 
 
 def read_column(layout: Layout, j: int, values: Any, name: str) -> Array:
@@ -44,34 +69,6 @@ def read_column(layout: Layout, j: int, values: Any, name: str) -> Array:
     units = None if (unit := layout.unit(j)) is None or unit == DURATION else (unit,)
     own = Layout(1, 1, None, (layout.dated[j],), units=units, labels=tidied([layout.labels_of(j)]))
     return own.read(values, name)
-
-
-def categorical_columns(model: Any, layout: Layout) -> set[int]:
-    """Those of labels, instruments or the like, with nothing between their values."""
-    found = set(layout.labelled)
-    bases = getattr(model, "prior_mean", getattr(model, "basis", None))
-    for basis in bases if isinstance(bases, tuple) else [bases]:
-        if isinstance(basis, IndicatorBasis):
-            found.update(basis._positions(layout))
-    if isinstance(noise := getattr(model, "s", None), GroupNoise) and model.x is not None:
-        found.add(noise._group_column(layout))
-    return found | group_columns(model.K, layout) if hasattr(model, "K") else found
-
-
-def columns_outside_kernel(model: Any, layout: Layout) -> set[int]:
-    """Those that only the mean or the noise can read, if the kernel varies along any other."""
-    if not hasattr(model, "K"):
-        return set()
-    varying: set[int] = model.K._varying_columns(layout)
-    if varying <= categorical_columns(model, layout):
-        return set()
-    return set(range(layout.n_columns)) - varying - group_columns(model.K, layout)
-
-
-def first_column(model: Any, layout: Layout) -> int:
-    """The first that holds numbers or dates, if any does, and is not one to hold."""
-    to_hold = categorical_columns(model, layout) | columns_outside_kernel(model, layout)
-    return min(Inputs.of(layout).locate(None), key=to_hold.__contains__, default=0)
 
 
 def describe(layout: Layout, j: int, value: float) -> str:

@@ -13,7 +13,7 @@ from gp.kernels.summands import find_summand, labelled_summands
 from gp.means.prior_mean import without_formulas
 from gp.models.kernel_model import KernelModel
 from gp.plotting.axes import panels, plain
-from gp.plotting.columns import first_column
+from gp.plotting.columns import Columns
 from gp.plotting.curves import Curve
 from gp.plotting.section import Section
 from gp.plotting.view import View
@@ -76,7 +76,7 @@ def plot_components(
         raise ValueError(f"only a model with a kernel has components, not {model!r}")
     nstd, titled = read_scalar(nstd, "nstd", zero_ok=True), _titled(model, components)
     layout = model._layout or model.K._simplest_layout()
-    along = first_column(model, layout) if column is None else column
+    along = Columns(model, layout).first() if column is None else column
     view = View(model, layout, [along], at, xlim)
     curves = [Curve(Section(model, view, None, noise, yerr), nstd, with_data=True)]
     curves += [Curve(Section(model, view, part), nstd, with_data=False) for _, part in titled[1:]]

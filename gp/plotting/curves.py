@@ -8,15 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gp._util.arrays import Array
-from gp.plotting.axes import (
-    FEW,
-    explain_points,
-    marker_style,
-    name_axis,
-    plain,
-    ring_outliers,
-    spaced,
-)
+from gp.plotting.axes import FEW, marker_style, name_axis, plain, spaced
 from gp.plotting.columns import prepare_axis
 from gp.plotting.section import Section
 from gp.plotting.time_axes import Placement
@@ -101,8 +93,7 @@ class Curve:
             low, high = (y - reach)[inside].min(), (y + reach)[inside].max()
             low -= moved * (max(high, before.y1) - min(low, before.y0)) / 20
             ax.update_datalim([(0, low), (0, high)], updatex=False)
-        ring_outliers(ax, x, y, self.section.outlying(rows), color)
-        explain_points(ax, meaning, color)
+        self.section.annotate(ax, self.points, x, y, color)
 
 
 def extremes(x: Array, y: Array) -> Array:

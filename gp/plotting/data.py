@@ -37,12 +37,8 @@ def left_out(model: Any, rows: Rows, points: Any, y: Array, yerr: Array | None) 
     """
     if isinstance(model, NeighbourGP) and isinstance(model._posterior, NeighbourPosterior):
         return np.asarray(model._posterior.left_out()[rows])
-    if isinstance(model, GP | NeighbourGP) and model._posterior.solver.singular:
-        return _of_singular(model._posterior)[rows]
-    if isinstance(model, LatentGP | NeighbourGP):
-        return np.asarray(model._posterior.leave_one_out()[0][rows])
-    if isinstance(model, GP) or (hasattr(model, "loo") and len(model.x) <= MOST_ROWS):
-        return np.asarray((y - model.loo().mean)[rows])
+    if isinstance(model, GP | NeighbourGP | LatentGP):
+        return _of_exact(model._posterior)[rows]
     # Sparse and evidence models are linear regressions, where it is residual / (1 − leverage).
     noise = model._noise_level(points)[0] + (0 if yerr is None else yerr[rows] ** 2)
     slack = 1 - _variance_of_fit(model, points) / noise
@@ -61,11 +57,13 @@ def _variance_of_fit(model: Any, points: Any) -> Array:
     return variance
 
 
-def _of_singular(posterior: Any) -> Array:
+def _of_exact(posterior: Any) -> Array:
     """Where C is singular, predictions rest on some of the rows, and one of those is left out.
 
     The rest follow from them to within rounding. A repeat of a point goes out with it.
     """
+    if not posterior.solver.singular:
+        return np.asarray(posterior.leave_one_out()[0])
     residual: Array = posterior.predictor.leave_one_out()[0]
     kept = posterior.solver.independent()[0]
     point = np.unique(posterior.solver.x, axis=0, return_inverse=True)[1].ravel()

@@ -21,6 +21,7 @@ from gp.plotting.axes import name_axis
 # How far a Gaussian's log density in two dimensions falls at the edge of its 68% and 95% regions.
 _DROPS = -np.log1p(-np.array([0.68, 0.95]))
 _DEVIATIONS, _WIDEST = 4.0, 2.5  # the default half-width, and its limit in u
+_HESSIAN = "the Hessian's ellipses"
 
 
 @never_trapping
@@ -114,7 +115,9 @@ def plot_likelihood(
     ax.contour(x, y, surface, -_DROPS[::-1], **solid)
     handles = [Line2D([], [], color="k", linewidth=1, label="68% and 95% contours")]
     if peaked:
-        handles += _draw_ellipses(ax, transform, centre, cov)[:1]
+        for ellipse in _ellipses(centre, cov):
+            (line,) = ax.plot(*transform.plain(ellipse).T, "--", color="tab:orange", label=_HESSIAN)
+        handles.append(line)
     else:
         warn("The likelihood has no peak here, so there is no ellipse: fit the model first")
     handles += ax.plot(
@@ -151,17 +154,11 @@ def _range(
     return ends[0], ends[1]
 
 
-def _draw_ellipses(ax: Axes, transform: Transform, centre: Array, cov: Array) -> list[Line2D]:
+def _ellipses(centre: Array, cov: Array) -> list[Array]:
     angle = np.linspace(0, 2 * np.pi, 201)
     unit = np.linalg.cholesky(cov) @ [np.cos(angle), np.sin(angle)]
-    lines = []
-    for drop in _DROPS:
-        # Along a flat direction the ellipse runs far beyond any picture, and beyond float64.
-        u = centre + np.clip(np.sqrt(2 * drop) * unit.T, -60, 60)
-        lines += ax.plot(
-            *transform.plain(u).T, "--", color="tab:orange", label="the Hessian's ellipses"
-        )
-    return lines
+    # Along a flat direction the ellipse runs far beyond any picture, and beyond float64.
+    return [centre + np.clip(np.sqrt(2 * drop) * unit.T, -60, 60) for drop in _DROPS]
 
 
 def _tick_plainly(axis: Axis, decades: float) -> None:

@@ -11,7 +11,7 @@ from gp._util.arrays import EPS, Array, blocks
 from gp._util.errstate import never_trapping
 from gp.models.latent import LatentGP
 from gp.plotting.axes import FEW, marker_style, name_axis, panels
-from gp.plotting.columns import find_columns, first_column, prepare_axis
+from gp.plotting.columns import Columns, prepare_axis
 
 _Z95 = float(special.ndtri(0.975))
 _GUIDE: dict[str, Any] = {"color": "k", "linewidth": 0.8}
@@ -61,8 +61,8 @@ def plot_loo(model: Any, *, axes: Any = None, column: Any = None, markercolor: A
         raise ValueError("leave-one-out diagnostics need a model with data")
     if not hasattr(model, "loo"):
         raise ValueError(f"the diagnostics need loo(), which {type(model).__name__} does not have")
-    layout = model._layout
-    j = first_column(model, layout) if column is None else find_columns(layout, [column])[0]
+    columns = Columns(model, layout := model._layout)
+    j = columns.first() if column is None else columns.find([column])[0]
     loo = model.loo()
     known = np.isfinite(loo.mean)
     if not known.any():

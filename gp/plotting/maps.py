@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from gp._util.arrays import Array, Rows
-from gp.plotting.axes import explain_points, marker_style, name_axis, ring_outliers, spaced
+from gp.plotting.axes import marker_style, name_axis, spaced
 from gp.plotting.columns import prepare_axis
 from gp.plotting.section import Points, Section
 
@@ -27,12 +27,12 @@ def draw_map(
     # Rows out of range also set the colours, as those in range may be very few.
     sample = np.union1d(inside, view.rows[spaced(len(view.rows), _MOST_MARKERS)])
     if of_mean:
-        points = section.points(sample)
-        marked = np.isin(points.rows, inside)
-        rows, levels = points.rows[marked], points.values[marked]
-        norm, arrows = _colours(_mean_limits(section, points), np.append(values, levels))
+        sampled = section.points(sample)
+        marked = np.isin(sampled.rows, inside)
+        points = Points(sampled.rows[marked], sampled.values[marked], sampled.meaning)
+        norm, arrows = _colours(_mean_limits(section, sampled), np.append(values, points.values))
     else:
-        rows = inside
+        points = Points(inside, view.y[inside])
         norm, arrows = _colours(_deviation_limits(section, sample), values)
 
     ax = ax or plt.gca()
@@ -52,19 +52,18 @@ def draw_map(
         title += f" of {section.name}"
     bar = ax.figure.colorbar(mesh, ax=ax, extend=arrows)
     name_axis(bar.ax.yaxis, title if label is None else label)
-    if markercolor is not None and (n := len(rows)):
-        across, up = view.coordinates(rows)
+    if markercolor is not None and (n := len(points.rows)):
+        across, up = view.coordinates(points.rows)
         across, up = place_x(across), place_y(up)
         if of_mean:
             area = 36 * max(n / 100, 1) ** -0.4
-            edges = np.where(levels, "k", "w").tolist() if section.classes else "w"
+            edges = np.where(points.values, "k", "w").tolist() if section.classes else "w"
             style: dict[str, Any] = {"edgecolors": edges, "linewidths": area / 60}
-            ax.scatter(across, up, area, levels, norm=norm, cmap=mesh.cmap, **style)
-            explain_points(ax, points.meaning, markercolor)
+            ax.scatter(across, up, area, points.values, norm=norm, cmap=mesh.cmap, **style)
         else:
             style = {"markeredgecolor": "w", "markeredgewidth": 0.3}
             ax.plot(across, up, **marker_style(n, markercolor) | style)
-        ring_outliers(ax, across, up, section.outlying(rows), markercolor)
+        section.annotate(ax, points, across, up, markercolor)
     ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     return ax
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.special import ndtr
 
 from gp._backend.rows import sample_rows
@@ -11,7 +12,6 @@ from gp._util.arrays import Array, Rows
 from gp.likelihoods import StudentT
 from gp.models.latent import LatentGP
 from gp.plotting.axes import FEW, spaced
-from gp.plotting.columns import categorical_columns, columns_outside_kernel
 from gp.plotting.data import MOST_ROWS, left_out
 from gp.plotting.view import View
 
@@ -77,9 +77,6 @@ class Section:
         draws = self.model.sample(self.view.points(x), size, rng=rng, **self._part)
         return np.asarray(self.model.likelihood._response(draws) if self.of_response else draws)
 
-    def outlying(self, rows: Rows) -> Any:
-        return np.isin(rows, getattr(self.model, "outliers", ()))
-
     def points(self, rows: Rows, curve: tuple[Array, Array] | None = None) -> Points:
         """y itself or, if part of the model is not shown, the mean plus leave-one-out residuals.
 
@@ -103,11 +100,24 @@ class Section:
         known = np.isfinite(values)
         return Points(rows[known], values[known], "mean + leave-one-out residuals")
 
+    def annotate(self, ax: Axes, points: Points, x: Any, y: Any, color: Any) -> None:
+        """Ring the outliers among points drawn at x and y, and say what the points are."""
+        outlying = np.isin(points.rows, getattr(self.model, "outliers", ()))
+        if n := outlying.sum():
+            size = 8 if n < FEW / 10 else 3
+            ring: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": size / 10}
+            ring |= {"color": color, "markersize": size, "rasterized": n > FEW}
+            ax.plot(x[outlying], y[outlying], "o", label="outliers", scalex=False, **ring)
+        note = f"points: {points.meaning}"  # not in a legend, which the user's would replace
+        if points.meaning and all(each.get_text() != note for each in ax.texts):
+            box = {"facecolor": ax.get_facecolor(), "alpha": 0.85, "linewidth": 0, "pad": 1.5}
+            place: dict[str, Any] = {"transform": ax.transAxes, "ha": "right", "va": "bottom"}
+            ax.text(0.99, 0.02, note, size="small", color=color, bbox=box, in_layout=False, **place)
+
     def _less_offsets(self, rows: Rows) -> Points | None:
         """The data shifted onto the view, if the held columns add nothing but an offset."""
         model, view, held = self.model, self.view, self.view.held.keys()
-        kinds = categorical_columns(model, view.layout), columns_outside_kernel(model, view.layout)
-        if not any(held <= columns for columns in kinds):
+        if not (held <= view.columns.categorical or held <= view.columns.outside_kernel):
             return None
         values = view.x[rows][:, list(held)]
         _, first, group = np.unique(values, axis=0, return_index=True, return_inverse=True)

@@ -8,15 +8,14 @@ from matplotlib.axes import Axes
 from scipy.spatial.distance import pdist, squareform
 
 from gp._evaluate.tiles import KernelTiles
-from gp._inputs import Converted, Layout, read_count, read_scalar
+from gp._inputs import Converted, read_count, read_scalar
 from gp._inputs.groups import shown
 from gp._util.arrays import Array
 from gp._util.errstate import never_trapping
 from gp.kernels.geometry import SphereKernel, in_space, mapped_pairs
-from gp.kernels.groups import group_columns
 from gp.models.kernel_model import KernelModel
 from gp.plotting.axes import name_axis, plain
-from gp.plotting.columns import by_position, find_columns, read_column
+from gp.plotting.columns import Columns, read_column
 from gp.plotting.data import shown_data
 
 _MOST_ROWS = 2000  # of one output
@@ -67,12 +66,12 @@ def plot_variogram(
         raise ValueError("plot_variogram takes a model with a kernel and Gaussian noise")
     if (layout := model._layout) is None:
         raise ValueError("plot_variogram needs a model with data")
-    varying = sorted(model.K._varying_columns(layout))
-    along = varying if columns is None else find_columns(layout, columns)
+    known = Columns(model, layout)
+    along = sorted(model.K._varying_columns(layout)) if columns is None else known.find(columns)
     if not along or set(along) & set(layout.labelled):
         raise ValueError("a variogram needs columns of numbers: choose them with columns=")
     (x, y, yerr), curves = shown_data(model, layout), {}
-    for label, rows in _outputs(model, layout, x, at).items():
+    for label, rows in _outputs(known, x, at).items():
         table = np.asarray(x[rows], dtype=float)
         semivariances = _semivariances(model, table, y[rows], 0 if yerr is None else yerr[rows])
         curves[label] = _binned(pdist(_places(model, table, along)), semivariances, bins, reach)
@@ -92,13 +91,12 @@ def plot_variogram(
     return ax
 
 
-def _outputs(model: Any, layout: Layout, x: Array, at: Any) -> dict[str, Any]:
+def _outputs(known: Columns, x: Array, at: Any) -> dict[str, Any]:
     """The rows of each output, by its label."""
-    rows = np.arange(len(x))
-    for j, value in by_position(layout, at).items():
+    layout, columns, rows = known.layout, sorted(known.outputs), np.arange(len(x))
+    for j, value in known.by_position(at).items():
         wanted = read_column(layout, j, value, f"at's {layout.column_names[j]}")
         rows = rows[np.isin(x[rows, j], wanted)]
-    columns = sorted(group_columns(model.K, layout, outputs=True))
     codes, found = x[:, columns][rows], {}
     for code in np.unique(codes, axis=0):
         own, labels = rows[(codes == code).all(axis=1)], map(layout.labels_of, columns)

@@ -14,15 +14,7 @@ from gp._inputs.columns import Inputs
 from gp._inputs.labels import tidied
 from gp._util.arrays import Array, Rows
 from gp.kernels.geometry import SphereKernel, mapped_pairs
-from gp.kernels.groups import group_columns
-from gp.plotting.columns import (
-    by_position,
-    categorical_columns,
-    columns_outside_kernel,
-    describe,
-    find_columns,
-    read_column,
-)
+from gp.plotting.columns import Columns, describe, read_column
 from gp.plotting.data import shown_data
 
 _TITLE_LINES = 2  # more would leave the top of a figure
@@ -48,8 +40,9 @@ class View:
         if layout is None:
             d = 1 if ylim is None else 2
             layout = Layout(d, d, None, (False,) * d)
-        self.at = by_position(layout, at)
-        self.along = _along(model, layout, column, self.at, wants_map or ylim is not None)
+        self.columns = Columns(model, layout)
+        self.at = self.columns.by_position(at)
+        self.along = _along(self.columns, column, self.at, wants_map or ylim is not None)
         if ylim is not None and len(self.along) == 1:
             raise ValueError("ylim is the range of a map's second column: use ax.set_ylim")
         limits = dict(zip(self.along, [xlim, ylim], strict=False))
@@ -63,7 +56,7 @@ class View:
         self.held = {j: self._held(j) for j in range(layout.n_columns) if j not in self.along}
 
         # Another output may be in other units, so its rows have no place in this one's picture.
-        outputs = group_columns(model.K, layout, outputs=True) if hasattr(model, "K") else set()
+        outputs = self.columns.outputs
         self.rows: Rows = np.arange(len(self.x))
         for j in outputs & self.held.keys():
             self.rows = self.rows[self.x[self.rows, j] == self.held[j]]
@@ -158,17 +151,15 @@ class View:
         return float(np.quantile(self.x[:, j], 0.5, method="lower"))
 
 
-def _along(
-    model: Any, layout: Layout, column: Any, at: Mapping[int, Any], wants_map: bool
-) -> list[int]:
+def _along(columns: Columns, column: Any, at: Mapping[int, Any], wants_map: bool) -> list[int]:
+    layout = columns.layout
     if column is not None:
-        along = find_columns(layout, column)
+        along = columns.find(column)
     elif len(layout.labelled) == layout.n_columns:
         raise ValueError("x has nothing but labels, so there is no column to draw along")
     else:
         free = [j for j in Inputs.of(layout).locate(None) if j not in at]
-        categorical = categorical_columns(model, layout)
-        for to_hold in categorical | columns_outside_kernel(model, layout), categorical:
+        for to_hold in columns.categorical | columns.outside_kernel, columns.categorical:
             along = [j for j in free if j not in to_hold] or free
             along = along if len(along) <= 2 else along[:1]
             if len(along) == 2 or not wants_map:

@@ -79,13 +79,9 @@ def parameters_of(kind: type) -> list[str]:
 def _classes_called(name: str) -> list[type]:
     """Among all that are defined so far. Subclasses come in the order of their definition."""
     classes: list[type] = [object]
-    seen = set()
-    for kind in classes:
+    for kind in classes:  # a class with several bases has only one __base__
         subclasses: list[type] = type.__subclasses__(kind)
-        for subclass in subclasses:
-            if id(subclass) not in seen:
-                seen.add(id(subclass))
-                classes.append(subclass)
+        classes += [each for each in subclasses if each.__base__ is kind]
     return [kind for kind in classes if kind.__name__ == name]
 
 

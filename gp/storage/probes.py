@@ -58,22 +58,27 @@ def take(model: Any) -> Iterator[tuple[Any, Probe]]:
         return
     _, means, noise = model._parts
     formulas = [part for part in (*means, noise) if isinstance(part, PointwiseFormula)]
-    if not (formulas or any(map(custom.is_custom, {type(_source(k)) for k in model.K._walk()}))):
+    kinds = set(filter(custom.is_custom, {type(_source(each)) for each in model.K._walk()}))
+    if not (formulas or kinds):
         return
     rows = None if model.x is None else as_table(sample_rows([model.x], _ROWS)[0])
     done = set()
     for layout in [model._layout] if model._layout else _guessed_layouts(model.K, formulas):
-        uses = list(_custom_kernels(model.K, Inputs.of(layout)))
+        table = np.empty((0, layout.n_columns)) if rows is None else rows
+        uses: dict[int, tuple[Any, Inputs]] = {}  # one use of each part, with its columns
+        with suppress(ValueError):  # a guessed layout may lack the columns
+            for kernel, given in model.K._visits(Inputs.of(layout)):
+                if type(source := _source(kernel)) in kinds:
+                    inputs = given.select(None) if kernel.columns is None else given
+                    uses.setdefault(id(source), (source, inputs))
         for formula in formulas:
-            with suppress(ValueError):  # a guessed layout may lack the columns
-                uses.append((formula, Inputs.of(layout).select(formula.columns)))
-        for source, inputs in uses:
-            if id(source) not in done:
-                table = np.empty((0, layout.n_columns)) if rows is None else rows
-                sets = _point_sets(table[:, inputs.positions])
-                if probe := _probe(source, sets[..., 0] if inputs.flat else sets, inputs.names):
-                    done.add(id(source))
-                    yield source, probe
+            with suppress(ValueError):
+                uses[id(formula)] = formula, Inputs.of(layout).select(formula.columns)
+        for source, inputs in (use for key, use in uses.items() if key not in done):
+            sets = _point_sets(table[:, inputs.positions])
+            if probe := _probe(source, sets[..., 0] if inputs.flat else sets, inputs.names):
+                done.add(id(source))
+                yield source, probe
 
 
 def check_form(source: Any, probe: Probe) -> None:
@@ -108,21 +113,6 @@ def verify(source: Any, probe: Probe) -> None:
 
 
 # ---- Where to look
-
-
-def _custom_kernels(root: Kernel, inputs: Inputs) -> Iterator[tuple[Any, Inputs]]:
-    """The user's kernels among the parts, and the columns that each is given at one use."""
-    waiting, seen = [(root, inputs)], set()
-    while waiting:
-        kernel, inputs = waiting.pop()
-        if id(kernel) in seen:
-            continue
-        seen.add(id(kernel))
-        if custom.is_custom(type(source := _source(kernel))):
-            yield source, inputs.select(None) if kernel.columns is None else inputs
-        else:
-            with suppress(ValueError):  # a guessed layout may lack the columns
-                waiting += [(part, inputs.for_parts(kernel.columns)) for part in kernel._parts]
 
 
 def _source(kernel: Kernel) -> Any:

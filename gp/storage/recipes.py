@@ -28,7 +28,7 @@ from gp.models.kernel_model import KernelModel
 from gp.models.latent import LatentGP
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
-from gp.noise import GroupNoise, Noise, VaryingNoise
+from gp.noise import GroupNoise, VaryingNoise
 from gp.parameters.base import Part
 from gp.regression import GPRegression
 
@@ -68,12 +68,8 @@ def _build_composite(kind: type[Kernel], parts: tuple[Kernel, ...], **keywords: 
     return kind(*parts, **keywords)
 
 
-def _dataclass_fields(value: Any) -> Fields:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
-
-
-def _layout_fields(layout: Layout) -> Fields:
-    return {name: value for name, value in _dataclass_fields(layout).items() if name != "large"}
+def _dataclass_fields(value: Any, but: str = "") -> Fields:
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.name != but}
 
 
 def _build_layout(**saved: Any) -> Layout:
@@ -111,20 +107,10 @@ def _data_fields(data: Any, *names: str) -> Fields:
     return dict(zip(names, arrays, strict=True)) | about
 
 
-def _kernel_model_fields(model: KernelModel) -> Fields:
+def _kernel_model_fields(model: KernelModel, names: tuple[str, ...]) -> Fields:
     model._data.check_lengths("y", "yerr")
-    own: Fields = {"K": model.K}
-    if isinstance(model, LatentGP):
-        own |= {"likelihood": model.likelihood, "solver": model.solver, "classes": model.classes}
-    else:
-        own["s"] = model.s if isinstance(model.s, Noise) else float(model.s)
-    own["prior_mean"] = model.prior_mean
-    if isinstance(model, GP):
-        own["solver"] = model._choice.solver
-    if isinstance(model, NeighbourGP):
-        own["neighbours"] = model.neighbours
-    if isinstance(model, SparseGP):
-        own |= {"inducing": model.inducing, "inducing_layout": model._inducing_layout}
+    values = {name.lstrip("_"): getattr(model, name) for name in ("K", *names, "prior_mean")}
+    own = {k: float(v) if isinstance(v, np.float64) else v for k, v in values.items()}
     return own | _data_fields(model._data, "x", "y", "yerr")
 
 
@@ -148,6 +134,11 @@ def _with_data(
 def _build_kernel_model(kind: type[KernelModel], **saved: Any) -> Any:
     data = {name: saved.pop(name) for name in _DATA_FIELDS & saved.keys()}
     return _with_data(kind(x=None, y=None, yerr=None, **saved), **data)
+
+
+def _of_model(build: Callable[..., Any], *names: str) -> Recipe:
+    """``names`` are its attributes besides the kernel, the prior mean and the data."""
+    return Recipe(partial(_kernel_model_fields, names=names), build)
 
 
 def _build_sparse(inducing: Any, inducing_layout: Layout | None, **saved: Any) -> Any:
@@ -207,10 +198,10 @@ def _build_evidence(
 
 
 MODELS: dict[type, Recipe] = {
-    GP: Recipe(_kernel_model_fields, partial(_build_kernel_model, GP)),
-    NeighbourGP: Recipe(_kernel_model_fields, partial(_build_kernel_model, NeighbourGP)),
-    SparseGP: Recipe(_kernel_model_fields, _build_sparse),
-    LatentGP: Recipe(_kernel_model_fields, _build_latent),
+    GP: _of_model(partial(_build_kernel_model, GP), "s", "solver"),
+    NeighbourGP: _of_model(partial(_build_kernel_model, NeighbourGP), "s", "neighbours"),
+    SparseGP: _of_model(_build_sparse, "s", "inducing", "_inducing_layout"),
+    LatentGP: _of_model(_build_latent, "likelihood", "solver", "classes"),
     GPRegression: Recipe(_regression_fields, _build_regression),
     EvidenceApproximation: Recipe(_evidence_fields, _build_evidence),
 }
@@ -223,6 +214,6 @@ RECIPES: dict[type, Recipe] = {
     **{k: Recipe(Part._arguments, k) for k in (Bernoulli, Poisson, NegativeBinomial, StudentT)},
     **{k: Recipe(_dataclass_fields, k) for k in _subclasses_in(bases, bases.Basis)},
     BasisKernel: Recipe(_basis_kernel_fields, BasisKernel),
-    Layout: Recipe(_layout_fields, _build_layout),
+    Layout: Recipe(partial(_dataclass_fields, but="large"), _build_layout),
     **MODELS,
 }

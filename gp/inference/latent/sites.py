@@ -111,7 +111,7 @@ class SitePosterior(Posterior):
         assert isinstance(self.solver.diagonal, SiteNoise)
         self.solver.diagonal.moving(slopes)
         if isinstance(self.tiles, _HeldTiles):
-            self.tiles.release()
+            self.tiles.holding, self.tiles.matrix = False, None  # until there are further sites
 
 
 P = TypeVar("P", bound=SitePosterior)
@@ -133,7 +133,7 @@ class Regressions:
             if isinstance(solver, DenseSolver) and CPU.has_room(3 * len(targets) ** 2):
                 self._tiles = _HeldTiles(self.parts.kernel, exact.layout)
         if isinstance(self._tiles, _HeldTiles):
-            self._tiles.hold()
+            self._tiles.holding = True
         data = replace(exact.data, y=read_only(targets))
         return kind(self._solver(self._tiles, noise), data, self.parts)
 
@@ -141,21 +141,15 @@ class Regressions:
 class _HeldTiles(KernelTiles):
     """Evaluates K(x, x) once for all the sites."""
 
-    _holding, _matrix = False, None
+    holding = False
+    matrix: Array | None = None
 
     def fill(self, x1: Any, x2: Any = None, *args: Any, **options: Any) -> Any:
-        if not self._holding or x2 is not None or args or options:
+        if not self.holding or x2 is not None or args or options:
             return super().fill(x1, x2, *args, **options)
-        if self._matrix is None:
-            self._matrix = super().fill(x1)
-        return self._matrix.copy()
-
-    def release(self) -> None:
-        """Until the next `hold`."""
-        self._holding, self._matrix = False, None
-
-    def hold(self) -> None:
-        self._holding = True
+        if self.matrix is None:
+            self.matrix = super().fill(x1)
+        return self.matrix.copy()
 
 
 def extrapolated(history: list[tuple[Array, Array]], share: float = 1.0) -> Array:
