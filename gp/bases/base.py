@@ -73,8 +73,7 @@ class Basis(ABC):
         vars(self).update({"bias": bool(self.bias), "columns": as_columns(self.columns)} | checked)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            vars(self)[name] = read_only(value)
+        vars(self).update({name: read_only(value) for name, value in state.items()})
 
     def __repr__(self) -> str:
         return self._describe(lambda array: repr(array.tolist()))
@@ -86,12 +85,9 @@ class Basis(ABC):
         arguments = []
         for field in fields(self):  # type: ignore[arg-type]
             value = getattr(self, field.name)
-            if not field.kw_only:
-                arguments.append(
-                    show_array(value) if isinstance(value, np.ndarray) else repr(value)
-                )
-            elif value != field.default:
-                arguments.append(f"{field.name}={value!r}")
+            text = show_array(value) if isinstance(value, np.ndarray) else repr(value)
+            if not field.kw_only or value != field.default:
+                arguments.append(f"{field.name}={text}" if field.kw_only else text)
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 

@@ -1,13 +1,12 @@
 """The one pass over the data: blocks of rows become triangles, and triangles merge."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
-from gp._backend.rows import merged, over_rows
+from gp._backend.rows import over_rows
 from gp._util.arrays import Array
 from gp.bases.bound import FeatureMap
 
@@ -35,10 +34,6 @@ def merge(first: Summary, second: Summary) -> Summary:
     a, b = first.rows, second.rows
     stacked = np.concatenate([a, b], out=np.empty((len(a) + len(b), a.shape[1]), order="F"))
     return Summary(rotated(stacked), first.n + second.n)
-
-
-def merge_all(summaries: Iterable[Summary]) -> Summary:
-    return merged(summaries, merge)
 
 
 def summarise_all(basis: FeatureMap, x: Array, t: Array) -> Summary:

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gp._backend.cpu import CPU
-from gp._backend.rows import over_rows
+from gp._backend.rows import merged, over_rows
 from gp._inputs import read_values
 from gp._util.arrays import Array, read_only
 from gp.bases import FeatureMap
-from gp.bases.summary import Summary, augmented, block_height, merge_all, summarise_all
+from gp.bases.summary import Summary, augmented, block_height, merge, summarise_all
 from gp.evidence.data import BasisData, require_room
 from gp.evidence.decomposition import Decomposition, row_squares
 from gp.evidence.posterior import WeightPosterior
@@ -104,8 +104,8 @@ def complements(parts: Sequence[Summary], outside: list[Summary]) -> Iterator[Su
         yield from outside
         return
     left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    yield from complements(left, [merge_all([*outside, *right])])
-    yield from complements(right, [merge_all([*outside, *left])])
+    yield from complements(left, [merged([*outside, *right], merge)])
+    yield from complements(right, [merged([*outside, *left], merge)])
 
 
 def _totals(

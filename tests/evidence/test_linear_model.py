@@ -1,4 +1,5 @@
 import pickle
+from functools import reduce
 
 import mpmath
 import numpy as np
@@ -132,7 +133,7 @@ def test_any_split_into_blocks_merges_to_the_same_summary(cuts):
     Phi, t = random_design(40, 5)
     basis = EvidenceApproximation(None, Phi, t)._data.basis
     parts = zip(np.split(Phi, sorted(cuts)), np.split(t, sorted(cuts)), strict=True)
-    merged = summary.merge_all(summary.summarise(basis, *part) for part in parts)
+    merged = reduce(summary.merge, (summary.summarise(basis, *part) for part in parts))
     assert merged.n == 40
     assert len(merged.rows) <= 6
     assert_close(merged.rows.T @ merged.rows, np.c_[Phi, t].T @ np.c_[Phi, t])
