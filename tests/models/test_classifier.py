@@ -15,7 +15,8 @@ from tests.support import assert_close
 
 @parametrize_with_checks([GPClassifier()])
 def test_it_keeps_scikit_learns_conventions(estimator, check):
-    if "readonly_memmap" in check.keywords:  # repeats of a check, for how the input is stored
+    # These concern how the input is stored or how predictions are asked for, and not the fit.
+    if "readonly_memmap" in check.keywords or check.func.__name__.startswith("check_methods"):
         estimator = GPClassifier(gp.RBFKernel(4, 2), optimize=False)
     check(estimator)
 

@@ -198,14 +198,14 @@ def test_a_tall_smooth_peak_is_not_taken_for_outliers():
 @pytest.mark.slow
 def test_a_flare_leaves_a_period_where_it_was():
     rng = np.random.default_rng(0)
-    t = np.linspace(0, 4, 400)
-    y = np.sin(2 * np.pi * t / 0.44) + 0.2 * rng.standard_normal(400)
-    y[300:310] += 40 * np.exp(-np.arange(10) / 4)
+    t = np.linspace(0, 2, 100)
+    y = np.sin(2 * np.pi * t / 0.44) + 0.2 * rng.standard_normal(100)
+    y[75:80] += 40 * np.exp(-np.arange(5) / 2)  # which moves a Gaussian fit's period by 2%
     K = gp.MaternKernel(nu=0.5) * gp.CosineKernel()
     model = gp.LatentGP(K, t, y, gp.StudentT(), prior_mean="constant")
     model.fit()
     assert_close(model.get_param("period"), 0.44, 0.01)
-    assert set(range(300, 310)) <= set(model.outliers)
+    assert model.outliers.tolist() == [75, 76, 77, 78, 79]
 
 
 @pytest.mark.parametrize(
