@@ -173,7 +173,9 @@ class LatentGP(KernelModel):
         if len(known) == 2:
             return self._append(x, read_classes(y, known)[0], yerr)
         codes, classes = _first_classes(y, known)
-        self._append(x, codes, yerr)
+        # Codes have no shape, so to an empty model `_append` would take them for a single row.
+        add: Any = self.set_data if self.y is None and len(codes) != 1 else self._append
+        add(x, codes, yerr)
         self._classes = classes or None
         if known and len(classes) == 2:  # the earlier rows take their label's place in the order
             values = np.array(self.y)

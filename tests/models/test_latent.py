@@ -167,6 +167,14 @@ def test_an_empty_model_takes_labels_one_row_at_a_time(labels, codes, path):
     assert (model.classes, model.log_lh) == (labels, build(y, gp.Bernoulli(), x).log_lh)
 
 
+@pytest.mark.parametrize("first", [0, 2, 4])
+def test_an_empty_model_takes_labels_in_batches(first):
+    model, y = build(None, gp.Bernoulli(), None), pd.Series(list("bbabaa"))
+    model.append(X[:first], y[:first])
+    model.append(X[first:], y[first:])
+    assert (model.classes, model.log_lh) == (("a", "b"), build(y, gp.Bernoulli()).log_lh)
+
+
 def test_a_model_of_no_rows_takes_a_flat_row_of_several_columns():
     model = build([], gp.Poisson(), np.empty((0, 2)))
     model.append([1, 2], 3)
