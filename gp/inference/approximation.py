@@ -32,6 +32,10 @@ class Approximation(ABC, Generic[P]):
     def _conditioned(self, parts: Parts) -> P: ...
 
     @property
+    def is_exact(self) -> bool:
+        return False
+
+    @property
     def cheap_rows(self) -> int:
         return self.exact.cheap_rows
 

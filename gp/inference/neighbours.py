@@ -141,10 +141,6 @@ class NeighbourLikelihood(Approximation[NeighbourPosterior]):
         return NeighbourLikelihood(exact, Searches(exact.data.x, count))
 
     @property
-    def is_exact(self) -> bool:
-        return self.n_rows <= self.searches.count + 1
-
-    @property
     def advice(self) -> str:
         return (
             f"Raise neighbours above {self.searches.count}, or use gp.GP if the rows are at most "

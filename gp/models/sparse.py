@@ -1,9 +1,8 @@
 """Sparse Gaussian-process regression."""
 
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -176,37 +175,18 @@ class SparseGP(KernelModel):
         self._inducing, self._inducing_layout, self._growing = inducing, layout, growing
         self._forget()
 
-    def _fit(
-        self,
-        fixed: Any,
-        bounds: Any,
-        priors: Any,
-        restarts: int | None,
-        rng: Any,
-        progress: bool | None,
-        executor: Any,
-        other_starts: Sequence[Array] = (),
-    ) -> FitResult:
+    def _fit(self, fixed: Any, bounds: Any, priors: Any, restarts: Any, *rest: Any) -> FitResult:
         """Climb on with more points, for as long as they are too few and more of them pay."""
         fixed = list(fixed) if isinstance(fixed, Iterator) else fixed  # it is read more than once
-        fit = partial(
-            maximise,
-            fixed=fixed,
-            bounds=bounds,
-            priors=priors,
-            rng=rng,
-            progress=progress,
-            executor=executor,
-        )
-        result, count = fit(self, restarts=restarts, other_starts=other_starts), self._inducing
-        growing = self._growing
+        result = maximise(self, fixed, bounds, priors, restarts, *rest)
+        count, growing = self._inducing, self._growing
         try:
             while growing and (shortfall := result._report.shortfall):
                 trial = self._snapshot()
                 growing = trial._grow(cast(int, count), shortfall)
                 if trial._inducing == count:
                     break
-                better = fit(trial, restarts=0)
+                better = maximise(trial, fixed, bounds, priors, 0, *rest[:3])  # no other starts
                 better.n_evaluations += result.n_evaluations
                 if not (better.converged or better.log_lh > result.log_lh + PLAUSIBLE):
                     break

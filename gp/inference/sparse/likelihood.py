@@ -69,10 +69,6 @@ class SparseLikelihood(Approximation[SparsePosterior]):
         return replace(self, exact=exact, stream=Stream.of(exact.data))
 
     @property
-    def is_exact(self) -> bool:
-        return False
-
-    @property
     def advice(self) -> str:
         return (
             "Use gp.NeighbourGP, which suits rough functions, short scales and many columns, or "

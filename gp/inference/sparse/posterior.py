@@ -7,7 +7,6 @@ P = Σ φφᵀ + diag(1, …, 1, 0, …, 0). The bound is that regression's evid
 """
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +55,7 @@ class SparsePosterior(Predictor):
         solver = DenseSolver(tiles, Diagonal.none(layout, z))
         _ = solver.singular  # an error if the kernel is not finite
         super().__init__(solver.independent()[1] if len(z) else solver, sample, parts)
-        self.z, self._given, self._stream = self.solver.x, z, stream
+        self.z, self._stream = self.solver.x, stream
         self._M, self._p = len(self.z), len(parts.params)
         self._whitening = np.asfortranarray(self.solver.whiten(np.eye(self._M)))
         self._features = RowFeatures(tiles, self.z, self._whitening, parts, stream.targets)
@@ -227,23 +226,26 @@ class SparsePosterior(Predictor):
         slopes = np.divide(slopes, scale, out=np.zeros_like(slopes), where=scale > 0)
         return np.asarray(CPU.matmul(slopes, slopes.T) * len(self._stream.x) / max(len(x), 1))
 
-    def _with(self, z: Array, params: Array) -> "SparsePosterior":
-        return SparsePosterior(z, self.parts.at(params), self.tiles.layout, self._stream, self.data)
-
     @lazy
     def hessian(self) -> Array:
-        """For fits and error bars. Where it is costly, only the points that matter count."""
-        if len(self._stream.x) * self._M**2 < _COSTLY or self._attempt is None:
-            return self.differenced(quickly=False)
-        # The points are in pivoted order. Without one, τ and the misfit would rise by this much.
-        shares = (self._moments.gram.diagonal()[:-1] + self._attempt.weights**2)[: self._M]
-        z = self.z[: 1 + np.count_nonzero(np.cumsum(shares[:0:-1]) > _NEGLIGIBLE)]
-        fewer = self._with(z, self.parts.params) if len(z) < 0.9 * self._M else self
-        return fewer.differenced(quickly=True)
+        return self.differenced(quickly=len(self._stream.x) * self._M**2 > _COSTLY)
 
     def differenced(self, quickly: bool) -> Array:
+        """``quickly`` also leaves out the points that add next to nothing: often most of them."""
+        z = self.z
+        if quickly and self._attempt:
+            # The points are in pivoted order. Without one, τ and the misfit would rise by this.
+            shares = (self._moments.gram.diagonal()[:-1] + self._attempt.weights**2)[: self._M]
+            needed = 1 + np.count_nonzero(np.cumsum(shares[:0:-1]) > _NEGLIGIBLE)
+            z = z[:needed] if needed < 0.9 * self._M else z  # to repay one more gradient
+
+        def at(params: Array) -> SparsePosterior:
+            parts = self.parts.at(params)
+            return SparsePosterior(z, parts, self.tiles.layout, self._stream, self.data)
+
+        here = at(self.parts.params) if len(z) < self._M else self
         rounding = max(EPS * self._moments.signal, 1e-12) if self._attempt else 0
-        return difference_hessian(self, partial(self._with, self._given), rounding, quickly)
+        return difference_hessian(here, at, rounding, quickly)
 
     # ---- Predictions
 
