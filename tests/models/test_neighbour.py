@@ -44,6 +44,12 @@ def compiled(request, monkeypatch):
     monkeypatch.setenv("GP_COMPILE", request.param)
 
 
+@pytest.fixture
+def brief_check(monkeypatch):
+    """For tests of the climb, which costs less than the check's search on its usual rows."""
+    monkeypatch.setattr("gp.fitting.check._SEARCH_ROWS", 60)
+
+
 def vecchia(C, y, table):
     total = 0
     for *others, row in table:
@@ -194,7 +200,7 @@ def test_a_point_at_any_distance_gets_the_prior():
 
 
 @pytest.mark.slow
-def test_many_repeats_of_each_point_do_not_hide_the_others():
+def test_many_repeats_of_each_point_do_not_hide_the_others(brief_check):
     rng = np.random.default_rng(0)
     x = np.repeat(np.linspace(0, 20, 25), 50)
     y = np.sin(x) + 0.1 * rng.standard_normal(len(x))
@@ -214,20 +220,22 @@ def test_without_noise_it_interpolates_unless_rows_conflict(compiled):
         model.mean(xo)
 
 
+TRUTH = gp.MaternKernel(1, [0.1, 400], nu=0.5)
+
+
 def field(n=1200):
     rng = np.random.default_rng(0)
     x = np.r_[rng.uniform(0, 1, (n // 2, 2)), rng.normal(0.3, 0.05, (n // 2, 2))] * [1, 1000]
-    truth = gp.GP(gp.MaternKernel(1, [0.1, 400], nu=0.5))
-    return x, 5 + truth.sample(x, rng=1)[0] + 0.1 * rng.standard_normal(n)
+    return x, 5 + gp.GP(TRUTH).sample(x, rng=1)[0] + 0.1 * rng.standard_normal(n)
 
 
 @pytest.mark.slow
-def test_a_default_fit_lands_within_a_standard_error_of_the_exact_one():
+def test_a_default_fit_lands_within_a_standard_error_of_the_exact_one(brief_check):
     x, y = field()
     K = gp.MaternKernel(w=[1, 1], nu=0.5)
     model = NeighbourGP(K, x[200:], y[200:], prior_mean="constant")
-    exact = gp.GP(K.copy(), x[200:], y[200:], prior_mean="constant")
-    found, expected = model.fit(), exact.fit()
+    exact = gp.GP(TRUTH.copy(), x[200:], y[200:], 0.1, prior_mean="constant")
+    found, expected = model.fit(), exact.fit(restarts=0)
     assert found.converged and found.log_lh == pytest.approx(model.log_lh)
     assert (abs(found.params - expected.params) < expected.stderr).all()
     np.testing.assert_allclose(found.stderr, expected.stderr, rtol=0.25)
@@ -237,7 +245,7 @@ def test_a_default_fit_lands_within_a_standard_error_of_the_exact_one():
 
 
 @pytest.mark.slow
-def test_an_executor_gives_the_same_fit():
+def test_an_executor_gives_the_same_fit(brief_check):
     x, y = field(200)
     models = [
         NeighbourGP(gp.MaternKernel(w=[1, 1], nu=0.5), x, y - 5, neighbours=10) for _ in range(2)

@@ -9,7 +9,7 @@ from numpy.linalg import LinAlgError
 
 import gp
 from gp import GP, MaternKernel, RBFKernel, SparseGP
-from gp.inference.sparse.posterior import SparsePosterior
+from gp.inference.sparse.posterior import SparsePosterior, _semi_definite
 from tests.support import (
     ClassicRBF,
     ask,
@@ -302,6 +302,12 @@ def test_costly_error_bars_come_from_few_points_and_are_within_a_percent(
     )
     np.testing.assert_allclose(np.linalg.inv(-posterior.hessian).diagonal() ** 0.5, expected, 0.01)
     assert len(sizes) == 1 + len(expected) and max(sizes) < 0.7 * len(posterior.z)
+
+
+def test_negative_curvature_from_rounding_is_removed_without_blurring_small_rows():
+    units = np.outer(*[[1, 1, 1e10]] * 2)
+    found = _semi_definite(np.array([[1, 1.2, 0], [1.2, 1, 0], [0, 0, 4]]) * units)
+    assert_close(found / units, [[1.1, 1.1, 0], [1.1, 1.1, 0], [0, 0, 4]], 1e-12)
 
 
 def test_the_information_is_that_of_the_regression_plus_that_of_the_variance_left_out():

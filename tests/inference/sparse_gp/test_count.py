@@ -14,19 +14,20 @@ from tests.support import assert_close, scattered
 
 @pytest.fixture
 def small(monkeypatch):
-    """Every count at a sixteenth of its size."""
+    """Every count at a sixteenth of its size, and the check on fewer rows."""
     monkeypatch.setattr(inducing, "_LARGER_COUNTS", tuple(M // 16 for M in inducing._LARGER_COUNTS))
     for module in inducing, sparse:
         monkeypatch.setattr(module, "FIRST_COUNT", 32)
         monkeypatch.setattr(module, "MODEST_COUNT", 64)
+    monkeypatch.setattr(check, "ROWS", 200)  # so that it sees only some of the rows
+    monkeypatch.setattr(check, "_SEARCH_ROWS", 150)
 
 
 @pytest.mark.slow
-def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(check, "ROWS", 200)  # so that it sees only some of the rows
+def test_a_fit_raises_the_count_until_it_carries_the_signal(small, tmp_path):
     x, y = sine(500, 250)
     model = gp.SparseGP(gp.RBFKernel(), x[50:], y[50:])
-    result, exact = model.fit(), gp.GP(gp.RBFKernel(), x[50:], y[50:]).fit()
+    result, exact = model.fit(), gp.GP(gp.RBFKernel(), x[50:], y[50:], 0.1).fit(restarts=0)
     assert result.converged and 128 <= model.inducing <= 256 and model.log_lh == result.log_lh
     assert (abs(result.params - exact.params) < exact.stderr).all()
     assert np.std(model.mean(x[:50]) - y[:50]) < 0.15
@@ -81,11 +82,8 @@ def test_points_cover_a_thin_tail():
 def test_points_cover_a_few_rows_far_from_the_rest():
     x, y = scattered(50_000, 3)
     x[777], y[777] = [0, 40, 0], 2
-    assert model_mean(x, y) == pytest.approx(2, abs=0.05)
-
-
-def model_mean(x, y):
-    return gp.SparseGP(gp.RBFKernel(), x, y, 0.1, inducing=60).mean(x[777])[0]
+    model = gp.SparseGP(gp.RBFKernel(), x, y, 0.1, inducing=60)
+    assert model.mean(x[777])[0] == pytest.approx(2, abs=0.05)
 
 
 def test_the_rows_picked_do_not_depend_on_the_blocks(monkeypatch):

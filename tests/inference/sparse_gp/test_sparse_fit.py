@@ -9,6 +9,13 @@ from tests.support import assert_close, differences, noisy_sine, scattered
 TOO_FEW = pytest.mark.filterwarnings("ignore:The fit rests on an approximation that is too coarse")
 
 
+@pytest.fixture(autouse=True)
+def brief_check(monkeypatch):
+    """These tests are about the climb, which costs less than the check on its usual rows."""
+    monkeypatch.setattr("gp.fitting.check.ROWS", 200)
+    monkeypatch.setattr("gp.fitting.check._SEARCH_ROWS", 60)
+
+
 @pytest.mark.parametrize(("restarts", "prior_mean"), [(None, "constant"), (0, None)])
 def test_with_ample_points_a_fit_from_no_noise_matches_the_exact_one(restarts, prior_mean):
     x, y = noisy_sine(500)
@@ -53,6 +60,13 @@ def test_the_objective_holds_its_points_so_that_it_is_smooth():
     f = SparseGP(RBFKernel(1, [1, 1]), *scattered(200, 2), 0.2, inducing=12).objective()
     u = f.x0 + np.array([0.3, -0.5, 0.4, 0.1])
     assert_close(f.jac(u), differences(f.fun, u), 1e-8)
+
+
+def test_points_that_are_held_from_long_scales_serve_shorter_ones_too():
+    x, y = noisy_sine(400)
+    f = SparseGP(RBFKernel(1, 50), x, y, 0.1, inducing=100).objective()
+    u = f.x0 - [0, np.log(25), 0]
+    assert_close(-f.fun(u), GP(RBFKernel(1, 2), x, y, 0.1).log_lh, 1e-6)
 
 
 def test_a_fit_with_the_noise_held_at_zero_says_why_it_cannot_work():
