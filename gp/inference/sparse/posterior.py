@@ -32,7 +32,7 @@ from gp.solvers.triangular import cholesky, cholesky_inverse, mirror
 _MOST_ROUNDING = 0.05  # in the bound, beyond which it counts as singular
 _CURVATURE_ROWS = 128
 _COSTLY = 1e8  # n M²
-_NEGLIGIBLE = 0.003  # in the bound; leaving it out changes standard errors by under 1%
+_NEGLIGIBLE = 0.003  # in the bound; leaving it out changes standard errors by about 1%
 
 
 class _InducingFit(NamedTuple):
