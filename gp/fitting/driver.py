@@ -97,7 +97,7 @@ def maximise(
     optima[1:] = [each for each in optima[1:] if definiteness.holds(target.params(each.u))]
     valid = definiteness.holds(target.params(best.u))
     remarks = [*on_rows, *diagnosis.confined(space.constraints, target.constraints)]
-    remarks += [diagnosis.weak_priors(likelihood.n_rows, len(best.u))] if weak else []
+    remarks += [diagnosis.weak_priors(weak.reason)] if weak else []
     remarks += diagnosis.shared_noise(survey) if "noise" in space.kinds else []
     status = diagnosis.status(target, space, best) if valid else diagnosis.INDEFINITE
     coarse = shortfall(target, space, best) if valid else None

@@ -82,6 +82,7 @@ class Survey:
     variances: Callable[[Array], Array]  # at given parameters, what each amplitude carries
     dated: tuple[bool, ...] = ()  # for each column of x
     column_names: tuple[str, ...] = ()
+    row_counts: Array | None = None  # (p,): of these rows, those that each parameter acts on
     zero_mean: bool = False  # and no term of the kernel stands for an offset
     known_variance: float = 0.0  # the least that a row's known error adds
     most_variance: float = math.inf  # that a term can need, if the function has no units

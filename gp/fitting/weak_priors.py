@@ -14,6 +14,7 @@ from gp._util.arrays import Array
 from gp.fitting.search.space import Space, redundant_amplitudes
 
 ROWS_PER_PARAMETER = 8  # with fewer, the priors come in
+_MOST_ROWS = 5000  # among which distinct points are counted
 
 _TAILS = 4  # Student's degrees of freedom, so that clear data overrule a prior
 # Widths, in the logarithm. Narrower ones cost accuracy on smooth functions without noise.
@@ -33,13 +34,14 @@ class WeakPriors:
     weights: Array
     origins: Array
     families: npt.NDArray[np.intp]  # for each z, 0 for Student's t, 1 for normal, 2 for a noise
+    reason: str
 
     @staticmethod
     def of(space: Space, n_rows: int) -> "WeakPriors | None":
         """None where the rows are plentiful, or have no spread to take units from."""
         redundant = redundant_amplitudes(space.survey, space.params, space.constraints)
-        few = n_rows < ROWS_PER_PARAMETER * (len(space.typical) - len(redundant))
-        if not (few and space.has_spread and space.survey.has_units):
+        reason = _why_few(space, n_rows, len(space.typical) - len(redundant))
+        if not (reason and space.has_spread and space.survey.has_units):
             return None
         scales, deviations = _lengths(space)
         shapes = [_log_ratio(space, k, 1, _COMMON_WIDTH) for k in space.of_kind("shape")]
@@ -48,7 +50,7 @@ class WeakPriors:
         if not any(rows):
             return None
         weights, origins = map(np.array, zip(*chain(*rows), strict=True))
-        return WeakPriors(weights, origins, np.repeat(np.arange(3), list(map(len, rows))))
+        return WeakPriors(weights, origins, np.repeat(np.arange(3), list(map(len, rows))), reason)
 
     def log_density(self, u: Array) -> float:
         return float(self._terms(u)[0].sum())
@@ -62,6 +64,26 @@ class WeakPriors:
         z = self.weights @ u - self.origins
         densities = enumerate([_student, _normal, _half_normal])
         return np.hstack([density(z[self.families == k]) for k, density in densities])
+
+
+def _why_few(space: Space, n: int, q: int) -> str:
+    """What there is too little of for q free parameters, or for some of them; "" if nothing."""
+    survey, least = space.survey, ROWS_PER_PARAMETER
+    if n < least * q:
+        return f"{n} rows are few for {q} parameters (under {least} each)"
+    # Replicates tell the noise, but nothing more of the scales or of the amplitude beside them.
+    scales = np.flatnonzero(np.isin(space.kinds, ("length", "period"))).tolist()
+    if columns := sorted({j for k in scales for j in space.columns_of(k)}):
+        sample = np.random.default_rng(0).permutation(len(survey.x))[:_MOST_ROWS]
+        if (sites := len(np.unique(survey.x[sample][:, columns], axis=0))) < least * (
+            len(scales) + 1
+        ):
+            return f"{sites} distinct points are few for {len(scales)} scale(s) and an amplitude"
+    if survey.row_counts is not None:
+        most = (survey.row_counts[space.constraints.free] + 1) * n / len(survey.x) - 1  # if sampled
+        if most.min(initial=least) < least:
+            return f"Under {least} rows bear on {space.constraints.slots[most.argmin()].name}"
+    return ""
 
 
 def _student(z: Array) -> list[Array]:

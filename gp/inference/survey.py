@@ -16,6 +16,7 @@ from gp.inference.outputs import Outputs
 from gp.inference.parts import Parts
 from gp.kernels import ConstantKernel, PRMLKernel
 from gp.kernels.anatomy import anatomy, columns_of
+from gp.kernels.groups import row_counts
 from gp.kernels.summands import labelled_summands
 from gp.noise.base import ConstantNoise
 from gp.parameters.dimensions import Powers, exponents, in_x, trial_values
@@ -58,12 +59,24 @@ def survey(parts: Parts, layout: Layout, data: Observations, zero_mean: bool) ->
 
     summands = labelled_summands(parts.kernel).values()
     zero_mean &= not any(isinstance(each, ConstantKernel | PRMLKernel) for each in summands)
-    known = 0.0 if data.yerr is None else float(data.yerr.min()) ** 2
-    found = Survey(x, residual, roles, columns, terms, variances, layout.dated, layout.column_names)
     shared = isinstance(parts.noise, ConstantNoise) and data.yerr is None
-    unlike = np.sqrt(np.max(outputs.sizes) / np.min(outputs.sizes)) if shared else 1.0
-    return replace(
-        found, zero_mean=zero_mean, known_variance=known, jacobian=jacobian, unlike_outputs=unlike
+    counts = np.append(row_counts(parts.kernel, layout, x), [len(x)] * len(roles[p:]))
+    if (of_noise := parts.noise._row_counts(data.x, layout)) is not None:
+        counts[-len(of_noise) :] = of_noise
+    return Survey(
+        x,
+        residual,
+        roles,
+        columns,
+        terms,
+        variances,
+        dated=layout.dated,
+        column_names=layout.column_names,
+        row_counts=counts,
+        zero_mean=zero_mean,
+        known_variance=0.0 if data.yerr is None else float(data.yerr.min()) ** 2,
+        unlike_outputs=np.sqrt(np.max(outputs.sizes) / np.min(outputs.sizes)) if shared else 1.0,
+        jacobian=jacobian,
     )
 
 

@@ -30,6 +30,9 @@ class Noise(Pointwise):
         """
         return None
 
+    def _row_counts(self, x: Array, layout: Layout) -> Array | None:
+        return self._totals(x, layout, np.ones(len(x)))
+
     def _of_new_points(self) -> "Noise":
         return self
 

@@ -55,10 +55,17 @@ class VaryingNoise(Noise):
         """The positions, with dates as days since 1970."""
         return read_only(np.array(self._knots))
 
-    def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
+    def _along(self, x: Array, layout: Layout) -> Array:
         j = self._column(layout, list(Inputs.of(layout).select(None).positions))
         Inputs.of(layout).select(self._columns).require_numbers("VaryingNoise")
-        t, logs = x.reshape(len(x), layout.n_columns)[:, j], np.log(self.params)
+        return x.reshape(len(x), layout.n_columns)[:, j]
+
+    def _row_counts(self, x: Array, layout: Layout) -> Array:
+        t, edges = np.sort(self._along(x, layout)), np.r_[-np.inf, self._knots, np.inf]
+        return np.asarray(t.searchsorted(edges[2:]) - t.searchsorted(edges[:-2], "right"), float)
+
+    def _jet(self, x: Array, layout: Layout, key: int, order: int) -> Any:
+        t, logs = self._along(x, layout), np.log(self.params)
         if not order:
             return np.exp(2 * np.interp(t, self._knots, logs))
         hats = (np.interp(t, self._knots, unit) for unit in np.eye(len(logs)))

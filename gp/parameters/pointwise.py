@@ -41,6 +41,10 @@ class Pointwise(Declared):
         with np.errstate(all="ignore"):
             self._jet(x, layout, 0, 0)
 
+    def _row_counts(self, x: Array, layout: Layout) -> Array | None:
+        """How many rows each parameter acts on, unless that may be all of them."""
+        return None
+
     def _seen(self, x: Array, layout: Layout) -> tuple[Array, Inputs]:
         """Its own columns of x."""
         inputs = Inputs.of(layout).select(self._columns)

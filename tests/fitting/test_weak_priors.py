@@ -1,6 +1,9 @@
 """``priors="auto"``: plain maximum likelihood on plentiful rows, and weak priors on few."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -118,3 +121,39 @@ def test_the_books_models_stay_as_the_book_has_them():
     assert_array_equal(linear.copy().fit(priors="auto").params, linear.fit().params)
     regression = gp.GPRegression(RBFKernel(), 1).fit(x, y, optimize_hparams=True)
     assert regression.log_lh == pytest.approx(GP(RBFKernel(), x, y).fit(priors=None).log_lh)
+
+
+def with_a_rare_group(kind, rng, rare):
+    """A model whose last few rows alone set one parameter, and more such rows to predict."""
+    n = 60 + rare
+    t = np.append(rng.uniform(0, 7, 60), rng.uniform(7, 10, rare + 100))
+    x = pd.DataFrame({"t": t, "group": np.where(t > 7, "rare", "common")})
+    y = np.sin(t / 3) + 0.3 * rng.standard_normal(len(t))
+    K, s = gp.MaternKernel(), gp.GroupNoise(x.group)
+    if kind == "knot":
+        s = gp.VaryingNoise([3, 7, 10])
+    if kind == "output":
+        x["t"] = t = rng.uniform(0, 10, len(t))
+        y = np.sin(t) + (x.group == "rare").to_numpy() * np.sin(0.8 * t + rng.uniform(0, 6))
+        K, s, y = K * gp.GroupKernel(x.group), 0, y + 0.1 * rng.standard_normal(len(t))
+    return GP(K, x[:n], y[:n], s), x[n:], y[n:]
+
+
+@pytest.mark.parametrize(("kind", "rare"), [("noise", 2), ("knot", 2), ("output", 4)])
+def test_intervals_hold_in_a_rare_group_of_a_larger_data_set(kind, rare):
+    held = []
+    for seed in range(8):
+        model, xo, yo = with_a_rare_group(kind, np.random.default_rng(seed), rare)
+        found = model.fit(restarts=0).predict(xo)
+        held.append(np.mean((found.lower < yo) & (yo < found.upper)))
+    assert np.mean(held) > 0.9
+
+
+@pytest.mark.parametrize(("kind", "name"), [("noise", "s[rare]"), ("output", "h[rare]")])
+def test_a_rare_group_is_named_unless_it_is_fixed_or_has_eight_rows(kind, name):
+    def table(rare, fixed=()):
+        model = with_a_rare_group(kind, np.random.default_rng(0), rare)[0]
+        return " ".join(str(model.fit(fixed, restarts=0)).split())
+
+    assert re.search(rf"Under 8 rows bear on \S*{re.escape(name)}, so weak priors", table(7))
+    assert "weak priors" not in table(8) + table(7, fixed=name)

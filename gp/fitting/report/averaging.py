@@ -46,7 +46,8 @@ class Average:
     ) -> None:
         self._model, self._target, self._optima = model, target, optima
         self._definiteness = definiteness
-        self._by_draws = target.likelihood.n_rows < ROWS_PER_PARAMETER * len(optima[0].u)
+        few = target.likelihood.n_rows < ROWS_PER_PARAMETER * len(optima[0].u)
+        self._by_draws = few or target.weak is not None
         self._fingerprint = self._present_code()
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -13,7 +13,6 @@ from gp.fitting.protocol import Survey
 from gp.fitting.search.periods import left_their_peaks
 from gp.fitting.search.space import Space
 from gp.fitting.target import Point, Target
-from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 
 _FAR_FROM_ZERO = 3  # deviations of y, beyond which a zero-mean model is spent on the offset
 _FAINT = 1e-6  # a share of y's variance, below which there is next to no noise
@@ -126,10 +125,10 @@ def confined(asked: Constraints, kept: Constraints) -> list[str]:
     ] * bool(edges)
 
 
-def weak_priors(n: int, q: int) -> str:
+def weak_priors(reason: str) -> str:
     return (
-        f"{n} rows are few for {q} parameters (under {ROWS_PER_PARAMETER} each), so weak priors in "
-        "the data's own units were used. priors=None gives plain maximum likelihood."
+        f"{reason}, so weak priors in the data's own units were used. priors=None gives plain "
+        "maximum likelihood."
     )
 
 
