@@ -136,6 +136,14 @@ class Adaptive(Protocol):
 
 
 @runtime_checkable
+class Iterative(Protocol):
+    """A likelihood whose value is itself found by steps, of which a search needs only the first."""
+
+    def within(self, tolerance: float) -> MarginalLikelihood:
+        """The same, but its values may be too low by about this much."""
+
+
+@runtime_checkable
 class Approximate(Protocol):
     """A likelihood that stands for an exact one which is out of reach.
 

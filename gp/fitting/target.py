@@ -9,7 +9,7 @@ from numpy.linalg import LinAlgError
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.fitting.constraints import Constraints
-from gp.fitting.protocol import Adaptive, Evaluation, MarginalLikelihood
+from gp.fitting.protocol import Adaptive, Evaluation, Iterative, MarginalLikelihood
 from gp.fitting.weak_priors import WeakPriors
 
 _WILD, _BEYOND_RANGE = 100, 300  # in a logarithm; beyond the second, θ² is about to leave float64's
@@ -42,6 +42,13 @@ class Target:
     def adapted(self, u: Array) -> "Target":
         """With any choice that the likelihood holds made afresh, to suit u."""
         return self.on(self.adaptive.adapted(self.params(u))) if self.adaptive else self
+
+    @lazy
+    def _iterative(self) -> Iterative | None:
+        return self.likelihood if isinstance(self.likelihood, Iterative) else None
+
+    def within(self, tolerance: float) -> "Target":
+        return self.on(self._iterative.within(tolerance)) if self._iterative else self
 
     def params(self, u: Array) -> Array:
         """All the plain parameters at u."""

@@ -83,16 +83,19 @@ class Climb:
     cutoff: float = math.inf  # the climb gives up once this value is out of reach
     observe: Callable[[Target, Array, float], None] | None = None
     n_evaluations: int = 0
+    _accuracy: float = 0.0  # that the values need
 
     @never_trapping
     def screen(self) -> Optimum:
         """The start at its best overall scale, for the price of one factorisation."""
+        self._accuracy = _WORTH_RESCALING
         point = self._visit(self.start)
         u, improvement = self._rescaled(point)
         return Optimum(u, point.value - improvement, "out of steps", self.n_evaluations)
 
     @never_trapping
     def run(self) -> Optimum:
+        self._accuracy = _SHORT_OF_TOLERANCE * self.tolerance
         here = self.regular_start()
         if here.value == math.inf:
             return Optimum(self.start, math.inf, "no start", self.n_evaluations)
@@ -185,7 +188,7 @@ class Climb:
 
     def _visit(self, u: Array) -> Point:
         self.n_evaluations += 1
-        point = Point(self.target, u)
+        point = Point(self.target.within(self._accuracy), u)
         if self.observe:
             self.observe(self.target, u, point.value)
         return point

@@ -150,9 +150,13 @@ class Starts:
         return [space.balanced(moved(quiet, each, short[each])) for each in choices]
 
     def unclipped(self) -> list[Array]:
-        """A start at which the extremes of y are signal, if the survey took them for outliers."""
-        share = self.space.survey.unclipped
-        return [self.space.balanced(u, share) for u in self.detailed() if share > 2]
+        """A start at which the extremes of y are signal, if the survey took them for outliers.
+
+        At the shortest scales each row of a peak would stand alone, and pass for an outlier still.
+        """
+        space, share = self.space, self.space.survey.unclipped
+        halfway = [(u + space.typical) / 2 for u in self.detailed() if share > 2]
+        return [space.balanced(u, share) for u in halfway]
 
     def spread(self, count: int) -> list[Array]:
         """Starts all over the plausible ranges: a Latin hypercube."""

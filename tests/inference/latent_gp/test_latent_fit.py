@@ -1,6 +1,7 @@
 """Default fits, judged by the function that made the data."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from scipy.special import expit
 
 import gp
+from gp.inference.latent.sites import Regressions
 from tests.support import assert_close
 
 X, XO = np.linspace(0, 10, 120), np.linspace(0.2, 9.8, 50)
@@ -163,6 +165,16 @@ def test_gross_outliers_cost_little_accuracy_and_are_named(size):
     assert "12 row(s) are treated as outliers" in str(result)
 
 
+def test_a_robust_fit_takes_few_regressions_a_value_and_still_ends_on_the_maximum():
+    y = wave(X) + 0.2 * np.random.default_rng(0).standard_t(2, 120)
+    model = gp.LatentGP(gp.MaternKernel(), X, y, gp.StudentT())
+    with mock.patch.object(Regressions, "under", side_effect=Regressions.under, autospec=True) as f:
+        result = model.fit()
+    assert f.call_count < 12 * result.n_evaluations
+    assert result.log_lh == pytest.approx(model.log_lh, abs=1e-6)
+    assert abs(model.dloglh_dtheta * model.params).max() < 1e-2
+
+
 def test_by_default_outputs_in_different_units_each_get_a_scale(path):
     rng, t = np.random.default_rng(0), np.append(X[::2], X[::8])
     x, unit = (
@@ -193,6 +205,16 @@ def test_a_tall_smooth_peak_is_not_taken_for_outliers():
     model = gp.LatentGP(gp.RBFKernel(), X, y, gp.StudentT(), prior_mean="constant")
     assert_close(model.fit().predict([5]).mean, [20], 0.02)
     assert not len(model.outliers)
+
+
+@pytest.mark.parametrize("seed", [200, 204])
+def test_a_tall_peak_is_told_from_the_outliers_around_it(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 120)
+    y = 20 * np.exp(-((x - 5) ** 2) / 0.08) + 0.1 * rng.standard_normal(120)
+    y += (rng.random(120) < 0.05) * rng.normal(0, 5, 120)
+    model = gp.LatentGP(gp.RBFKernel(), x, y, gp.StudentT(), prior_mean="constant")
+    assert_close(model.fit().predict([5]).mean, [20], 0.05)
 
 
 @pytest.mark.slow
