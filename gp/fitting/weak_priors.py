@@ -75,9 +75,8 @@ def _why_few(space: Space, n: int, q: int) -> str:
     scales = np.flatnonzero(np.isin(space.kinds, ("length", "period"))).tolist()
     if columns := sorted({j for k in scales for j in space.columns_of(k)}):
         sample = np.random.default_rng(0).permutation(len(survey.x))[:_MOST_ROWS]
-        if (sites := len(np.unique(survey.x[sample][:, columns], axis=0))) < least * (
-            len(scales) + 1
-        ):
+        sites = len(np.unique(survey.x[np.ix_(sample, columns)], axis=0))
+        if sites < least * (len(scales) + 1):
             return f"{sites} distinct points are few for {len(scales)} scale(s) and an amplitude"
     if survey.row_counts is not None:
         most = (survey.row_counts[space.constraints.free] + 1) * n / len(survey.x) - 1  # if sampled

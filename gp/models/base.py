@@ -186,10 +186,10 @@ class Model(Parametric, Caching, Savable, ABC):
         fixed, bounds : optional
             As for `objective`. Unless it is fixed, a parameter is fitted even from 0.
         priors : "auto", None or dict, default "auto"
-            ``"auto"`` is plain maximum likelihood, unless there are under 8 rows for each free
-            parameter, or in a group that has parameters of its own. Then :ref:`weak priors
-            <weak-priors>` in the data's own units come in. None is always plain maximum likelihood,
-            and counts copies of a row too. A dict (see `objective`) is your priors alone.
+            ``"auto"`` is plain maximum likelihood, unless a free parameter has under 8 rows to go
+            by. Then :ref:`weak priors <weak-priors>` in the data's own units come in. None is
+            always plain maximum likelihood, and counts copies of a row too. A dict (see
+            `objective`) is your priors alone.
         restarts : int, optional
             By default the search is as wide as the data need. 0 is one local climb from the
             present values, and `k` > 0 is the default search and `k` more starts.

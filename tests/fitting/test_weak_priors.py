@@ -157,3 +157,15 @@ def test_a_rare_group_is_named_unless_it_is_fixed_or_has_eight_rows(kind, name):
 
     assert re.search(rf"Under 8 rows bear on \S*{re.escape(name)}, so weak priors", table(7))
     assert "weak priors" not in table(8) + table(7, fixed=name)
+
+
+def test_replicates_of_few_points_do_not_pass_for_plentiful_rows():
+    held = []
+    for rng in map(np.random.default_rng, range(6)):
+        x = np.vstack([np.repeat(rng.uniform(0, 1, (10, 3)), 4, axis=0), rng.random((100, 3))])
+        y = np.sin(5 * x + rng.uniform(0, 6, 3)).sum(axis=1) + 0.05 * rng.standard_normal(140)
+        result = GP(gp.RBFKernel(w=[1, 1, 1]), x[:40], y[:40], prior_mean="constant").fit()
+        found = result.predict(x[40:])
+        held.append(np.mean((found.lower < y[40:]) & (y[40:] < found.upper)))
+    assert np.mean(held) > 0.75  # plain maximum likelihood holds half
+    assert "10 distinct points are few for 3 scale(s)" in str(result)

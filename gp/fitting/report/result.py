@@ -84,7 +84,7 @@ class FitResult:
         model.params = self.params
         self._model, self._target, self._report = model, target, report
         self._bars, self._free = ErrorBars(target, optima[0], report), target.constraints.free
-        self._plausible = [each for each in optima if each.value < optima[0].value + PLAUSIBLE]
+        self._plausible = [each for each in optima if each.value <= optima[0].value + PLAUSIBLE]
         self._average = Average(model, target, self._plausible, definiteness)
 
     @never_trapping
