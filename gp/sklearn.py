@@ -22,7 +22,7 @@ from gp.models.kernel_model import KernelModel
 from gp.models.neighbour import NeighbourGP
 from gp.models.sparse import SparseGP
 from gp.models.unseen import read_with_unseen, with_spare_labels
-from gp.models.weights import Weighted, are_steep, best_power
+from gp.models.weights import Weighted, are_frequencies, are_steep, best_power, repeated
 from gp.noise import Noise
 
 __all__ = ["EvidenceRegressor", "GPClassifier", "GPRegressor"]
@@ -131,13 +131,20 @@ class GPRegressor(Regressor):
 
     def _fit(self, X: Any, y: Any, yerr: Any, weights: Array | None) -> None:
         (x, layout), merge = read_points(X, "X"), self.optimize and self.priors is not None
+        if merge and weights is not None and are_frequencies(x, y.points, weights):
+            rows = repeated(weights, layout.n_columns)
+            X, y, yerr = (
+                each and Converted(each.points[rows], each.layout)
+                for each in (Converted(x, layout), y, yerr)
+            )
+            x, weights = X.points, None
         weighted = Weighted.of(x, y.points, yerr and yerr.points, weights, merge)
         self._spare = self.kernel is None and bool(layout.labels)
         if self._spare:
             X = Converted(x, layout := with_spare_labels(layout))
         if self.kernel is None:
-            rows: Any = weighted.rows if weighted else slice(None)
-            K, *others = default_kernels(x[rows], layout, y.points[rows])
+            kept: Any = weighted.rows if weighted else slice(None)
+            K, *others = default_kernels(x[kept], layout, y.points[kept])
         else:
             K, others = copy.deepcopy(self.kernel), []
         # The fit changes the parts that own parameters, so it gets copies of them.

@@ -44,11 +44,24 @@ def test_weights_divide_the_variance_of_the_fitted_noise(replicates, solver):
         return -multivariate_normal(cov=C).logpdf(y)
 
     best, yerr = minimize(cost, [0, 1, -2]), 0.05 if replicates == 1 else None
-    model = GPRegressor(kernel, prior_mean=None, solver=solver).fit(X, y, yerr, weights)
+    model = GPRegressor(kernel, prior_mean=None, priors=None, solver=solver)
+    model.fit(X, y, yerr, weights)
     assert_close([*model.kernel_.params, model.s_], np.exp(best.x), 1e-3)
     assert_close(model.model_.log_lh, -best.fun, 1e-6)
     assert_close(model.log_marginal_likelihood_value_, -best.fun, 1e-6)
     assert_close(model.predict(X), model.model_.mean(X), 1e-8)
+
+
+def test_a_frequency_table_gives_the_fit_of_its_observations():
+    rng = np.random.default_rng(0)
+    x = np.repeat(np.arange(12.0), 15)
+    y = np.round(2 * np.sin(x / 2) + 0.6 * rng.standard_normal(len(x)))
+    table, counts = np.unique(np.column_stack([x, y]), axis=0, return_counts=True)
+    whole = GPRegressor().fit(x[:, None], y)
+    brief = GPRegressor().fit(table[:, :1], table[:, 1], sample_weight=counts)
+    assert_close(*(each.predict(table[:, :1], return_std=True) for each in (brief, whole)), 1e-4)
+    with pytest.raises(MemoryError, match="divide them by their sum"):
+        GPRegressor().fit(table[:, :1], table[:, 1], sample_weight=counts * 1e12)
 
 
 @pytest.mark.parametrize("replicates", [1, 3])

@@ -75,7 +75,7 @@ def _why_few(space: Space, n: int, q: int) -> str:
     scales = np.flatnonzero(np.isin(space.kinds, ("length", "period"))).tolist()
     if columns := sorted({j for k in scales for j in space.columns_of(k)}):
         sample = np.random.default_rng(0).permutation(len(survey.x))[:_MOST_ROWS]
-        sites = len(np.unique(survey.x[np.ix_(sample, columns)], axis=0))
+        sites = len(np.unique(survey.x[sample][:, columns], axis=0))
         if sites < least * (len(scales) + 1):
             return f"{sites} distinct points are few for {len(scales)} scale(s) and an amplitude"
     if survey.row_counts is not None:

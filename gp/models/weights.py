@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from gp._backend.cpu import CPU
 from gp._util.arrays import Array, Rows, read_only
 from gp.fitting.repeats import Repeats
 from gp.noise.weighted import WeightedNoise
@@ -21,6 +22,15 @@ def are_frequencies(x: Array, y: Array, weights: Array) -> bool:
     if (weights % 1).any() or len(np.unique(y)) == len(y):
         return False
     return not Repeats(x.repeat(2, axis=0), y.repeat(2), None).mislead()
+
+
+def repeated(counts: Array, d: int) -> Rows:
+    """The rows of a frequency table of d columns, each as often as it counts."""
+    advice = "If the weights are precisions and not counts, divide them by their sum."
+    CPU.require(
+        int(counts.sum()) * 4 * (d + 2), f"A table of {counts.sum():,.0f} observations", advice
+    )
+    return np.repeat(np.arange(len(counts)), counts.astype(int))
 
 
 def are_steep(weights: Array) -> bool:

@@ -13,6 +13,7 @@ from gp.plotting.columns import prepare_axis
 from gp.plotting.section import Points, Section
 
 _MOST_MARKERS = 1000  # more would cover the map
+_GRIDS = [100, 300]  # points a side; the second where the first is too coarse
 _OUTLIERS = 0.01  # the share of the data at each end that may lie beyond the colours
 
 
@@ -21,7 +22,9 @@ def draw_map(
 ) -> Axes:
     """Without a ``markercolor`` the data still set the colours, but are not marked."""
     view, of_mean = section.view, show == "mean"
-    x, y, values = _on_grid(section.mean if of_mean else section.deviation, view.ranges)
+    # A deviation dips at every row. With many, a finer grid would only show speckle, and slowly.
+    sizes = _GRIDS if of_mean or len(view.rows) <= _MOST_MARKERS else _GRIDS[:1]
+    x, y, values = _on_grid(section.mean if of_mean else section.deviation, view.ranges, sizes)
     inside = view.rows[view.covers(view.rows)]
     inside = inside[spaced(len(inside), _MOST_MARKERS)]
     # Rows out of range also set the colours, as those in range may be very few.
@@ -68,9 +71,9 @@ def draw_map(
     return ax
 
 
-def _on_grid(function: Any, ranges: list[Array]) -> tuple[Array, Array, Array]:
+def _on_grid(function: Any, ranges: list[Array], sizes: list[int]) -> tuple[Array, Array, Array]:
     """A grid along each of two ranges, and a function on their product, with a row for each y."""
-    for size in (100, 300):
+    for size in sizes:
         x, y = (np.linspace(ends[0], ends[1], size) for ends in ranges)
         across, up = np.meshgrid(x, y)
         values = function(across.ravel(), up.ravel()).reshape(size, size)
