@@ -96,9 +96,6 @@ def maximise(
 
     optima[1:] = [each for each in optima[1:] if definiteness.holds(target.params(each.u))]
     valid = definiteness.holds(target.params(best.u))
-    remarks = [*on_rows, *diagnosis.confined(space.constraints, target.constraints)]
-    remarks += [diagnosis.weak_priors(weak.reason)] if weak else []
-    remarks += diagnosis.shared_noise(survey) if "noise" in space.kinds else []
     status = diagnosis.status(target, space, best) if valid else diagnosis.INDEFINITE
     coarse = shortfall(target, space, best) if valid else None
     report = Report(
@@ -108,7 +105,7 @@ def maximise(
         limits=np.where(best.u <= box.low + 1e-6, -1, best.u >= box.high - 1e-6),
         redundant=redundant,
         notes=diagnosis.notes(space, best),
-        remarks=remarks + diagnosis.mixed_units(space, [slot.name for slot in slots]),
+        remarks=[*on_rows, *diagnosis.remarks(space, target, [slot.name for slot in slots])],
         warnings=[diagnosis.OFFSET] * diagnosis.is_far_from_zero(survey) + list(warnings),
         rows=rows,
         has_spread=space.has_spread,

@@ -16,7 +16,7 @@ from gp._backend.cpu import CPU
 from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.inference import singular
-from gp.inference.data import Observations
+from gp.inference.observations import Observations
 from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
 from gp.parameters.pointwise import PointValues

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from gp._util.arrays import EPS, Array, Rows
 from gp._util.cache import lazy
-from gp.inference.data import weighing_deviations
+from gp.inference.observations import weighing_deviations
 from gp.parameters.pointwise import PointValues
 from gp.solvers import Solver
 

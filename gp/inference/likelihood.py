@@ -6,9 +6,9 @@ from typing import cast
 from gp._inputs import Layout
 from gp._util.arrays import Array, Rows
 from gp.fitting.protocol import Survey
-from gp.inference.data import Observations
 from gp.inference.exact import Candidate, Posterior
 from gp.inference.least_squares import MeanRegression
+from gp.inference.observations import Observations
 from gp.inference.parts import Parts
 from gp.inference.survey import survey
 from gp.noise.diagonal import Diagonal

@@ -13,7 +13,7 @@ from gp._backend.cpu import CPU
 from gp._evaluate.tiles import KernelTiles
 from gp._util.arrays import Array, blocks
 from gp._util.cache import lazy
-from gp.inference.data import Observations
+from gp.inference.observations import Observations
 from gp.inference.parts import Parts
 from gp.means import FormulaMean
 from gp.means.prior_mean import PriorMean

@@ -12,7 +12,7 @@ from scipy import linalg
 from gp._backend.cpu import CPU
 from gp._util.arrays import EPS, Array, Rows
 from gp._util.warn import warn
-from gp.inference.data import Observations
+from gp.inference.observations import Observations
 from gp.solvers.base import ExactSolver, Solver
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from gp._inputs import Layout
 from gp._inputs.columns import Inputs
 from gp._util.arrays import Array
 from gp.fitting.protocol import Survey
-from gp.inference.data import Observations
+from gp.inference.observations import Observations
 from gp.inference.outputs import Outputs
 from gp.inference.parts import Parts
 from gp.kernels import ConstantKernel, PRMLKernel

@@ -18,11 +18,12 @@ from gp._util.arrays import Array, Rows, read_only
 from gp._util.cache import cached, operation
 from gp._util.errstate import never_trapping
 from gp.fitting.report import diagnosis
-from gp.inference.data import Data, Observations
+from gp.inference.data import Data
 from gp.inference.latent.likelihood import LatentLikelihood, rough_values
 from gp.inference.latent.prediction import LatentMixture
 from gp.inference.likelihood import ExactLikelihood
 from gp.inference.loo import LeaveOneOut
+from gp.inference.observations import Observations
 from gp.inference.parts import Parts
 from gp.kernels.base import Kernel
 from gp.kernels.groups import GroupKernel

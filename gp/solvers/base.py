@@ -26,6 +26,7 @@ class Solver(ABC):
     """
 
     fallback: "Solver | None" = None  # a slower one for the same C, where this one falls short
+    singular: lazy[bool]  # whether C is so, to working precision
 
     def __init__(self, tiles: KernelTiles, diagonal: Diagonal, regular: bool = False) -> None:
         """``regular`` says that C is known not to be singular."""
@@ -40,14 +41,6 @@ class Solver(ABC):
     @abstractmethod
     def variances(self) -> Array:
         """The diagonal of C, or its one value."""
-
-    @lazy
-    def singular(self) -> bool:
-        """Whether C is singular to working precision."""
-        return not self._regular and self._is_singular()
-
-    @abstractmethod
-    def _is_singular(self) -> bool: ...
 
     def _under(self, diagonal: Diagonal) -> "Solver":
         """The same, with other noise."""
@@ -160,8 +153,11 @@ class ExactSolver(Solver):
 
     _most_condition = 1 / EPS
 
-    def _is_singular(self) -> bool:
+    @lazy
+    def singular(self) -> bool:
         n = len(self.x)
+        if self._regular:
+            return False
         if not self._factorises():
             return True
         if self.has_ample_noise():

@@ -111,7 +111,23 @@ def counted_copies(count: int) -> str:
     )
 
 
-def confined(asked: Constraints, kept: Constraints) -> list[str]:
+def remarks(space: Space, target: Target, names: Sequence[str]) -> list[str]:
+    """On what the fit added to the request, and on a model that does not suit the data's units."""
+    found = _confined(space.constraints, target.constraints)
+    if target.weak:
+        found.append(
+            f"{target.weak.reason}, so weak priors in the data's own units were used. priors=None "
+            "gives plain maximum likelihood."
+        )
+    if "noise" in space.kinds and (ratio := space.survey.unlike_outputs) > _UNLIKE_OUTPUTS:
+        found.append(
+            f"The outputs share one noise level, but one is {ratio:,.0f} times as large as "
+            "another, so its intervals may be too narrow. s=gp.GroupNoise gives each its own."
+        )
+    return found + _mixed_units(space, names)
+
+
+def _confined(asked: Constraints, kept: Constraints) -> list[str]:
     """A remark on the bounds that the search had to add, if any."""
     edges = [
         f"{slot.name} {side} {new[k]:.4g}"
@@ -123,13 +139,6 @@ def confined(asked: Constraints, kept: Constraints) -> list[str]:
         f"The kernel is not positive semi-definite with {' or '.join(edges)}, so the fit took that "
         "for a bound."
     ] * bool(edges)
-
-
-def weak_priors(reason: str) -> str:
-    return (
-        f"{reason}, so weak priors in the data's own units were used. priors=None gives plain "
-        "maximum likelihood."
-    )
 
 
 def notes(space: Space, optimum: Optimum) -> list[list[str]]:
@@ -147,7 +156,7 @@ def notes(space: Space, optimum: Optimum) -> list[list[str]]:
     return found
 
 
-def mixed_units(space: Space, names: Sequence[str]) -> list[str]:
+def _mixed_units(space: Space, names: Sequence[str]) -> list[str]:
     """A remark for each length scale that spans columns of very different spreads."""
     columns, found = space.survey.column_names, []
     for name, role, seen in zip(names, space.survey.roles, space.survey.columns, strict=True):
@@ -161,14 +170,6 @@ def mixed_units(space: Space, names: Sequence[str]) -> list[str]:
                 f"ignores. For a scale per column, give it {len(seen)} values."
             )
     return found
-
-
-def shared_noise(survey: Survey) -> list[str]:
-    """A remark on outputs of different sizes that have one noise level."""
-    return [
-        f"The outputs share one noise level, but one is {survey.unlike_outputs:,.0f} times as "
-        "large as another, so its intervals may be too narrow. s=gp.GroupNoise gives each its own."
-    ] * bool(survey.unlike_outputs > _UNLIKE_OUTPUTS)
 
 
 def outliers(residuals: Array, rows: Rows | None) -> list[str]:

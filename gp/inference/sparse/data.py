@@ -11,7 +11,8 @@ from gp._util.arrays import Array
 from gp._util.cache import lazy
 from gp.bases import FeatureMap
 from gp.bases.summary import block_height, summarise_all
-from gp.inference.data import Data, Observations, weighing_deviations
+from gp.inference.data import Data
+from gp.inference.observations import Observations, weighing_deviations
 from gp.inference.sparse.inducing import n_candidates
 from gp.inference.sparse.picking import outlying
 from gp.means.prior_mean import PriorMean

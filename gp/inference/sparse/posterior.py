@@ -18,8 +18,8 @@ from gp._evaluate.tiles import KernelTiles, Weights
 from gp._inputs import Layout
 from gp._util.arrays import EPS, Array
 from gp._util.cache import lazy
-from gp.inference.data import Observations
 from gp.inference.differences import difference_hessian
+from gp.inference.observations import Observations
 from gp.inference.parts import Parts
 from gp.inference.prediction import Predictor, Query
 from gp.inference.sparse.data import Stream

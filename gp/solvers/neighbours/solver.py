@@ -117,7 +117,8 @@ class NeighbourSolver(Solver):
     def variances(self) -> Array:
         return self._factor.variances
 
-    def _is_singular(self) -> bool:
+    @lazy
+    def singular(self) -> bool:
         return not self._factor.regular
 
     def _under(self, diagonal: Diagonal) -> Solver:
