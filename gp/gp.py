@@ -326,7 +326,8 @@ class GP(KernelModel):
         .. math:: \mu_i = y_i - a_i / (C^{-1})_{ii}, \qquad \sigma_i^2 = 1 / (C^{-1})_{ii}
 
         The prior mean's coefficients are estimated without the point too. A point that alone
-        determines one has an infinite variance and no mean.
+        determines one has an infinite variance and no mean. A row that the data hold twice is
+        predicted from its copy, so drop copies before you judge a model by this.
 
         Returns
         -------

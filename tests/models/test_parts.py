@@ -7,25 +7,17 @@ import numpy as np
 import pytest
 
 import gp
-from gp.solvers import choice
 from tests.models.parts import MEANS, NOISES, SITES, Decay, Growing, Reference, table
 from tests.support import assert_close
 
-KINDS = ["dense", "statespace", "sparse", "torch"]
+KINDS = ["dense", "statespace", "sparse"]
 
 
 @pytest.fixture(params=KINDS)
-def build(request, monkeypatch):
+def build(request):
     """Makes a reference's model. With the data as inducing points, a sparse one is exact."""
     if request.param == "sparse":
         return lambda reference: reference.model(gp.SparseGP, inducing=reference.x)
-    if request.param == "torch":
-        pytest.importorskip("torch")
-        from gp._backend.torch.backend import TorchBackend
-
-        backend = TorchBackend("cpu")
-        monkeypatch.setattr(choice, "gpu_backend", lambda: backend)
-        return lambda reference: reference.model(device="cuda")
     if request.param == "statespace":
         pytest.importorskip("numba")
     return lambda reference: reference.model(solver=request.param)

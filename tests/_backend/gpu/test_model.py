@@ -9,6 +9,7 @@ from numpy.linalg import LinAlgError
 import gp
 from gp.solvers import factorisation, triangular
 from tests._backend.gpu.kernels import KERNELS
+from tests.models.parts import MEANS, NOISES, Reference
 from tests.support import ask, assert_close, assert_matches_textbook, noisy_sine, scattered
 
 torch = pytest.importorskip("torch", reason="needs PyTorch, which `make test-torch` installs")
@@ -34,6 +35,13 @@ def test_every_kernel_gives_numpys_results(blocked, name):
     model, reference = both(KERNELS[name], X, Y, 0.3)
     assert_same(model, reference)
     assert model._posterior.solver.factorisation.L.tensor.device == blocked.device
+
+
+@pytest.mark.parametrize("k", range(len(MEANS)))
+def test_every_mean_and_noise_gives_the_textbooks_answers(backend, k):
+    mean, noise = list(MEANS)[k], list(NOISES)[k % len(NOISES)]
+    reference = Reference([mean], noise, basis=k % 2 == 0, errors=k % 4 < 2, seed=k)
+    reference.check(reference.model(device="cuda"))
 
 
 @pytest.mark.parametrize("sizes", ["blocked", "whole"])
