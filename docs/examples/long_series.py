@@ -24,7 +24,7 @@ truth = gp.GP(drift + wave, s=0.5, solver="statespace")
 y = truth.sample(t, noise=True, rng=rng)[0]
 
 # %%
-# One climb from a rough guess finds the parameters.
+# One run of the optimiser from a rough guess finds the parameters.
 drift = gp.MaternKernel(h=1, w=100, nu=1.5, name="drift")
 wave = gp.SHOKernel(h=1, period=6, q=5, name="wave")
 model = gp.GP(drift + wave, t, y, s=1, solver="statespace")

@@ -4,7 +4,7 @@ Newton's method against L-BFGS
 
 Two of SciPy's optimisers climb the same likelihood from the same start: a trust-region Newton
 method on the exact Hessian, and L-BFGS-B on the gradient alone. Newton's method doubles its digits
-at each of its last steps. A step costs more, by one n × n congruence per parameter, so it gains
+at each of its last steps. A step costs more, by O(n³) operations for each parameter, so it gains
 most where there are few parameters, or where the Hessian is wanted anyway for error bars.
 """
 

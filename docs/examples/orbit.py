@@ -3,7 +3,7 @@ An orbit seen by two instruments
 ================================
 
 A planet moves its star to and fro, spots on the turning star add a signal of their own, and each
-spectrograph has its own zero point and noise. One fit takes all of that. See
+spectrograph has its own zero point and noise. One fit models all of that. See
 :doc:`/means_and_noise`.
 """
 
@@ -47,11 +47,11 @@ activity = (gp.RBFKernel() * gp.ExpSineSquaredKernel(period=20)).named("activity
 orbit = Orbit()
 noise, zero_points = gp.GroupNoise(data.instrument), gp.IndicatorBasis()
 model = gp.GP(activity, data, velocity, noise, yerr=errors, prior_mean=[zero_points, orbit])
-result = model.fit()
+result = model.fit(fixed="exp_sine_squared.h")  # a product needs only one free amplitude
 print(result)
 
 # %%
-# Each panel shows one component, and the data less all the others.
+# Each panel shows one component, and the data minus all the others.
 residuals = velocity - model.mean(data)
 grid = pd.DataFrame({"time": np.linspace(data.time.min(), data.time.max(), 600)})
 grid["instrument"] = "north"

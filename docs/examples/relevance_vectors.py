@@ -38,8 +38,8 @@ ax.legend()
 # %%
 # How sure it is
 # --------------
-# The model's posterior takes the choice of bumps for certain, and its band pinches between them.
-# The result's predictions also count how that choice changes with the data.
+# The model's posterior treats the choice of bumps as certain, so its band narrows between them.
+# The result's predictions also include how that choice changes with the data.
 grid = np.linspace(-10, 10, 300)
 new_x, new_t = observe(5000)
 coverage = {}
