@@ -64,6 +64,18 @@ def test_a_frequency_table_gives_the_fit_of_its_observations():
         GPRegressor().fit(table[:, :1], table[:, 1], sample_weight=counts * 1e12)
 
 
+@pytest.mark.parametrize("estimator", [GPRegressor, EvidenceRegressor])
+@pytest.mark.parametrize("distinct", [False, True])
+def test_a_surveys_whole_weights_are_not_counts(estimator, distinct):
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 40, 80)
+    rows = np.column_stack([age, np.round(age / 10 + rng.standard_normal(80), int(distinct))])
+    rows = np.unique(rows, axis=0) if distinct else rows
+    X, y, weights = rows[:, :1], rows[:, 1], 1e12 * rng.integers(2, 5, len(rows))
+    whole, shares = (estimator().fit(X, y, sample_weight=w) for w in (weights, weights / 7e12))
+    assert_close(*(each.predict(X, return_std=True) for each in (whole, shares)), 1e-4)
+
+
 @pytest.mark.parametrize("replicates", [1, 3])
 def test_new_observations_have_the_median_weight_even_at_training_points(replicates, tmp_path):
     X, y, weights = weighted_sine(replicates)

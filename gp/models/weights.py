@@ -15,11 +15,17 @@ T = TypeVar("T")
 
 _STEEP = 1.1  # weights' mean over their geometric mean
 _CLEAR_GAIN = 3.0  # in log likelihood
+_DRAWS = 3  # of one row, which a bootstrap seldom exceeds
 
 
 def are_frequencies(x: Array, y: Array, weights: Array) -> bool:
     """Whether the weights count separate observations that tie, as rounded or binary ones do."""
-    if (weights % 1).any() or len(np.unique(y)) == len(y):
+    if (weights % 1).any() or (values := len(np.unique(y))) == len(y):
+        return False
+    # A survey's weights are whole too. But a table has each row once, and no small counts only if
+    # it holds a good share of all the pairs of x and y.
+    sparse = weights.min() > _DRAWS and values * len(np.unique(x, axis=0)) > 4 * len(y)
+    if sparse or (np.median(weights) > _DRAWS and Repeats.among(x, y, None)):
         return False
     return not Repeats(x.repeat(2, axis=0), y.repeat(2), None).mislead()
 
