@@ -169,3 +169,24 @@ def test_replicates_of_few_points_do_not_pass_for_plentiful_rows():
         held.append(np.mean((found.lower < y[40:]) & (y[40:] < found.upper)))
     assert np.mean(held) > 0.75  # plain maximum likelihood holds half
     assert "10 distinct points are few for 3 scale(s)" in str(result)
+
+
+def test_large_data_with_a_rare_group_are_predicted_from_one_factorisation():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.uniform(0, 10, 1000), np.arange(1000) < 3])
+    y = np.sin(x[:, 0]) + 0.1 * rng.standard_normal(len(x))
+    model = GP(RBFKernel(1, 2, columns=0), x, y, gp.GroupNoise([0, 1], 0.1, columns=1))
+    result = model.fit(["h", "w"], restarts=0)
+    assert "Under 8 rows" in " ".join(str(result).split())
+    assert result.predict(x[:5]).mean == pytest.approx(model.mean(x[:5]), abs=1e-9)
+
+
+def test_a_group_is_not_taken_for_rare_because_a_sample_holds_few_of_its_rows():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.uniform(0, 3, 80_000), np.arange(80_000) % 8000 == 77])
+    y = np.sin(x[:, 0]) + 0.1 * rng.standard_normal(len(x))
+    noise = gp.GroupNoise([0, 1], 0.1, columns=1)
+    result = gp.SparseGP(RBFKernel(1, 2, columns=0), x, y, noise, inducing=8).fit(
+        ["h", "w"], restarts=0
+    )
+    assert "Under 8 rows" not in " ".join(str(result).split())

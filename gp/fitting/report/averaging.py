@@ -46,8 +46,9 @@ class Average:
     ) -> None:
         self._model, self._target, self._optima = model, target, optima
         self._definiteness = definiteness
-        few = target.likelihood.n_rows < ROWS_PER_PARAMETER * len(optima[0].u)
-        self._by_draws = few or target.weak is not None
+        n, few = target.likelihood.n_rows, ROWS_PER_PARAMETER * len(optima[0].u)
+        # Every prediction factorises afresh for each draw, which large data cannot afford.
+        self._by_draws = n < few or bool(target.weak and n <= 3 * target.likelihood.cheap_rows)
         self._fingerprint = self._present_code()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
