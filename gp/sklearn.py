@@ -72,7 +72,7 @@ class GPRegressor(Regressor):
         The fitted noise.
     weight_power_ : float
         The power of ``sample_weight`` that divides the noise's variance: 1, unless the data
-        :ref:`contradict steep weights <estimator-weights>`.
+        :ref:`contradict very unequal weights <estimator-weights>`.
     result_ : FitResult or None
         The fit's report; None without `optimize`. Predictions come from its ``predict``, so they
         count the parameters' own uncertainty. Once you change `model_` or `kernel_`, as by

@@ -59,7 +59,7 @@ class EvidenceRegressor(Regressor):
         It is ``inf`` for a pruned feature.
     weight_power_ : float
         The power of ``sample_weight`` that divides the noise's variance: 1, unless the data
-        :ref:`contradict steep weights <estimator-weights>`.
+        :ref:`contradict very unequal weights <estimator-weights>`.
     log_evidence_, log_marginal_likelihood_value_ : float
         At these values; an intercept is integrated out, as by ``prior_mean="constant"``.
     estimators_ : list of EvidenceRegressor

@@ -1,4 +1,4 @@
-"""The highest β that held-out rows support, for a fit with one α a weight.
+"""The highest β that held-out rows support, for a fit with one α per weight.
 
 Among many columns, some fit the noise by chance. The evidence keeps them and takes the noise for
 smaller than it is, which lets in more: with M ≥ N, until the fit passes through every point. A

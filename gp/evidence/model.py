@@ -107,7 +107,7 @@ class EvidenceApproximation(BasisModel):
 
         .. math:: \gamma = \sum_i \lambda_i / (\alpha + \lambda_i)
 
-        The :math:`\lambda_i` are the eigenvalues of :math:`\beta \Phi^\top \Phi`. With an α a
+        The :math:`\lambda_i` are the eigenvalues of :math:`\beta \Phi^\top \Phi`. With an α per
         weight it is :math:`\sum_i (1 - \alpha_i S_{N,ii})` (PRML 7.89).
         """
         return np.float64(self._evidence.gamma)
@@ -163,20 +163,20 @@ class EvidenceApproximation(BasisModel):
         maximum, whatever the start and the units. With your `priors`, the scan supplies a start for
         the search that `GP.fit` uses.
 
-        With an α a weight, it starts from no weights, and adds, re-estimates and prunes them until
-        no single α can gain (Tipping and Faul's sequential algorithm, PRML 7.2.2). That maximum
-        may be one of several.
+        With an α per weight, it starts from no weights, and adds, re-estimates and prunes them
+        until no single α can gain (Tipping and Faul's sequential algorithm, PRML 7.2.2). That
+        maximum may be one of several.
 
         Parameters
         ----------
         fixed, bounds : optional
             As for `objective`.
         priors : "auto", None or dict, default "auto"
-            ``"auto"`` is the evidence alone, with one exception. With an α a weight and under 8
+            ``"auto"`` is the evidence alone, with one exception. With an α per weight and under 8
             rows for each precision that stays finite, :ref:`cross-validation bounds β
             <few-rows-for-ard>`. None is always the evidence alone, and a dict adds your priors.
         restarts : int, optional
-            0 goes to the maximum that lies uphill from the present values. With an α a weight,
+            0 goes to the maximum that lies uphill from the present values. With an α per weight,
             `k` > 0 also tries `k` random changes to the best set of weights.
         rng, progress, executor : optional
             As for `GP.fit`. Only `restarts` and the search with priors have a use for them.
@@ -283,7 +283,7 @@ class EvidenceApproximation(BasisModel):
     ) -> Array:
         """Functions drawn from the posterior. One seed gives the same functions at any `xo`.
 
-        The arguments are those of `GP.sample`, but for ``component``. It is ``(size, m)``.
+        The arguments are those of `GP.sample`, except ``component``. It is ``(size, m)``.
         """
         size, rng = read_count(size, "size"), np.random.default_rng(rng)
         points, added = self._points_and_noise(xo, noise, yerr)
@@ -351,7 +351,8 @@ class EvidenceApproximation(BasisModel):
 
         Its kernel is :math:`h^2 \phi(x)^\top \phi(x')` with :math:`h = \alpha^{-1/2}`, and its
         noise is :math:`s = \beta^{-1/2}`. Later changes to either model leave the other alone.
-        With an α a weight, each :math:`\phi_i` is divided by :math:`\sqrt{\alpha_i}`, and `h` is 1.
+        With an α per weight, each :math:`\phi_i` is divided by :math:`\sqrt{\alpha_i}`, and `h`
+        is 1.
 
         A `GP` works with :math:`\Phi\Phi^\top`, which squares the condition number. It can lose
         digits, or be singular, where this model is not, as with raw powers of a large `x`.
@@ -370,7 +371,7 @@ class EvidenceApproximation(BasisModel):
     ) -> "Axes":
         """Draw the mean, a band of one standard deviation, and the data, and return the axes.
 
-        The arguments are those of `GP.plot`, but for ``component``. ``noise=True`` gives the
+        The arguments are those of `GP.plot`, except ``component``. ``noise=True`` gives the
         predictive band of new observations. Where weights are pruned, the band is wider than `var`,
         as it also counts :ref:`the choice of them <ard-intervals>`, at the cost of five fits.
         """

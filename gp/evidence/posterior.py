@@ -66,7 +66,7 @@ class WeightPosterior:
 
 
 class PrunedPosterior(WeightPosterior):
-    """With one α a weight: the columns that stay, each over √α, make a model with α = 1."""
+    """With one α per weight: the columns that stay, each over √α, make a model with α = 1."""
 
     def __init__(self, summary: Summary, alpha: Array, beta: float) -> None:
         finite = np.flatnonzero(alpha < np.inf)

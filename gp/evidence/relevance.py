@@ -1,4 +1,4 @@
-"""The evidence with one α a weight (PRML 7.2), in O(M k²) for the k weights whose α is finite."""
+"""The evidence with one α per weight (PRML 7.2), in O(M k²) for the k weights whose α is finite."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Choosing one α a weight: Tipping and Faul's sequential algorithm (PRML 7.2.2).
+"""Choosing one α per weight: Tipping and Faul's sequential algorithm (PRML 7.2.2).
 
 As a function of one α, the evidence has one maximum, which follows from that column's sparsity s
 and quality q: at s²/(q² − s), or at infinity if q² ≤ s. Each round adds columns, re-estimates or

@@ -27,8 +27,10 @@ class SHOKernel(ParametricKernel):
     r"""A damped harmonic oscillator driven by white noise: a quasi-periodic signal.
 
     .. math:: k(x, x') = h^2 e^{-\eta t} \left(\cos \Omega t + \frac{\eta}{\Omega} \sin \Omega t
-              \right), \qquad t = \frac{2\pi |x - x'|}{\mathrm{period}},
-              \quad \eta = \frac{1}{2q}, \quad \Omega^2 = 1 - \eta^2
+              \right)
+
+    .. math:: t = \frac{2\pi |x - x'|}{\mathrm{period}}, \qquad \eta = \frac{1}{2q},
+              \qquad \Omega^2 = 1 - \eta^2
 
     It is smooth through :math:`q = 1/2`, where it is a Matérn-3/2 kernel, and below which it no
     longer oscillates. On several columns it is the product over them.

@@ -186,13 +186,13 @@ class Model(Parametric, Caching, Savable, ABC):
         fixed, bounds : optional
             As for `objective`. Unless it is fixed, a parameter is fitted even from 0.
         priors : "auto", None or dict, default "auto"
-            ``"auto"`` is plain maximum likelihood, unless a free parameter has under 8 rows to go
-            by. Then :ref:`weak priors <weak-priors>` in the data's own units come in. None is
-            always plain maximum likelihood, and counts copies of a row too. A dict (see
+            ``"auto"`` is plain maximum likelihood, unless a free parameter is informed by fewer
+            than 8 rows. Then :ref:`weak priors <weak-priors>` in the data's own units come in. None
+            is always plain maximum likelihood, and counts copies of a row too. A dict (see
             `objective`) is your priors alone.
         restarts : int, optional
-            By default the search is as wide as the data need. 0 is one local climb from the
-            present values, and `k` > 0 is the default search and `k` more starts.
+            By default the search is as wide as the data need. 0 is one run of the optimiser from
+            the present values, and `k` > 0 is the default search and `k` more starts.
         rng : int or numpy.random.Generator, default 0
             The source of the starts. The default makes every run the same.
         progress : bool, optional

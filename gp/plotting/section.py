@@ -89,7 +89,7 @@ class Section:
         if view.holds_data and not self._part:
             return Points(rows, np.asarray(view.y[rows], dtype=float))
         if self._linked:  # a class or a count cannot be moved onto a slice, as a residual can
-            return Points(rows, view.y[rows], "data, whatever their held columns")
+            return Points(rows, view.y[rows], "data, at any value of the other columns")
         if len(rows) > MOST_ROWS:
             rows = np.sort(sample_rows([rows], MOST_ROWS)[0]).astype(np.intp)
         if not self._part and (shifted := self._less_offsets(rows)):

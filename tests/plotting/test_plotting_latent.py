@@ -86,7 +86,7 @@ def test_a_slice_shows_counts_as_they_are_and_says_so(ax):
     x = np.column_stack([X, np.cos(X), X % 1])
     gp.LatentGP(gp.RBFKernel(1, 2), x, COUNTS, gp.Poisson()).plot(ax)
     assert ax.lines[1].get_ydata().tolist() == COUNTS.tolist()
-    assert "whatever their held columns" in ax.texts[0].get_text()
+    assert "at any value of the other columns" in ax.texts[0].get_text()
 
 
 @pytest.mark.parametrize(

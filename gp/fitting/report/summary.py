@@ -136,7 +136,7 @@ def other_maxima(target: Target, optima: Sequence[Optimum], names: list[str]) ->
     """Each maximum after the first, by the parameters in which it differs most from that."""
     (best, *others), free = optima, target.constraints.free
     priors = " with the priors" if target.weak or target.constraints.priors else ""
-    lines = [f"Other maxima within {PLAUSIBLE} of the best, which predict averages in:"]
+    lines = [f"Other maxima within {PLAUSIBLE} of the best, which predict averages over:"]
     for other in others[:_MOST_OTHERS]:
         params, log_lh = target.params(other.u), -other.value - target.log_prior(other.u)
         information = np.maximum(best.information.diagonal(), other.information.diagonal())
