@@ -120,7 +120,7 @@ class NeighbourLikelihood(Approximation[NeighbourPosterior]):
         return f"{own} {self.exact.caveat}".strip()
 
     def require_room(self) -> None:
-        require_room(self.n_rows, self.searches.count, len(self.exact.parts.params))
+        require_room(self.n_rows, self.searches.count, 2 * len(self.exact.parts.params))
 
     @lazy
     def _choice(self) -> Neighbours:

@@ -276,7 +276,7 @@ def test_dask_arrays_send_the_blocks_to_the_scheduler():
     with dask.config.set(scheduler=scheduler):
         for name in ANSWERS:
             assert_close(ask(model, name, XO), ask(plain, name, XO), 1e-9)
-    assert len(graphs) == 4
+    assert len(graphs) == 5  # the factor, the gradient, two for the Hessian, and the new points
 
 
 def test_it_runs_without_numba(monkeypatch):
@@ -294,6 +294,28 @@ def test_memory_grows_as_the_rows():
 
     peak(10_000)  # whatever is loaded once
     assert peak(40_000) < 4.5 * peak(10_000)
+
+
+def test_a_gradient_holds_no_derivative_of_the_whole_factor():
+    def peak(K):
+        model = NeighbourGP(K, *scattered(60_000, 6), 0.1, neighbours=8)
+        assert np.isfinite(model.log_lh)
+        return peak_bytes(lambda: model.dloglh_dtheta)
+
+    with threadpool_limits(1):
+        more = peak(gp.RBFKernel(1, np.ones(6))) - peak(gp.RBFKernel(1, 1))
+    assert more < 5 * 60_000 * 9 * 8  # five more parameters' derivatives, held just once
+
+
+def test_rows_taken_a_share_at_a_time_give_the_same_answers(monkeypatch):
+    def answers():
+        model = NeighbourGP(gp.MaternKernel(), X, Y, 0.1, neighbours=8, prior_mean="linear")
+        return model.d2loglh_dtheta2, model.var(XO, param_cov=np.eye(3))
+
+    whole = answers()
+    monkeypatch.setattr("gp.solvers.neighbours.solver._LEAST_SHARE", 1)
+    for found, expected in zip(answers(), whole, strict=True):
+        assert_close(found, expected)
 
 
 @pytest.mark.parametrize("count", [8, 200])

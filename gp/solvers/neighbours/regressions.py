@@ -5,6 +5,7 @@ regression on the others has weights b. Then u = (−b, 1) gives the residual, o
 A subscript is a derivative: dᵢ = uᵀΣᵢu, and bᵢ = Σ⁻¹Σᵢu in the neighbours' rows.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -133,6 +134,19 @@ def factor_slopes(batch: Batch, row: Array) -> tuple[Array]:
     """The derivatives of the factor's ``row`` u/√d, (p, M, B)."""
     moved = batch.moved(batch.kernel(batch.job.tiles, 1), row)
     return (-batch.solve(moved)[0] - (moved * row).sum(axis=1, keepdims=True) / 2 * row,)
+
+
+def score(Z: Array, batch: Batch, row: Array) -> tuple[Array, Array]:
+    """Each row's gradient of −½ (log d + ‖Zᵀu‖²/d), and its w, both (p, B).
+
+    ½ wwᵀ expects the row's information ρρᵀ + ½ δδᵀ, with ρ the slopes of its residual over √d, and
+    δ those of log d.
+    """
+    (slopes,), Z = factor_slopes(batch, row), Z[batch.rows]
+    e, delta = np.einsum("abc,ab->cb", Z, row), -2 * slopes[:, -1] / row[-1]
+    gradient = -delta / 2 - np.einsum("iab,ab->ib", slopes, np.einsum("abc,cb->ab", Z, e))
+    rho = np.einsum("iab,ab->ib", slopes, Z[:, :, 0]) + e[0] * delta / 2
+    return gradient, math.sqrt(2) * rho - e[0] * delta
 
 
 def curvature(Z: Array, batch: Batch, row: Array) -> tuple[Array, Array]:

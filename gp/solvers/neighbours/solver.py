@@ -1,6 +1,5 @@
 """The solver for large data in any dimension: a sparse factor of C⁻¹, in O(nm³) time."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,11 +21,13 @@ from gp.solvers.neighbours.search import FOR_NEW_POINTS, Neighbours
 
 _NEW_ENTRIES = 2**23  # neighbours of new points, that are held at a time
 _STRIP_ENTRIES = 2**21
+_LEAST_SHARE = 2**14  # of the rows
 
 
 def require_room(n: int, count: int, derivatives: int) -> None:
-    """Each matrix is held twice while it is put together, and predictions have larger groups."""
-    numbers = n * (count + 1) * (2 * derivatives + 3) + 150 * min(FOR_NEW_POINTS * count, n) ** 2
+    """With so many ``derivatives`` for each row. Results are held twice while they are joined."""
+    each = (count + 1) * (5 if derivatives else 3) + 2 * derivatives
+    numbers = n * each + 150 * min(FOR_NEW_POINTS * count, n) ** 2  # predictions have larger groups
     job = f"A model of {n:,} rows with {count:,} neighbours each"
     CPU.require(numbers, job, "Use fewer neighbours, or gp.SparseGP, which can leave data on disk.")
 
@@ -105,14 +106,6 @@ class NeighbourSolver(Solver):
         u, d = self._factor[:2]
         return np.asarray(u * np.power(d, -0.5, out=np.zeros(len(d)), where=d > 0)[:, None])
 
-    @lazy
-    def _slopes(self) -> Array:
-        """Of U's entries, (n, p, m + 1)."""
-        require_room(len(self.x), self.neighbours.count, self.n_params)
-        return np.asarray(
-            self._run(regressions.factor_slopes, 1, self.neighbours.earlier, self._rows)[0]
-        )
-
     @property
     def variances(self) -> Array:
         return self._factor.variances
@@ -150,27 +143,28 @@ class NeighbourSolver(Solver):
         return self.gradient_and_whitened(Z)[0]
 
     def gradient_and_whitened(self, Z: Array) -> tuple[Array, Array]:
-        """In place of the whitened products, terms whose ½ wᵀw also expects Fisher's information.
-
-        A row's information is ρρᵀ + ½ δδᵀ, with ρ the slopes of its residual over √d, and δ those
-        of log d.
-        """
-        table, e = self.neighbours.earlier, self.whiten(Z)
-        gradient, whitened = np.zeros(self.n_params), np.empty((len(Z), self.n_params))
-        for block in blocks(len(Z), 1 + _STRIP_ENTRIES // 16 // (table.shape[1] * Z.shape[1])):
-            slopes = self._slopes[block]
-            moved = slopes @ np.take(Z, table[block], axis=0)
-            delta, own = -2 * slopes[:, :, -1] / self._rows[block, -1:], e[block, :1]
-            gradient -= delta.sum(axis=0) / 2 + np.einsum("npk,nk->p", moved, e[block])
-            whitened[block] = math.sqrt(2) * (moved[:, :, 0] + own * delta / 2) - own * delta
-        return gradient, whitened
+        """For the whitened products, terms whose ½ wᵀw also expects Fisher's information."""
+        require_room(len(self.x), self.neighbours.count, 2 * self.n_params)
+        table = self.neighbours.earlier
+        each, whitened = self._run(partial(regressions.score, Z), 1, table, self._rows)
+        return each.sum(axis=0), whitened
 
     def precision_products(self, Z: Array) -> Array:
         """C⁻¹ times the `products`, which is −∂(UᵀU) Z."""
-        U, found = self._matrix(self._rows), np.empty((self.n_params, *Z.shape))
-        for i in range(self.n_params):
-            slope = self._matrix(self._slopes[:, i])
-            found[i] = -(slope.T @ (U @ Z) + U.T @ (slope @ Z))
+        n, found = len(Z), np.zeros((self.n_params, *Z.shape))
+        require_room(n, self.neighbours.count, self.n_params * Z.shape[1])
+        # A share of the rows at a time, as each derivative of U is as large as U.
+        for block in blocks(n, max(n // (2 * self.n_params + 1), _LEAST_SHARE)):
+            table, rows = self.neighbours.earlier[block], self._rows[block]
+            U, (slopes,) = (
+                self._matrix(rows, table),
+                self._run(regressions.factor_slopes, 1, table, rows),
+            )
+            e = U @ Z
+            for i in range(self.n_params):
+                slope = self._matrix(slopes[:, i], table)
+                found[i] -= slope.T @ e + U.T @ (slope @ Z)
+            del slopes
         return found
 
     def products(self, Z: Array) -> Array:
@@ -184,7 +178,7 @@ class NeighbourSolver(Solver):
 
     def require_hessian(self) -> None:
         count, p = self.neighbours.count, self.n_params
-        require_room(len(self.x), count, p + p * p // (count + 1))
+        require_room(len(self.x), count, p * p)
 
     def hessian(self, Z: Array) -> Array:
         table, k = self.neighbours.earlier, self.tiles.n_params
