@@ -13,6 +13,7 @@ from scipy.special import betaln
 
 from gp._util.arrays import Array
 from gp._util.cache import lazy
+from gp.inference.differences import difference_hessian
 from gp.inference.latent.sites import Regressions, SitePosterior, extrapolated
 from gp.likelihoods import StudentT
 from gp.noise.diagonal import Diagonal
@@ -82,7 +83,8 @@ class MixturePosterior(SitePosterior):
 
     def differenced(self, quickly: bool) -> Array:
         """A forward difference needs every digit of the gradient here, whatever the tolerance."""
-        return SitePosterior.differenced(self.at(self.parts.params) if quickly else self, quickly)
+        gradient = self.at(self.parts.params).gradient if quickly else None
+        return difference_hessian(self, self.at, self._rounding, quickly, gradient)
 
     @lazy
     def residuals(self) -> Array:
