@@ -171,14 +171,34 @@ def test_replicates_of_few_points_do_not_pass_for_plentiful_rows():
     assert "10 distinct points are few for 3 scale(s)" in str(result)
 
 
-def test_large_data_with_a_rare_group_are_predicted_from_one_factorisation():
+def test_large_data_with_a_rare_group_count_the_doubt_in_its_noise_with_few_factorisations():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.uniform(0, 10, 1000), np.arange(1000) < 3])
-    y = np.sin(x[:, 0]) + 0.1 * rng.standard_normal(len(x))
-    model = GP(RBFKernel(1, 2, columns=0), x, y, gp.GroupNoise([0, 1], 0.1, columns=1))
+    noise = 0.1 * rng.standard_normal(len(x))
+    model = GP(
+        RBFKernel(1, 2, columns=0),
+        x,
+        np.sin(x[:, 0]) + noise,
+        gp.GroupNoise([0, 1], 0.1, columns=1),
+    )
     result = model.fit(["h", "w"], restarts=0)
-    assert "Under 8 rows" in " ".join(str(result).split())
-    assert result.predict(x[:5]).mean == pytest.approx(model.mean(x[:5]), abs=1e-9)
+    found = result.predict([[5, 1], [5, 0]])
+    # From k residuals of a known mean, a new one follows Student's t with about k degrees.
+    exact = [stats.t(len(e)).ppf(0.975) * np.sqrt(np.mean(e**2)) for e in np.split(noise, [3])]
+    assert (found.upper - found.lower) / 2 == pytest.approx(exact, rel=0.25)
+    assert len(result._average._members) == 2
+
+
+@pytest.mark.slow
+def test_many_replicates_of_few_points_have_intervals_that_hold():
+    held = []
+    for rng in map(np.random.default_rng, range(5)):
+        x = np.vstack([np.repeat(rng.uniform(0, 1, (10, 3)), 100, axis=0), rng.random((200, 3))])
+        y = np.sin(5 * x + rng.uniform(0, 6, 3)).sum(axis=1) + 0.05 * rng.standard_normal(len(x))
+        model = GP(gp.RBFKernel(w=[1, 1, 1]), x[:1000], y[:1000], prior_mean="constant")
+        found = model.fit().predict(x[1000:])
+        held.append(np.mean((found.lower < y[1000:]) & (y[1000:] < found.upper)))
+    assert np.mean(held) > 0.84  # to first order alone, 0.71
 
 
 def test_a_group_is_not_taken_for_rare_because_a_sample_holds_few_of_its_rows():

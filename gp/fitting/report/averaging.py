@@ -19,6 +19,8 @@ from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 
 _PAIRS = 12  # of opposite draws
 _WIDEST = 2.0  # the standard deviation of u along a direction that nothing determines
+_WIDE = 0.1  # the standard deviation of u, from which first order understates its effect
+_MOST_WIDE = 4  # directions
 _LEAST_WEIGHT = 0.01
 # A posterior in log θ has longer tails than the Gaussian that matches its peak.
 _WIDENING = 1.35
@@ -47,7 +49,7 @@ class Average:
         self._model, self._target, self._optima = model, target, optima
         self._definiteness = definiteness
         n, few = target.likelihood.n_rows, ROWS_PER_PARAMETER * len(optima[0].u)
-        # Every prediction factorises afresh for each draw, which large data cannot afford.
+        # Every prediction factorises afresh for each draw, so large data get only a few.
         self._by_draws = n < few or bool(target.weak and n <= 3 * target.likelihood.cheap_rows)
         self._fingerprint = self._present_code()
 
@@ -82,7 +84,7 @@ class Average:
         self._require_same_code()
         for member in self._members:
             yield member
-            if self._by_draws:  # so that their many factors are never held together
+            if self._by_draws or self._target.weak:  # so that many factors are never held together
                 member.model._forget()
 
     def _present_code(self) -> object:
@@ -138,10 +140,17 @@ class Average:
         return np.asarray(axes / np.sqrt(np.maximum(values, least)) @ rotation.T)
 
     def _linearised(self, optimum: Optimum, root: Array) -> list[WeightedModel]:
-        params, free = self._target.params(optimum.u), self._target.constraints.free
-        spread = np.zeros((len(params), len(free)))
-        spread[free] = self._target.constraints.transform.derivatives(optimum.u)[0][:, None] * root
-        return [WeightedModel(1.0, self._model_at(optimum.u), spread @ spread.T)]
+        """To first order. Under weak priors, each of the widest directions gets a pair of draws."""
+        target, (_, widths, axes) = self._target, np.linalg.svd(root)
+        k = min(int((widths > _WIDE).sum()), _MOST_WIDE) if target.weak else 0
+        draws = math.sqrt(k) * np.vstack([axes[:k], -axes[:k]])
+        points = [self._draw(optimum, root, z) for z in draws] or [optimum.u]
+        members, limits, rest = [], target.constraints, root @ axes[k:].T
+        for u in points:
+            spread = np.zeros((len(target.start), rest.shape[1]))
+            spread[limits.free] = limits.transform.derivatives(u)[0][:, None] * rest
+            members.append(WeightedModel(1 / len(points), self._model_at(u), spread @ spread.T))
+        return members
 
     def _draws(self, optimum: Optimum, root: Array) -> list[WeightedModel]:
         points = (self._draw(optimum, root, z) for z in _standard_draws(len(root)))
