@@ -122,7 +122,7 @@ class Model(Parametric, Caching, Savable, ABC):
         Parameters
         ----------
         deep : bool, default True
-            If False, the copy shares the kernel and the data, and follows changes to that kernel.
+            If False, the copy shares the data and any kernel, and follows changes to that kernel.
         """
         return copy.deepcopy(self) if deep else copy.copy(self)
 
