@@ -1,4 +1,4 @@
-"""Each kind of model from its data to its picture, at three sizes. It takes forty minutes.
+"""Each kind of model from its data to its picture, at three sizes. It takes twenty minutes.
 
 The first row of each table is a plain GP, which is the yardstick for the others.
 """

@@ -1,4 +1,4 @@
-"""The same operations on ten times the data. It takes twenty minutes."""
+"""The same operations on ten times the data. It takes about six minutes."""
 
 from sklearn.gaussian_process import kernels as sk
 
