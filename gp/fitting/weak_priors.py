@@ -6,6 +6,7 @@ sure of wrong predictions. Each prior here is on a linear function z of the log 
 
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -35,12 +36,13 @@ class WeakPriors:
     origins: Array
     families: npt.NDArray[np.intp]  # for each z, 0 for Student's t, 1 for normal, 2 for a noise
     reason: str
+    doubtful: Any  # a mask of the parameters for which the data are few
 
     @staticmethod
     def of(space: Space, n_rows: int) -> "WeakPriors | None":
         """None where the rows are plentiful, or have no spread to take units from."""
         redundant = redundant_amplitudes(space.survey, space.params, space.constraints)
-        reason = _why_few(space, n_rows, len(space.typical) - len(redundant))
+        reason, doubtful = _why_few(space, n_rows, len(space.typical) - len(redundant))
         if not (reason and space.has_spread and space.survey.has_units):
             return None
         scales, deviations = _lengths(space)
@@ -50,7 +52,8 @@ class WeakPriors:
         if not any(rows):
             return None
         weights, origins = map(np.array, zip(*chain(*rows), strict=True))
-        return WeakPriors(weights, origins, np.repeat(np.arange(3), list(map(len, rows))), reason)
+        families = np.repeat(np.arange(3), list(map(len, rows)))
+        return WeakPriors(weights, origins, families, reason, doubtful)
 
     def log_density(self, u: Array) -> float:
         return float(self._terms(u)[0].sum())
@@ -66,23 +69,25 @@ class WeakPriors:
         return np.hstack([density(z[self.families == k]) for k, density in densities])
 
 
-def _why_few(space: Space, n: int, q: int) -> str:
-    """What there is too little of for q free parameters, or for some of them; "" if nothing."""
-    survey, least = space.survey, ROWS_PER_PARAMETER
+def _why_few(space: Space, n: int, q: int) -> tuple[str, Any]:
+    """What there is too little of, and for which of the free parameters; "" if nothing."""
+    survey, least, every = space.survey, ROWS_PER_PARAMETER, np.ones(len(space.typical), bool)
     if n < least * q:
-        return f"{n} rows are few for {q} parameters (under {least} each)"
+        return f"{n} rows are few for {q} parameters (under {least} each)", every
     # Replicates tell the noise, but nothing more of the scales or of the amplitude beside them.
     scales = np.flatnonzero(np.isin(space.kinds, ("length", "period"))).tolist()
     if columns := sorted({j for k in scales for j in space.columns_of(k)}):
         sample = np.random.default_rng(0).permutation(len(survey.x))[:_MOST_ROWS]
         sites = len(np.unique(survey.x[sample][:, columns], axis=0))
         if sites < least * (len(scales) + 1):
-            return f"{sites} distinct points are few for {len(scales)} scale(s) and an amplitude"
+            few = f"{sites} distinct points are few for {len(scales)} scale(s) and an amplitude"
+            return few, every
     if survey.row_counts is not None:
         most = (survey.row_counts[space.constraints.free] + 1) * n / len(survey.x) - 1  # if sampled
         if most.min(initial=least) < least:
-            return f"Under {least} rows bear on {space.constraints.slots[most.argmin()].name}"
-    return ""
+            rarest = space.constraints.slots[most.argmin()].name
+            return f"Under {least} rows bear on {rarest}", most < least
+    return "", ~every
 
 
 def _student(z: Array) -> list[Array]:

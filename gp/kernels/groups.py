@@ -295,10 +295,11 @@ def group_columns(root: Kernel, layout: Layout, outputs: bool = False) -> set[in
 
 
 def row_counts(root: Kernel, layout: Layout, table: Array) -> Array:
-    """For each parameter, the rows that it acts on: all, unless it is one group's amplitude."""
+    """For each parameter, the rows that it acts on: all, unless it belongs to a group or two."""
     counts = {id(leaf): np.full(len(leaf.params), len(table)) for leaf in root._leaves()}
     for leaf, given in root._uses(Inputs.of(layout)):
         if isinstance(leaf, GroupKernel) and leaf.correlation == "full":
             column = table[:, leaf._seen(given).positions[0]]
-            counts[id(leaf)][: len(leaf.groups)] = [(column == c).sum() for c in leaf._codes(given)]
+            sizes = [(column == code).sum() for code in leaf._codes(given)]
+            counts[id(leaf)][:] = sizes + [min(pair) for pair in combinations(sizes, 2)]
     return np.concatenate(list(counts.values()), dtype=float)

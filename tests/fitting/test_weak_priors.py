@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import gp
 from gp import GP, MaternKernel, RBFKernel
@@ -149,14 +149,18 @@ def test_intervals_hold_in_a_rare_group_of_a_larger_data_set(kind, rare):
     assert np.mean(held) > 0.9
 
 
-@pytest.mark.parametrize(("kind", "name"), [("noise", "s[rare]"), ("output", "h[rare]")])
-def test_a_rare_group_is_named_unless_it_is_fixed_or_has_eight_rows(kind, name):
+@pytest.mark.parametrize(
+    ("kind", "names"), [("noise", ["s[rare]"]), ("output", ["h[rare]", "rho[common,rare]"])]
+)
+def test_a_rare_group_is_named_unless_it_is_fixed_or_has_eight_rows(kind, names):
     def table(rare, fixed=()):
         model = with_a_rare_group(kind, np.random.default_rng(0), rare)[0]
         return " ".join(str(model.fit(fixed, restarts=0)).split())
 
-    assert re.search(rf"Under 8 rows bear on \S*{re.escape(name)}, so weak priors", table(7))
-    assert "weak priors" not in table(8) + table(7, fixed=name)
+    for k, name in enumerate(names):
+        said = rf"Under 8 rows bear on \S*{re.escape(name)}, so weak priors"
+        assert re.search(said, table(7, fixed=names[:k]))
+    assert "weak priors" not in table(8) + table(7, fixed=names)
 
 
 def test_replicates_of_few_points_do_not_pass_for_plentiful_rows():
@@ -171,22 +175,27 @@ def test_replicates_of_few_points_do_not_pass_for_plentiful_rows():
     assert "10 distinct points are few for 3 scale(s)" in str(result)
 
 
-def test_large_data_with_a_rare_group_count_the_doubt_in_its_noise_with_few_factorisations():
-    rng = np.random.default_rng(0)
-    x = np.column_stack([rng.uniform(0, 10, 1000), np.arange(1000) < 3])
-    noise = 0.1 * rng.standard_normal(len(x))
-    model = GP(
-        RBFKernel(1, 2, columns=0),
-        x,
-        np.sin(x[:, 0]) + noise,
-        gp.GroupNoise([0, 1], 0.1, columns=1),
-    )
-    result = model.fit(["h", "w"], restarts=0)
-    found = result.predict([[5, 1], [5, 0]])
-    # From k residuals of a known mean, a new one follows Student's t with about k degrees.
-    exact = [stats.t(len(e)).ppf(0.975) * np.sqrt(np.mean(e**2)) for e in np.split(noise, [3])]
+def half_width_by_quadrature(residuals, spread):
+    """Of the 95% interval for a new residual, under the manual's prior for the noise."""
+    s = np.geomspace(1e-3, 5, 2000)
+    prior = np.log(s / spread + 0.04 * (s / spread) ** 0.2) - (s / spread) ** 2 / 2
+    weights = special.softmax(prior + stats.norm.logpdf(residuals[:, None], 0, s).sum(axis=0))
+    return optimize.brentq(lambda width: weights @ stats.norm.cdf(width / s) - 0.975, 0, 5)
+
+
+@pytest.mark.parametrize(("unused", "rare", "most_draws"), [(0, 1, 2), (5, 1, 2), (0, 6, 8)])
+def test_large_data_count_the_doubt_in_each_rare_noise_with_few_draws(unused, rare, most_draws):
+    rng, n = np.random.default_rng(0), 910
+    groups = np.minimum(np.arange(n) // 3, rare)
+    x = np.column_stack([groups, rng.uniform(0, 10, (n, 1 + unused))])
+    noise = 0.1 * rng.standard_normal(n)
+    K = RBFKernel(1, [2] + [1000] * unused, columns=list(range(1, 2 + unused)))
+    y = np.sin(x[:, 1]) + noise
+    result = GP(K, x, y, gp.GroupNoise(groups, 0.1, columns=0)).fit(restarts=0)
+    found = result.predict([[group, *[5] * (1 + unused)] for group in range(rare + 1)])
+    exact = [half_width_by_quadrature(noise[groups == k], y.std()) for k in range(rare + 1)]
     assert (found.upper - found.lower) / 2 == pytest.approx(exact, rel=0.25)
-    assert len(result._average._members) == 2
+    assert len(result._average._members) <= most_draws
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import hadamard
 
 from gp._util.arrays import Array
 from gp._util.cache import lazy
@@ -20,7 +21,6 @@ from gp.fitting.weak_priors import ROWS_PER_PARAMETER
 _PAIRS = 12  # of opposite draws
 _WIDEST = 2.0  # the standard deviation of u along a direction that nothing determines
 _WIDE = 0.1  # the standard deviation of u, from which first order understates its effect
-_MOST_WIDE = 4  # directions
 _LEAST_WEIGHT = 0.01
 # A posterior in log θ has longer tails than the Gaussian that matches its peak.
 _WIDENING = 1.35
@@ -140,11 +140,15 @@ class Average:
         return np.asarray(axes / np.sqrt(np.maximum(values, least)) @ rotation.T)
 
     def _linearised(self, optimum: Optimum, root: Array) -> list[WeightedModel]:
-        """To first order. Under weak priors, each of the widest directions gets a pair of draws."""
-        target, (_, widths, axes) = self._target, np.linalg.svd(root)
-        k = min(int((widths > _WIDE).sum()), _MOST_WIDE) if target.weak else 0
-        draws = math.sqrt(k) * np.vstack([axes[:k], -axes[:k]])
-        points = [self._draw(optimum, root, z) for z in draws] or [optimum.u]
+        """To first order, but by draws in the parameters for which the data are few."""
+        target = self._target
+        _, widths, axes = np.linalg.svd(root[target.weak.doubtful] if target.weak else root[:0])
+        axes *= np.copysign(1, axes.sum(axis=1, keepdims=True))  # LAPACK's signs are arbitrary
+        k = int((widths > _WIDE).sum())
+        # Each draw moves by ±1 along every wide direction. Up to four of them stay uncorrelated.
+        half = hadamard(4)[: k if k < 3 else 4, np.arange(k) % 4] @ axes[:k]
+        points = [self._draw(optimum, root, sign * z) for z in half for sign in (1, -1)]
+        points = points or [optimum.u]
         members, limits, rest = [], target.constraints, root @ axes[k:].T
         for u in points:
             spread = np.zeros((len(target.start), rest.shape[1]))

@@ -98,10 +98,10 @@ class FitResult:
     ) -> Prediction:
         """As `GP.predict`, but averaged over the parameters that the data leave plausible.
 
-        Each of the `maxima` within 3 of the best counts by its probability. Where rows are few, the
-        average is over fixed draws about each. Where they are plentiful, the uncertainty is added
-        to first order, for little more than the price of ``mean`` and ``var``. The answer is the
-        same every time.
+        Each of the `maxima` within 3 of the best counts by its probability. Where the fit took weak
+        priors, or rows are few, the average is over fixed draws about each. Otherwise the
+        uncertainty is added to first order, for little more than the price of ``mean`` and ``var``.
+        The answer is the same every time, to rounding.
 
         Parameters
         ----------
