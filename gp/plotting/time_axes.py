@@ -20,7 +20,7 @@ Placement = Callable[[Array], Any]  # from a column's values to what an axis tak
 
 _MICROSECONDS_PER_DAY = 86_400e6
 _DAY = np.timedelta64(1, "D")
-_LATE = 0.85  # of a period: the last day of a week, or the last working day of a month
+_SAME_PHASE = 0.15  # of a period: the last working day of a month moves by a few days
 
 
 def _as_dates(days: Any) -> Any:
@@ -63,13 +63,16 @@ def _frequency(axis: Axis) -> Any:
 
 
 def _period_placement(frequency: Any, zone: str | None, data: Array) -> Placement:
-    """pandas puts a date at its period's number, be it the first day of that period or the last."""
-    _, passed, length = _periods(data, frequency, zone)
-    at_ends = len(data) > 0 and (length > _DAY).all() and (passed / length > _LATE).all()
+    """pandas puts each date of a series at its period's number, wherever in the period it is."""
+    data = np.unique(data)
+    number, passed, length = _periods(data, frequency, zone)
+    phases = passed / length
+    one_in_each = len(data) > 0 and (length > _DAY).all() and (np.diff(number) > 0).all()
+    is_regular = one_in_each and np.ptp(phases) < _SAME_PHASE
 
     def place(days: Array) -> Any:
-        number, passed, length = _periods(days + at_ends, frequency, zone)
-        return number - at_ends + passed / length
+        number, passed, length = _periods(days, frequency, zone)
+        return number + passed / length - (np.interp(days, data, phases) if is_regular else 0)
 
     return place
 

@@ -109,6 +109,13 @@ def test_dates_within_a_period_lie_between_its_number_and_the_next():
     assert_at(model_of(days).plot(ax).lines[-1], theirs[3] + np.array([0, 0.5, 0.9]))
 
 
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_values_dated_in_the_middle_of_each_month_line_up_with_the_months(order):
+    ax, theirs = drawn_by_pandas(series_over(MONTHS))
+    middles = series_over(MONTHS + pd.Timedelta(days=14))[order]
+    assert_at(model_of(middles).plot(ax).lines[-1], theirs[order])
+
+
 def test_the_axis_keeps_its_converter_so_that_matplotlib_does_not_warn():
     series = series_over(INDEXES["with gaps"])
     ax, theirs = drawn_by_pandas(series)
