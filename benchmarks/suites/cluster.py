@@ -16,22 +16,14 @@ DEFAULT = False
 
 WORKERS, LIMIT = 2, 400e6  # bytes for each
 COLUMNS, CHUNK_ROWS = 8, 200_000
+NO_TRIMMING = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 def run(options):
     import dask.array as da
-    from distributed import Client, LocalCluster
 
     n_chunks, rows = (4, 5000) if options.quick else (70, CHUNK_ROWS)
-    cluster = LocalCluster(
-        n_workers=WORKERS,
-        threads_per_worker=1,
-        memory_limit=LIMIT,
-        host="127.0.0.1",
-        dashboard_address=None,
-        silence_logs="ERROR",
-    )
-    with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "data.npy"
         whole = _write(path, n_chunks, rows)
         chunks = (rows,) * n_chunks, (COLUMNS + 1,)
@@ -40,13 +32,34 @@ def run(options):
             f"n = {len(data):,}: {data.nbytes / 1e6:,.0f} MB of data, {WORKERS} workers with "
             f"{LIMIT / 1e6:.0f} MB each (seconds, checking the data included)"
         )
-        table = Table(title, ["cluster", "memory map"])
-        for label, job in {"SparseGP, M=32, gradient": _sparse, "evidence, fit": _linear}.items():
-            (answer, there), (expected, here) = _timed(job, data), _timed(job, whole)
-            check_same(label, answer, expected)
-            table.row(label, [there, here])
+        table = Table(title, ["SparseGP, M=32", "evidence, fit", "worker's MB"])
+        expected, seconds = _timed_jobs(whole)
+        table.row("memory map", [*seconds, None])
+        # In this order, as a cluster leaves its settings in this process's environment.
+        for label, settings in ("cluster, no trimming", NO_TRIMMING), ("cluster, default", {}):
+            answers, seconds, peak = _on_cluster(data, settings)
+            for answer, reference in zip(answers, expected, strict=True):
+                check_same(label, answer, reference)
+            table.row(label, [*seconds, peak / 1e6])
+
+
+def _on_cluster(data, settings):
+    import dask
+    from distributed import Client, LocalCluster
+
+    with dask.config.set(settings):
+        cluster = LocalCluster(
+            n_workers=WORKERS,
+            threads_per_worker=1,
+            memory_limit=LIMIT,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs="ERROR",
+        )
+    with cluster, Client(cluster) as client:
+        answers, seconds = _timed_jobs(data)
         peaks = client.run(lambda dask_worker: max(dask_worker.monitor.quantities["memory"]))
-        print(f"The most that a worker held: {max(peaks.values()) / 1e6:.0f} MB")
+    return answers, seconds, max(peaks.values())
 
 
 def _write(path, n_chunks, rows):
@@ -66,9 +79,13 @@ def _reader(path):
     return read
 
 
-def _timed(job, data):
-    start = time.perf_counter()
-    return job(data[:, :-1], data[:, -1]), time.perf_counter() - start
+def _timed_jobs(data):
+    answers, seconds = [], []
+    for job in _sparse, _linear:
+        start = time.perf_counter()
+        answers.append(job(data[:, :-1], data[:, -1]))
+        seconds.append(time.perf_counter() - start)
+    return answers, seconds
 
 
 def _sparse(x, y):
